@@ -1,0 +1,1 @@
+//! The `mcpServers` block of the settings.

@@ -1,0 +1,4 @@
+//! Settings.
+
+pub mod mcp;
+pub mod models;

@@ -1,0 +1,1 @@
+//! The `models` block of the settings.

@@ -1,0 +1,18 @@
+//! crewhand carries out a task with a crew of AI agents. Its contract is the executable, so the
+//! library exports only the entry point. `docs/architecture.md` has the code map.
+
+mod broker;
+mod cli;
+mod config;
+mod crew;
+mod desktop;
+mod journal;
+mod mcp;
+mod model;
+mod process;
+mod protocol;
+mod serve;
+mod tools;
+mod workspace;
+
+pub use cli::main;

@@ -1,0 +1,118 @@
+//! A command's output in flat memory: its head and tail for the model, the rest in a capped file.
+
+use crate::protocol::{Saved, Scope};
+use std::fs::File;
+use std::io::Write;
+
+/// The bytes of output that a model is shown from the start, and from the end.
+const HEAD: usize = 4_000;
+const TAIL: usize = 8_000;
+
+/// The most that is kept on disk of one command's output.
+const FILE_LIMIT: u64 = 16 << 20;
+
+pub struct Capture {
+    scope: Scope,
+    head: Vec<u8>,
+    /// At least the last `TAIL` bytes that came after the head.
+    tail: Vec<u8>,
+    total: u64,
+    file: Option<(File, Saved)>,
+}
+
+impl Capture {
+    pub fn new(scope: &Scope) -> Self {
+        Self { scope: scope.clone(), head: Vec::new(), tail: Vec::new(), total: 0, file: None }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let shown = (HEAD + TAIL) as u64;
+        if self.total <= shown && self.total + bytes.len() as u64 > shown {
+            self.spill();
+        }
+        if let Some((file, _)) = &mut self.file {
+            let room = FILE_LIMIT.saturating_sub(self.total).min(bytes.len() as u64);
+            drop(file.write_all(&bytes[..room as usize]));
+        }
+        self.total += bytes.len() as u64;
+        let (head, rest) = bytes.split_at((HEAD - self.head.len()).min(bytes.len()));
+        self.head.extend(head);
+        self.tail.extend(&rest[rest.len().saturating_sub(TAIL)..]);
+        if self.tail.len() > 2 * TAIL {
+            self.tail.drain(..self.tail.len() - TAIL);
+        }
+    }
+
+    /// Sends the output so far, and all that follows, to a file. Returns its path as a model is told it.
+    pub fn spill(&mut self) -> Option<&str> {
+        if self.file.is_none() {
+            let (mut file, saved) = self.scope.create("log").ok()?;
+            file.write_all(&[&self.head[..], &self.tail].concat()).ok()?;
+            self.file = Some((file, saved));
+        }
+        self.file.as_ref().map(|(_, saved)| saved.shown.as_str())
+    }
+
+    /// What the model is shown.
+    pub fn text(&self) -> String {
+        if self.total <= (HEAD + TAIL) as u64 {
+            return plain(&[&self.head[..], &self.tail].concat());
+        }
+        // Whole lines, unless that would cost most of either end.
+        let tail = &self.tail[self.tail.len() - TAIL..];
+        let head = &self.head
+            [..self.head.iter().rposition(|b| *b == b'\n').filter(|at| *at > HEAD / 2).unwrap_or(HEAD)];
+        let tail =
+            &tail[tail.iter().position(|b| *b == b'\n').filter(|at| *at < TAIL / 2).map_or(0, |at| at + 1)..];
+        let kept = match &self.file {
+            Some((_, saved)) if self.total <= FILE_LIMIT => format!("; all of it is in {}", saved.shown),
+            Some((_, saved)) => format!("; the first {} MB are in {}", FILE_LIMIT >> 20, saved.shown),
+            None => String::new(),
+        };
+        let omitted = self.total - (head.len() + tail.len()) as u64;
+        format!("{}\n[{omitted} bytes of output left out{kept}]\n{}", plain(head), plain(tail))
+    }
+}
+
+/// Output as it would stand on a screen: no colours, and only the last state of a redrawn line.
+fn plain(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let text = console::strip_ansi_codes(&text);
+    let lines: Vec<&str> =
+        text.lines().map(|line| line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or("")).collect();
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+
+        #[test]
+        fn however_output_is_chunked_both_ends_are_shown_and_the_file_is_whole(
+            lines in 1usize..9000,
+            chunk in 1usize..20_000,
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let mut capture = Capture::new(&Scope::for_tests(folder.path()).0);
+            let output: String = (0..lines).map(|n| format!("{n}\n")).collect();
+            output.as_bytes().chunks(chunk).for_each(|bytes| capture.push(bytes));
+            let text = capture.text();
+            prop_assert!(text.starts_with('0') && text.len() < HEAD + TAIL + 200);
+            prop_assert_eq!(text.lines().last(), output.lines().last());
+            match &capture.file {
+                Some((_, saved)) => prop_assert_eq!(std::fs::read_to_string(&saved.path).unwrap(), output),
+                None => prop_assert_eq!(text, output.trim_end()),
+            }
+        }
+    }
+
+    #[test]
+    fn colours_and_redrawn_progress_go() {
+        assert_eq!(plain(b"\x1b[31mred\x1b[0m\r\n1%\r50%\r100%\nend"), "red\n100%\nend");
+    }
+}

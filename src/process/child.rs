@@ -1,0 +1,210 @@
+//! crewhand's side of the keeper: asking it for a child, and holding on to that child.
+
+use super::keeper::{NAME, Report, Request};
+use crate::protocol::Env;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::pipe;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+/// The longest wait for processes that were told to end. Only one stuck in the kernel takes this long.
+const ENDING: Duration = Duration::from_secs(2);
+
+pub type Reader = pipe::Receiver;
+pub type Writer = pipe::Sender;
+
+/// What to start. It gets `env` and nothing else, and has no terminal.
+#[derive(Clone)]
+pub struct Command {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub env: Env,
+    /// Give it a pipe to read. Otherwise it reads end of file at once.
+    pub stdin: bool,
+    /// Send its errors down the same pipe as its output.
+    pub merge_stderr: bool,
+}
+
+impl Command {
+    pub fn new(program: impl Into<OsString>, cwd: &Path, env: &Env) -> Self {
+        let (cwd, env) = (cwd.into(), env.clone());
+        Self { program: program.into(), args: Vec::new(), cwd, env, stdin: false, merge_stderr: false }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+}
+
+/// A running command and all its descendants. Dropping it ends them.
+pub struct Child {
+    pub pid: u32,
+    pub stdin: Option<Writer>,
+    pub stdout: Option<Reader>,
+    /// `None` with `merge_stderr`.
+    pub stderr: Option<Reader>,
+    reports: Lines<BufReader<UnixStream>>,
+    code: Option<i32>,
+}
+
+/// All that a short command printed.
+pub struct Finished {
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+/// The handle on the keeper process, which starts with the first child. Cheap to clone.
+#[derive(Clone)]
+pub struct Keeper(Arc<(PathBuf, Mutex<Option<UnixStream>>)>);
+
+impl Keeper {
+    /// `executable` is crewhand's own.
+    pub fn new(executable: PathBuf) -> Self {
+        Self(Arc::new((executable, Mutex::default())))
+    }
+
+    /// Uses the executable that `cargo test` built beside the tests.
+    #[cfg(test)]
+    pub fn for_tests() -> Self {
+        Self::new(std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("crewhand"))
+    }
+
+    pub async fn spawn(&self, command: Command) -> io::Result<Child> {
+        tracing::debug!(program = ?command.program, args = ?command.args, "starting a process");
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let stdout = io::pipe()?;
+        let stderr = (!command.merge_stderr).then(io::pipe).transpose()?;
+        let stdin = command.stdin.then(io::pipe).transpose()?;
+        let mut fds = vec![theirs.as_fd(), stdout.1.as_fd(), stderr.as_ref().unwrap_or(&stdout).1.as_fd()];
+        fds.extend(stdin.as_ref().map(|pipe| pipe.0.as_fd()));
+        self.send(&fds).await?;
+        drop(theirs);
+        let reader = |pipe: (io::PipeReader, io::PipeWriter)| Reader::from_owned_fd(pipe.0.into());
+        let (stdout, stderr) = (Some(reader(stdout)?), stderr.map(reader).transpose()?);
+        let stdin = stdin.map(|pipe| Writer::from_owned_fd(pipe.1.into())).transpose()?;
+
+        let env = command.env.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+        let request = Request { program: command.program, args: command.args, cwd: command.cwd.into(), env };
+        let mut line = serde_json::to_vec(&request)?;
+        line.push(b'\n');
+        let mut control = asynchronous(ours)?;
+        control.write_all(&line).await?;
+        let mut reports = BufReader::with_capacity(256, control).lines();
+        match next_report(&mut reports).await {
+            Some(Report::Started { pid }) => Ok(Child { pid, stdin, stdout, stderr, reports, code: None }),
+            Some(Report::Failed { errno: Some(errno), .. }) => Err(io::Error::from_raw_os_error(errno)),
+            Some(Report::Failed { message, .. }) => Err(io::Error::other(message)),
+            _ => Err(io::Error::other("crewhand's keeper process could not start it")),
+        }
+    }
+
+    /// Runs a short command to its end, with `input` to read. What it leaves running is ended.
+    pub async fn output(&self, command: Command, input: &[u8], limit: Duration) -> io::Result<Finished> {
+        let mut child = self.spawn(Command { stdin: !input.is_empty(), ..command }).await?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let feed = async {
+            if let Some(mut stdin) = stdin {
+                drop(stdin.write_all(input).await);
+            }
+        };
+        let exit = async move { child.wait().await };
+        let all = async { tokio::join!(feed, exit, read_all(stdout), read_all(stderr)) };
+        let ((), code, stdout, stderr) = timeout(limit, all).await.map_err(|_| {
+            io::Error::new(
+                io::ErrorKind::TimedOut,
+                format!("it did not end within {}", humantime::format_duration(limit)),
+            )
+        })?;
+        Ok(Finished { code, stdout: stdout?, stderr: stderr? })
+    }
+
+    /// Ends every child, and returns once they are gone.
+    pub async fn close(&self) {
+        if let Some(mut socket) = self.0.1.lock().await.take() {
+            drop(socket.shutdown().await);
+            drop(timeout(ENDING, socket.read(&mut [0])).await);
+        }
+    }
+
+    /// Starts the keeper if there is none, or if it has died.
+    async fn send(&self, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let mut socket = self.0.1.lock().await;
+        if let Some(socket) = &*socket
+            && send_fds(socket, fds).await.is_ok()
+        {
+            return Ok(());
+        }
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let mut keeper = std::process::Command::new(&self.0.0);
+        keeper.arg0(NAME).env_clear().process_group(0);
+        keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        send_fds(socket.insert(asynchronous(ours)?), fds).await
+    }
+}
+
+impl Child {
+    /// Waits for the command itself, not its descendants. A signal gives 128 plus its number.
+    pub async fn wait(&mut self) -> i32 {
+        while self.code.is_none() {
+            self.code = match next_report(&mut self.reports).await {
+                Some(Report::Exited { code }) => Some(code),
+                Some(_) => None,
+                None => Some(128 + libc::SIGKILL),
+            };
+        }
+        self.code.unwrap_or_default()
+    }
+
+    /// Waits until the command and all its descendants are gone.
+    pub async fn gone(&mut self) {
+        self.wait().await;
+        while next_report(&mut self.reports).await.is_some() {}
+    }
+
+    /// Ends the command and all its descendants, and returns once they are gone.
+    pub async fn end(&mut self) {
+        drop(self.reports.get_mut().get_mut().shutdown().await);
+        drop(timeout(ENDING, self.gone()).await);
+    }
+}
+
+fn asynchronous(socket: std::os::unix::net::UnixStream) -> io::Result<UnixStream> {
+    socket.set_nonblocking(true)?;
+    UnixStream::from_std(socket)
+}
+
+async fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let send = || {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut extras = SendAncillaryBuffer::new(&mut space);
+        extras.push(SendAncillaryMessage::ScmRights(fds));
+        Ok(rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut extras, SendFlags::empty())?)
+    };
+    socket.async_io(Interest::WRITABLE, send).await.map(drop)
+}
+
+async fn next_report(reports: &mut Lines<BufReader<UnixStream>>) -> Option<Report> {
+    serde_json::from_str(&reports.next_line().await.ok()??).ok()
+}
+
+async fn read_all(reader: Option<Reader>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(mut reader) = reader {
+        reader.read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
+}

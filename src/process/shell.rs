@@ -1,0 +1,113 @@
+//! Running a shell line for a scope: an agent's command, a check, an application to launch.
+
+use super::{Capture, Child, Command, Keeper, Reader};
+use crate::protocol::{Env, Live, Scope};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+use tokio::io::AsyncReadExt;
+use tokio_util::sync::CancellationToken;
+
+/// The exit code of a command that ran out of time, as `timeout` gives it.
+pub const TIMED_OUT: i32 = 124;
+
+/// Nobody is there to page through output, write a message or type a password.
+const UNATTENDED: [(&str, &str); 6] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+/// The shell that runs commands: bash where there is one.
+pub fn shell(env: &Env) -> PathBuf {
+    env.which("bash").unwrap_or_else(|| "/bin/sh".into())
+}
+
+impl Command {
+    /// A shell line in the scope's folder and environment, with output and errors merged.
+    pub fn shell(scope: &Scope, line: &str) -> Self {
+        let env = UNATTENDED.iter().fold(scope.env.clone(), |env, (name, value)| env.with(name, value));
+        let env = env.with("PWD", &scope.place.cwd);
+        Self { merge_stderr: true, ..Self::new(shell(&env), &scope.place.cwd, &env).args(["-c", line]) }
+    }
+}
+
+/// A command with its output being captured. Dropping it ends the command and its descendants.
+pub struct Running {
+    pub capture: Capture,
+    child: Child,
+    /// `None` once every writer has closed it.
+    output: Option<Reader>,
+    scope: Scope,
+}
+
+impl Running {
+    pub async fn start(keeper: &Keeper, command: Command, scope: &Scope) -> io::Result<Self> {
+        let mut child = keeper.spawn(command).await?;
+        Ok(Self { capture: Capture::new(scope), output: child.stdout.take(), child, scope: scope.clone() })
+    }
+
+    /// Waits until the command itself exits, or gives `None` when `limit` is up.
+    pub async fn wait(&mut self, limit: Duration) -> Option<i32> {
+        let _waiting = self.scope.pulse.excuse();
+        let code = tokio::select! {
+            code = self.child.wait() => Some(code),
+            () = tokio::time::sleep(limit) => None,
+            () = pump(&mut self.output, &mut self.capture, Some(&self.scope)) => None,
+        };
+        self.drain();
+        code
+    }
+
+    /// Whether the command, or something that it started, can still write to its output.
+    pub fn is_writing(&self) -> bool {
+        self.output.is_some()
+    }
+
+    pub async fn end(&mut self) {
+        self.child.end().await;
+        self.drain();
+    }
+
+    /// Keeps capturing until all that the command started is gone, or `stop` ends it.
+    pub async fn linger(mut self, stop: CancellationToken) {
+        tokio::select! {
+            () = self.child.gone() => {}
+            () = stop.cancelled() => {}
+            () = pump(&mut self.output, &mut self.capture, None) => {}
+        }
+        self.end().await;
+    }
+
+    /// Takes what is in the pipe now. A pipe holds at most 1 MB, so more comes from a writer that stayed.
+    fn drain(&mut self) {
+        let mut buffer = [0; 16 << 10];
+        for _ in 0..=64 {
+            let Some(output) = &self.output else { return };
+            match rustix::io::read(output, &mut buffer) {
+                Ok(0) => self.output = None,
+                Ok(read) => self.capture.push(&buffer[..read]),
+                Err(_) => return,
+            }
+        }
+    }
+}
+
+/// Moves output into the capture. Never returns.
+async fn pump(output: &mut Option<Reader>, capture: &mut Capture, shown_to: Option<&Scope>) {
+    let mut buffer = Vec::with_capacity(16 << 10);
+    while let Some(reader) = output {
+        buffer.clear();
+        if !matches!(reader.read_buf(&mut buffer).await, Ok(1..)) {
+            *output = None;
+        }
+        capture.push(&buffer);
+        if let Some(scope) = shown_to {
+            scope.live(Live::Output(&String::from_utf8_lossy(&buffer)));
+        }
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,271 @@
+//! Everything that happens in a run. One stream of events is the audit log, the checkpoint and the
+//! feed for every display.
+
+use super::{Image, Order, Output, Place, Reply, Subtask, Usage};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The version of the journal's format, and of the result object.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The name of the agent that was given the task. No subtask can have it, as it is no legal id.
+pub const TOP: &str = "@top";
+
+/// One line of a journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Milliseconds since 1970.
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    RunStarted {
+        #[serde(default = "first_version")]
+        version: u32,
+        run: String,
+        folder: PathBuf,
+        order: Box<Order>,
+    },
+    /// The run goes on, with the flags as they now are and perhaps a further message of the user.
+    Resumed {
+        order: Box<Order>,
+        message: Option<String>,
+    },
+    /// The snapshot that the run's changes are measured from.
+    Baseline {
+        snapshot: String,
+    },
+    /// The digest of each file that `--protect` covers, before any agent worked.
+    Protected {
+        files: std::collections::BTreeMap<String, String>,
+    },
+    Dispatched {
+        call: String,
+        subtasks: Vec<Subtask>,
+    },
+    /// `base` is the snapshot that the agent's own changes are measured from.
+    AgentStarted {
+        agent: String,
+        role: String,
+        place: Place,
+        base: Option<String>,
+        desktop: String,
+    },
+    /// A message to an agent, from the user or the harness.
+    Told {
+        agent: String,
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
+        about: About,
+    },
+    Replied {
+        agent: String,
+        reply: Arc<Reply>,
+    },
+    /// Written before the call runs. A `repeatable` one may run again after a crash.
+    CallStarted {
+        agent: String,
+        call: String,
+        tool: String,
+        headline: String,
+        allowed_by: String,
+        repeatable: bool,
+    },
+    /// `unasked` means that a person could have allowed it, and none was there.
+    CallRefused {
+        agent: String,
+        call: String,
+        tool: String,
+        headline: String,
+        why: String,
+        unasked: bool,
+    },
+    /// `path` is about to be given the bytes in `saved`. `before` is the digest of what it holds.
+    Writing {
+        agent: String,
+        call: String,
+        path: PathBuf,
+        before: Option<String>,
+        saved: PathBuf,
+    },
+    CallEnded {
+        agent: String,
+        call: String,
+        tool: String,
+        output: Output,
+    },
+    Compacted {
+        agent: String,
+        compaction: Compaction,
+    },
+    /// The harness ran a `--check` (for the top agent) or a subtask's own.
+    Checked {
+        agent: String,
+        check: CheckRun,
+    },
+    /// An agent's work went into the user's tree, or with `conflicts` back to the agent.
+    Merged {
+        agent: String,
+        conflicts: Vec<String>,
+    },
+    AgentCrashed {
+        agent: String,
+        cause: String,
+    },
+    AgentEnded {
+        agent: String,
+        ending: Ending,
+    },
+    Warning {
+        text: String,
+    },
+    /// Worth showing, but no fault of the result: a retry, the model that was picked.
+    Note {
+        agent: String,
+        text: String,
+    },
+    /// The snapshot of the tree as the run left it.
+    Outcome {
+        snapshot: String,
+    },
+    Undone,
+    Result(Box<RunResult>),
+}
+
+fn first_version() -> u32 {
+    1
+}
+
+/// Why an agent is told something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum About {
+    Task,
+    Steps,
+    Loop,
+    /// It answered a reply that was not accepted as the end.
+    Finish,
+    Restart,
+}
+
+/// How a history was shrunk. Positions count messages after the first, which always stays.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compaction {
+    /// Messages whose bulk is cut down to this many bytes, and whose pictures go.
+    pub masked: Vec<(usize, usize)>,
+    /// This many messages are then dropped from the start, and `digest` stands in their place.
+    pub dropped: usize,
+    pub digest: Option<Digest>,
+    pub usage: Usage,
+}
+
+/// What stands in for the steps that were dropped from a history.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    pub conclusions: String,
+    pub summary: String,
+    /// The message that the agent gets: both of those, and what the supervisor restores word for word.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckRun {
+    pub command: String,
+    pub exit_code: i32,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+}
+
+/// How an agent ended: its own words, and what the harness saw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub status: Status,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// The ref that holds work which was not merged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmerged: Option<String>,
+}
+
+/// One file that differs between two snapshots.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// From the top of the workspace, with forward slashes.
+    pub path: String,
+    pub kind: ChangeKind,
+    /// Lines added and removed, where they can be counted.
+    pub lines: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// Of a run or a subtask. Only a subtask is `Skipped` or `Pending`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Success,
+    Failure,
+    Blocked,
+    Limit,
+    ModelError,
+    Interrupted,
+    Skipped,
+    Pending,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunResult {
+    pub version: u32,
+    pub run: String,
+    pub status: Status,
+    pub verified: bool,
+    pub summary: String,
+    pub changed_files: Vec<String>,
+    pub checks: Vec<CheckRun>,
+    pub subtasks: Vec<SubtaskResult>,
+    pub warnings: Vec<String>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SubtaskResult {
+    pub id: String,
+    pub role: String,
+    pub status: Status,
+}
+
+/// Text on its way, for displays only. It may be dropped, and no journal holds it.
+#[derive(Clone, Copy, Debug)]
+pub enum Live<'a> {
+    Reply(&'a str),
+    Output(&'a str),
+    /// What is being waited for, or how far it has come.
+    Progress(&'a str),
+}
+
+/// Where events go: the journal, and through it the displays.
+pub trait Recorder: Send + Sync {
+    /// An error means that the event is not on disk, so what it announces must not be done.
+    fn record(&self, event: Event) -> std::io::Result<()>;
+    fn live(&self, agent: &str, live: Live<'_>);
+}

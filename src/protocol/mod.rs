@@ -1,0 +1,50 @@
+//! What the layers say to each other: messages, events, the scope of a call and the tool traits.
+//! Nothing here imports from the rest of the crate.
+
+mod env;
+mod event;
+pub mod fault;
+mod gui;
+mod message;
+mod order;
+mod permissions;
+mod person;
+mod problem;
+mod prompts;
+mod pulse;
+mod role;
+mod scope;
+mod secrets;
+mod service;
+pub mod text;
+mod tool;
+
+pub use env::*;
+pub use event::*;
+pub use gui::*;
+pub use message::*;
+pub use order::*;
+pub use permissions::*;
+pub use person::*;
+pub use problem::*;
+pub use prompts::*;
+pub use pulse::*;
+pub use role::*;
+pub use scope::*;
+pub use secrets::*;
+pub use service::*;
+pub use tool::*;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex even if a holder panicked: a crashed agent must not take its siblings with it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Settings for a property test that tries the same cases on every run.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

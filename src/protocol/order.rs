@@ -1,0 +1,49 @@
+//! What the user asked for: a task and the flags that came with it. A resume starts from the same order.
+
+use super::{DesktopChoice, Image, Mode};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Order {
+    pub task: String,
+    /// The role of the top agent.
+    pub agent: String,
+    pub checks: Vec<String>,
+    pub protect: Vec<String>,
+    pub images: Vec<Image>,
+    pub jobs: Option<usize>,
+    pub max_steps: Option<u32>,
+    pub max_tokens: Option<u64>,
+    pub max_cost: Option<f64>,
+    pub timeout: Option<Duration>,
+    pub overrides: Overrides,
+}
+
+/// The flags that override settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    pub permissions: Option<Mode>,
+    pub desktop: Option<DesktopChoice>,
+    pub allow_apps: Vec<String>,
+    pub wait_for_model: Option<Duration>,
+    pub cache: bool,
+}
+
+/// One part of a plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subtask {
+    pub id: String,
+    pub role: String,
+    pub brief: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+}

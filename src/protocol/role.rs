@@ -1,0 +1,60 @@
+//! A role: the data that makes the one agent loop a planner, a coder or anything else.
+
+use super::text::wildcard;
+use serde::Deserialize;
+
+/// The front matter of `agents/<name>.md`, with the file's name and body.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Role {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub instructions: String,
+    /// What a planner is told of this role.
+    pub description: String,
+    /// Built-in tools, as names or globs.
+    pub tools: Vec<String>,
+    /// MCP and script tools, as names or globs.
+    pub outside_tools: Vec<String>,
+    /// An entry of `models`.
+    pub model: String,
+    pub max_steps: u32,
+    /// Its finish is a verdict on the work, as a tester's is.
+    pub verdict: bool,
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            instructions: String::new(),
+            description: String::new(),
+            tools: vec!["read".into(), "search".into()],
+            outside_tools: vec!["*".into()],
+            model: "default".into(),
+            max_steps: 50,
+            verdict: false,
+        }
+    }
+}
+
+impl Role {
+    /// A stand-in for a caller that is no agent, such as a command or an MCP client. It has every tool.
+    pub fn caller(name: &str) -> Self {
+        Self { name: name.into(), tools: vec!["*".into()], ..Self::default() }
+    }
+
+    pub fn has(&self, tool: &str) -> bool {
+        self.tools.iter().any(|glob| wildcard(glob, tool))
+    }
+
+    pub fn has_outside(&self, tool: &str) -> bool {
+        self.outside_tools.iter().any(|glob| wildcard(glob, tool))
+    }
+
+    /// A writer can edit or run commands. One that dispatches only looks: its workers do the writing.
+    pub fn is_writer(&self) -> bool {
+        !self.has("dispatch") && ["edit", "write", "shell", "gui_launch"].iter().any(|tool| self.has(tool))
+    }
+}

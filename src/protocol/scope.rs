@@ -1,0 +1,260 @@
+//! The scope that every call carries. Many runs share the process, so nothing reads its working
+//! directory, its environment or a global policy.
+
+use super::{Answer, Env, Event, Gui, Image, Intent, Live, Output, Permissions, Person, Prompts, Pulse};
+use super::{Question, Recorder, Role, Secrets, TOP, ToolError};
+use dashmap::DashMap;
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use tokio_util::sync::CancellationToken;
+
+/// Names the folder of saved outputs to commands and to the model, which is never sent a run's id.
+pub const OUTPUT_VARIABLE: &str = "CREWHAND_OUTPUT";
+
+/// What all the agents of one run share.
+pub struct Run {
+    pub id: String,
+    /// Holds the journal and the files beside it.
+    pub dir: PathBuf,
+    /// The user's own tree.
+    pub place: Place,
+    pub permissions: Permissions,
+    pub gui: Gui,
+    pub prompts: Prompts,
+    pub secrets: Secrets,
+    pub recorder: Arc<dyn Recorder>,
+    /// `None` when there is nobody to ask.
+    pub person: Option<Arc<dyn Person>>,
+    pub broker: Arc<dyn Calls>,
+}
+
+/// Where an agent works.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// The top of the workspace: of the repository, or else the folder itself. Absolute, links resolved.
+    pub root: PathBuf,
+    /// Where commands start and relative paths count from.
+    pub cwd: PathBuf,
+    /// It is one of crewhand's worktrees, and not the user's tree.
+    pub worktree: bool,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Scope {
+    pub run: Arc<Run>,
+    /// A subtask's id, or [`TOP`].
+    pub agent: Arc<str>,
+    pub role: Arc<Role>,
+    pub place: Arc<Place>,
+    /// For child processes: it holds no model keys.
+    pub env: Env,
+    /// Tells this agent's private desktop from the others of its run. A successor is given the same name.
+    pub desktop: Arc<str>,
+    /// The user typed this call, so it is never asked about.
+    pub typed: bool,
+    /// The id of the call being run, or empty outside of one.
+    pub call: Arc<str>,
+    pub cancel: CancellationToken,
+    pub pulse: Pulse,
+    /// The digest of each file as this agent last saw it.
+    pub seen: Arc<DashMap<PathBuf, String>>,
+    /// How many files this agent has saved.
+    pub saved: Arc<AtomicU32>,
+}
+
+/// The broker, as a tool or a front end reaches it.
+pub trait Calls: Send + Sync {
+    /// Makes a call. Inside another it shares that call's leases.
+    fn call<'a>(
+        &'a self,
+        scope: &'a Scope,
+        tool: &'a str,
+        arguments: Value,
+    ) -> BoxFuture<'a, Result<Output, ToolError>>;
+
+    /// Judges something that a running call has only now found it would do.
+    fn permit<'a>(
+        &'a self,
+        scope: &'a Scope,
+        tool: &'a str,
+        intent: Intent,
+    ) -> BoxFuture<'a, Result<(), ToolError>>;
+}
+
+/// A file beside the journal.
+pub struct Saved {
+    pub path: PathBuf,
+    /// The path as a model is told it. The shell and the file tools expand it.
+    pub shown: String,
+}
+
+impl Scope {
+    /// The scope of a run's top agent, in the user's tree.
+    pub fn top(run: Arc<Run>, role: Arc<Role>, env: Env, cancel: CancellationToken) -> Self {
+        Self {
+            agent: TOP.into(),
+            role,
+            place: Arc::new(run.place.clone()),
+            env: env.with("CREWHAND_RUN", &run.id).with(OUTPUT_VARIABLE, run.output_dir()),
+            desktop: TOP.into(),
+            typed: false,
+            call: "".into(),
+            cancel,
+            pulse: Pulse::default(),
+            seen: Arc::default(),
+            saved: Arc::default(),
+            run,
+        }
+    }
+
+    pub fn subtask(&self) -> Option<&str> {
+        Some(&*self.agent).filter(|agent| *agent != TOP)
+    }
+
+    /// The agent as people are told of it: the subtask's id, or the top agent's role.
+    pub fn name(&self) -> &str {
+        self.subtask().unwrap_or(&self.role.name)
+    }
+
+    /// Records an event that nothing waits on. The supervisor stops a run whose journal has failed.
+    pub fn log(&self, event: Event) {
+        drop(self.run.recorder.record(event));
+    }
+
+    /// Adds to the result's `warnings`.
+    pub fn warn(&self, text: impl Into<String>) {
+        self.log(Event::Warning { text: text.into() });
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.log(Event::Note { agent: self.agent.to_string(), text: text.into() });
+    }
+
+    pub fn live(&self, live: Live<'_>) {
+        self.run.recorder.live(&self.agent, live);
+    }
+
+    /// `None` if there is nobody to ask.
+    pub async fn ask(&self, question: Question) -> Option<Answer> {
+        let person = self.run.person.as_ref()?;
+        let _waiting = self.pulse.excuse();
+        self.cancel.run_until_cancelled(person.ask(self.name(), question)).await
+    }
+
+    /// Makes a new file beside the journal. Its name depends only on what this agent has done.
+    pub fn create(&self, extension: &str) -> io::Result<(File, Saved)> {
+        let folder = self.run.output_dir();
+        std::fs::create_dir_all(&folder)?;
+        loop {
+            let name =
+                format!("{}-{}.{extension}", self.name(), self.saved.fetch_add(1, Ordering::Relaxed) + 1);
+            let path = folder.join(&name);
+            match File::create_new(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                file => return Ok((file?, Saved { path, shown: format!("${OUTPUT_VARIABLE}/{name}") })),
+            }
+        }
+    }
+
+    pub fn save(&self, extension: &str, bytes: &[u8]) -> io::Result<Saved> {
+        let (mut file, saved) = self.create(extension)?;
+        file.write_all(bytes)?;
+        Ok(saved)
+    }
+
+    /// Keeps a PNG, JPEG, GIF or WebP picture beside the journal.
+    pub fn save_image(&self, bytes: &[u8]) -> io::Result<Image> {
+        let media_type =
+            picture_type(bytes).ok_or_else(|| io::Error::other("not a PNG, JPEG, GIF or WebP picture"))?;
+        let saved = self.save(media_type.trim_start_matches("image/"), bytes)?;
+        Ok(Image { path: saved.path, media_type: media_type.into() })
+    }
+}
+
+/// The media type of a picture that models take, by its first bytes.
+pub fn picture_type(bytes: &[u8]) -> Option<&'static str> {
+    use image::ImageFormat::{Gif, Jpeg, Png, WebP};
+    let format = image::guess_format(bytes).ok()?;
+    matches!(format, Png | Jpeg | Gif | WebP).then(|| format.to_mime_type())
+}
+
+impl Run {
+    pub fn output_dir(&self) -> PathBuf {
+        self.dir.join("output")
+    }
+}
+
+impl Place {
+    /// A folder that is its own workspace.
+    pub fn folder(path: &Path) -> Self {
+        Self { root: path.into(), cwd: path.into(), worktree: false }
+    }
+}
+
+#[cfg(test)]
+pub use for_tests::*;
+
+#[cfg(test)]
+mod for_tests {
+    use super::*;
+    use std::sync::Mutex;
+
+    /// Keeps the events of a unit test, and permits everything.
+    #[derive(Default)]
+    pub struct Recorded(pub Mutex<Vec<Event>>);
+
+    impl Recorder for Recorded {
+        fn record(&self, event: Event) -> io::Result<()> {
+            self.0.lock().unwrap().push(event);
+            Ok(())
+        }
+
+        fn live(&self, _: &str, _: Live<'_>) {}
+    }
+
+    impl Calls for Recorded {
+        fn call<'a>(
+            &'a self,
+            _: &'a Scope,
+            tool: &'a str,
+            _: Value,
+        ) -> BoxFuture<'a, Result<Output, ToolError>> {
+            Box::pin(async move { Err(ToolError::Failed(format!("There is no tool `{tool}`."))) })
+        }
+
+        fn permit<'a>(&'a self, _: &'a Scope, _: &'a str, _: Intent) -> BoxFuture<'a, Result<(), ToolError>> {
+            Box::pin(async { Ok(()) })
+        }
+    }
+
+    impl Scope {
+        /// A scope that works in `folder`, has every tool, and keeps its files under `folder/.run`.
+        pub fn for_tests(folder: &Path) -> (Self, Arc<Recorded>) {
+            let recorded = Arc::new(Recorded::default());
+            let run = Run {
+                id: "test".into(),
+                dir: folder.join(".run"),
+                place: Place::folder(folder),
+                permissions: Permissions { mode: crate::protocol::Mode::Full, ..Default::default() },
+                gui: Gui::default(),
+                prompts: Prompts::default(),
+                secrets: Secrets::default(),
+                recorder: recorded.clone(),
+                person: None,
+                broker: recorded.clone(),
+            };
+            let role = Arc::new(Role::caller("test"));
+            (
+                Self::top(Arc::new(run), role, std::env::vars_os().collect(), CancellationToken::new()),
+                recorded,
+            )
+        }
+    }
+}
