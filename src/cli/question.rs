@@ -1,0 +1,200 @@
+//! Questions at the terminal. They take turns, and nothing in one can disguise it.
+
+use crate::protocol::text::{clip, inert};
+use crate::protocol::{Answer, Person, Question};
+use console::style;
+use futures::future::BoxFuture;
+use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The lines of a diff that are shown until the person asks for all of it.
+const DETAIL_LINES: usize = 60;
+
+/// How often the terminal is looked at. Not every system can wait on `/dev/tty`, and a thread that
+/// blocked on it would swallow the line after a question that lapsed.
+const LOOK: Duration = Duration::from_millis(20);
+
+type Pause = Arc<dyn Fn(bool) + Send + Sync>;
+
+pub struct Terminal {
+    /// Opened apart from standard input, which may hold the task. Whoever holds it has the turn.
+    keyboard: tokio::sync::Mutex<File>,
+    pause: Pause,
+}
+
+/// One question's hold on the terminal. Dropping it, answered or not, puts everything back.
+struct Turn<'a> {
+    keyboard: &'a File,
+    pause: &'a Pause,
+    modes: Option<Termios>,
+    /// The cursor stands after a prompt.
+    waiting: bool,
+}
+
+impl Terminal {
+    /// `None` when there is no terminal. `pause` is given true before a question and false after it.
+    pub fn new(pause: Pause) -> Option<Self> {
+        io::stderr().is_terminal().then_some(())?;
+        let keyboard = File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").ok()?;
+        // A job in the background would be stopped by its first read.
+        (termios::tcgetpgrp(&keyboard).ok()? == rustix::process::getpgrp()).then_some(())?;
+        Some(Self { keyboard: keyboard.into(), pause })
+    }
+}
+
+impl Person for Terminal {
+    fn ask<'a>(&'a self, agent: &'a str, question: Question) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let keyboard = self.keyboard.lock().await;
+            (self.pause)(true);
+            let modes = termios::tcgetattr(&*keyboard).ok();
+            let mut turn = Turn { keyboard: &keyboard, pause: &self.pause, modes, waiting: false };
+            // What was typed before the question appeared is no answer to it.
+            let _ = termios::tcflush(&*keyboard, QueueSelector::IFlush);
+            let answer = match &question {
+                Question::Permit { headline, detail, why, rule } => {
+                    turn.permit(agent, headline, detail.as_deref().unwrap_or(""), why, rule.as_deref()).await
+                }
+                Question::Text { prompt } | Question::Secret { prompt } => {
+                    if matches!(question, Question::Secret { .. }) {
+                        turn.hide_typing();
+                    }
+                    say(&format!("\n{}\n{}", title(agent, "asks"), quoted(prompt)));
+                    turn.line("> ").await.map(Answer::Text)
+                }
+            };
+            answer.unwrap_or(Answer::No(None))
+        })
+    }
+}
+
+impl Turn<'_> {
+    async fn permit(
+        &mut self,
+        agent: &str,
+        headline: &str,
+        detail: &str,
+        why: &str,
+        rule: Option<&str>,
+    ) -> Option<Answer> {
+        let hidden = detail.lines().count().saturating_sub(DETAIL_LINES);
+        let start: Vec<&str> = detail.lines().take(DETAIL_LINES).collect();
+        say(&format!("\n{}\n{}{}", title(agent, "asks to"), quoted(headline), quoted(&start.join("\n"))));
+        if hidden > 0 {
+            say(&format!("  ({hidden} more lines: `v` shows all)\n"));
+        }
+        say(&format!("  Asked because {}.\n", flat(why)));
+        let always = rule.map(|rule| format!("[a]lways allow {}, ", flat(rule))).unwrap_or_default();
+        loop {
+            let line = self.line(&format!("  [y]es once, {always}[n]o, or `n` and a reason: ")).await?;
+            match understand(&line, rule.is_some()) {
+                Some(answer) => return Some(answer),
+                None if line.trim().eq_ignore_ascii_case("v") => say(&(quoted(headline) + &quoted(detail))),
+                None => {}
+            }
+        }
+    }
+
+    /// `None` at the end of input.
+    async fn line(&mut self, prompt: &str) -> Option<String> {
+        say(prompt);
+        self.waiting = true;
+        let (mut line, mut byte) = (Vec::new(), [0]);
+        while line.len() < 64 << 10 {
+            match self.keyboard.read(&mut byte) {
+                Ok(1) if matches!(byte[0], b'\n' | b'\r') => break,
+                Ok(1) => line.push(byte[0]),
+                Err(error)
+                    if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) =>
+                {
+                    tokio::time::sleep(LOOK).await;
+                }
+                _ => return None,
+            }
+        }
+        self.waiting = false;
+        Some(String::from_utf8_lossy(&line).into_owned())
+    }
+
+    fn hide_typing(&self) {
+        if let Some(mut modes) = self.modes.clone() {
+            modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+            let _ = termios::tcsetattr(self.keyboard, OptionalActions::Now, &modes);
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if self.waiting {
+            say("(no answer)\n");
+            let _ = termios::tcflush(self.keyboard, QueueSelector::IFlush);
+        }
+        if let Some(modes) = &self.modes {
+            let _ = termios::tcsetattr(self.keyboard, OptionalActions::Now, modes);
+        }
+        (self.pause)(false);
+    }
+}
+
+fn say(text: &str) {
+    drop(io::stderr().write_all(text.as_bytes()));
+}
+
+fn title(agent: &str, verb: &str) -> String {
+    style(format!("? {} {verb}:", flat(agent))).for_stderr().bold().to_string()
+}
+
+/// Another's words within a line of ours.
+fn flat(text: &str) -> String {
+    clip(&inert(text).replace(['\n', '\t'], " "), 400).into_owned()
+}
+
+/// Another's lines behind a margin, so that none can pass for ours, nor blank ones push the rest off the screen.
+fn quoted(text: &str) -> String {
+    let text = inert(text);
+    let mut lines: Vec<&str> = text.lines().map(str::trim_end).collect();
+    lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
+    let gap = " ".repeat(80);
+    let shown = |line: &str| match line.replace('\t', "    ") {
+        line if line.contains(&gap) => line.split_whitespace().collect::<Vec<_>>().join(" "),
+        line => line,
+    };
+    lines.into_iter().map(|line| format!("  │ {}\n", shown(line))).collect()
+}
+
+/// `None` for what is no answer, an empty line included: a stray Enter decides nothing.
+fn understand(line: &str, always_offered: bool) -> Option<Answer> {
+    let (word, rest) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+    match (word.to_lowercase().as_str(), rest.trim()) {
+        ("y" | "yes", "") => Some(Answer::Once),
+        ("a" | "always", "") if always_offered => Some(Answer::Always),
+        ("n" | "no", reason) => Some(Answer::No(Some(reason.to_owned()).filter(|reason| !reason.is_empty()))),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_yes_allows() {
+        assert!(understand(" Y ", false) == Some(Answer::Once));
+        assert!(understand("always", true) == Some(Answer::Always));
+        assert!(understand("no, use make", true) == Some(Answer::No(Some("use make".into()))));
+        for unclear in ["", "a", "yes but not that file", "yn"] {
+            assert!(understand(unclear, false).is_none(), "{unclear}");
+        }
+    }
+
+    #[test]
+    fn a_command_cannot_hide_its_start_or_pass_for_the_question() {
+        let disguised = format!("rm -r src\x1b[2K\r{}{}? coder asks to:", "\n".repeat(99), " ".repeat(9000));
+        assert_eq!(quoted(&disguised), "  │ rm -r src\\u{1b}[2K\n  │ \n  │ ? coder asks to:\n");
+    }
+}
