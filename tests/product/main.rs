@@ -1,1 +1,15 @@
+//! Tests of the built executable, with real git, processes, applications and servers. Only the
+//! model is scripted, behind real HTTP.
+#![allow(clippy::unwrap_used)]
 
+mod desktop;
+mod extending;
+mod gateway;
+mod guard;
+mod harness;
+mod mcp;
+mod parallel;
+mod run;
+mod serve;
+mod shell;
+mod survival;
