@@ -40,8 +40,9 @@ pub enum Event {
     Baseline {
         snapshot: String,
     },
-    /// The digest of each file that `--protect` covers, before any agent worked.
+    /// The digest of each file that a `--protect` glob covers, before any agent worked.
     Protected {
+        glob: String,
         files: std::collections::BTreeMap<String, String>,
     },
     Dispatched {
@@ -86,12 +87,13 @@ pub enum Event {
         why: String,
         unasked: bool,
     },
-    /// `path` is about to be given the bytes in `saved`. `before` is the digest of what it holds.
+    /// `path` is about to be given the bytes in `saved`. `before` and `after` are digests.
     Writing {
         agent: String,
         call: String,
         path: PathBuf,
         before: Option<String>,
+        after: String,
         saved: PathBuf,
     },
     CallEnded {
@@ -136,6 +138,25 @@ pub enum Event {
     },
     Undone,
     Result(Box<RunResult>),
+}
+
+impl Event {
+    /// The free text in an event, where a secret could stand.
+    pub fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::RunStarted { order, .. } => vec![&mut order.task],
+            Self::Resumed { order, message } => message.iter_mut().chain([&mut order.task]).collect(),
+            Self::Told { text, .. } | Self::Warning { text } | Self::Note { text, .. } => vec![text],
+            Self::CallStarted { headline, .. } => vec![headline],
+            Self::CallRefused { headline, why, .. } => vec![headline, why],
+            Self::CallEnded { output, .. } => vec![&mut output.text],
+            Self::Checked { check, .. } => vec![&mut check.command, &mut check.output],
+            Self::AgentCrashed { cause, .. } => vec![cause],
+            Self::AgentEnded { ending, .. } => vec![&mut ending.summary],
+            Self::Result(result) => result.warnings.iter_mut().chain([&mut result.summary]).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 fn first_version() -> u32 {
@@ -188,6 +209,8 @@ pub struct CheckRun {
 pub struct Ending {
     pub status: Status,
     pub summary: String,
+    /// The agent itself finished so. Otherwise the supervisor ended it, and a tester gave no verdict.
+    pub own: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
     /// The ref that holds work which was not merged.

@@ -27,6 +27,8 @@ pub struct Order {
 #[serde(default)]
 pub struct Overrides {
     pub config: Option<PathBuf>,
+    /// The digest of the project's files that `--trust` accepted.
+    pub trusted: Option<String>,
     pub model: Option<String>,
     pub base_url: Option<String>,
     pub permissions: Option<Mode>,

@@ -53,8 +53,9 @@ impl Role {
         self.outside_tools.iter().any(|glob| wildcard(glob, tool))
     }
 
-    /// A writer can edit or run commands. One that dispatches only looks: its workers do the writing.
+    /// A writer can edit or run commands. The shell of a role that dispatches is only for looking.
     pub fn is_writer(&self) -> bool {
-        !self.has("dispatch") && ["edit", "write", "shell", "gui_launch"].iter().any(|tool| self.has(tool))
+        ["edit", "write", "gui_launch"].iter().any(|tool| self.has(tool))
+            || (self.has("shell") && !self.has("dispatch"))
     }
 }

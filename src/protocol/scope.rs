@@ -173,8 +173,15 @@ impl Scope {
     pub fn save_image(&self, bytes: &[u8]) -> io::Result<Image> {
         let media_type =
             picture_type(bytes).ok_or_else(|| io::Error::other("not a PNG, JPEG, GIF or WebP picture"))?;
-        let saved = self.save(media_type.trim_start_matches("image/"), bytes)?;
-        Ok(Image { path: saved.path, media_type: media_type.into() })
+        // Named by content, so that the same picture twice is the same result twice.
+        let name =
+            format!("{}.{}", &super::text::digest(bytes)[..16], media_type.trim_start_matches("image/"));
+        let path = self.run.output_dir().join(name);
+        if !std::fs::read(&path).is_ok_and(|saved| saved == bytes) {
+            std::fs::create_dir_all(self.run.output_dir())?;
+            std::fs::write(&path, bytes)?;
+        }
+        Ok(Image { path, media_type: media_type.into() })
     }
 }
 

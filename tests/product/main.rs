@@ -1,6 +1,6 @@
 //! Tests of the built executable, with real git, processes, applications and servers. Only the
 //! model is scripted, behind real HTTP.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod desktop;
 mod extending;
