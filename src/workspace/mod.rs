@@ -1,1 +1,264 @@
-//! The workspace.
+//! The user's tree: snapshots of it, worktrees made from them, and merging work back in.
+//!
+//! With git a snapshot is a tree object, made through an index of crewhand's own. Without git it is
+//! a manifest, which is enough to tell which files changed.
+
+mod checkout;
+mod git;
+mod manifest;
+mod merge;
+mod protect;
+mod record;
+mod snapshot;
+mod tampering;
+mod trees;
+mod undo;
+mod worktree;
+
+pub use merge::Merge;
+pub use protect::protected;
+
+use crate::process::Keeper;
+use crate::protocol::{Change, Env, Place, Problem, text};
+use git::Repository;
+use manifest::Manifests;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("This needs git, and the folder is in no repository. Run `git init` there before the next run.")]
+    NoGit,
+    #[error("`git {command}` failed: {said}")]
+    Git { command: String, said: String },
+    #[error("Could not use {}: {source}. Check its permissions and the free space.", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error(
+        "The tree has too much that git neither tracks nor ignores ({0}). \
+         Add build output, data and dependencies to .gitignore."
+    )]
+    TooMuch(String),
+    #[error("{} is in the way and is in no snapshot, so nothing was changed. Move it aside.", .0.display())]
+    InTheWay(PathBuf),
+    #[error(
+        "Later edits overlap the run's changes in {}, so nothing was changed. \
+         Take those edits back first, or revert by hand from `crewhand show --diff`.",
+        .0.join(", ")
+    )]
+    Overlap(Vec<String>),
+    #[error("Another crewhand has been changing this tree for too long. Let it end, then resume.")]
+    Busy,
+    #[error("{} is not a worktree that this crewhand can use. Dispatch the work again.", .0.display())]
+    NoWorktree(PathBuf),
+}
+
+/// One for each tree of the user's, shared by all runs of the process. Cheap to clone.
+#[derive(Clone)]
+pub struct Workspace {
+    place: Arc<Place>,
+    store: Store,
+}
+
+#[derive(Clone)]
+enum Store {
+    Git(Arc<Repository>),
+    Plain(Arc<Manifests>),
+}
+
+impl Workspace {
+    /// `data_dir` is crewhand's own folder. It is in no snapshot, even if it lies in the tree.
+    pub async fn open(keeper: &Keeper, env: &Env, folder: &Path, data_dir: &Path) -> Result<Self, Problem> {
+        let cwd = folder.canonicalize().map_err(|error| {
+            Problem::new(format!("Cannot work in {}: {error}.", folder.display()), "Name a folder with -C.")
+        })?;
+        let elsewhere = "Set CREWHAND_HOME to a folder for crewhand alone.";
+        let data_dir =
+            std::fs::create_dir_all(data_dir).and_then(|()| data_dir.canonicalize()).map_err(|error| {
+                Problem::new(format!("Cannot use {}: {error}.", data_dir.display()), elsewhere)
+            })?;
+        let git = git::Git::new(keeper, env);
+        let repository = git.top_of(&cwd).await;
+        let root = repository.clone().unwrap_or_else(|| cwd.clone());
+        if root == data_dir {
+            let what = format!("{} is both the project and crewhand's own folder.", root.display());
+            return Err(Problem::new(what, elsewhere));
+        }
+        let place = Place { root, cwd, worktree: false };
+        let folders = Folders::new(&place.root, &data_dir);
+        let store = match repository {
+            Some(_) => Store::Git(Arc::new(Repository::new(git, place.clone(), folders))),
+            None => Store::Plain(Arc::new(Manifests::new(&place.root, folders))),
+        };
+        Ok(Self { place: Arc::new(place), store })
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    pub fn has_git(&self) -> bool {
+        matches!(self.store, Store::Git(_))
+    }
+
+    /// The tree as it is now, with staged, unstaged and untracked changes. The id outlives the process.
+    pub async fn snapshot(&self, place: &Place) -> Result<String, Error> {
+        match self.store.clone() {
+            Store::Git(repository) => repository.snapshot(place, &[]).await,
+            Store::Plain(manifests) => blocking(move || manifests.snapshot()).await,
+        }
+    }
+
+    pub async fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>, Error> {
+        match &self.store {
+            _ if from == to => Ok(Vec::new()),
+            Store::Git(repository) => repository.changes(from, to).await,
+            Store::Plain(manifests) => manifests.changes(from, to),
+        }
+    }
+
+    /// A patch for `git apply`, binary files included.
+    pub async fn patch(&self, from: &str, to: &str) -> Result<Vec<u8>, Error> {
+        self.repository()?.at_top(["diff-tree", "-r", "-p", "-M", "--binary", from, to]).bytes().await
+    }
+
+    /// Pins a snapshot until the run is forgotten, and returns the name that pins it.
+    pub async fn keep(&self, run: &str, name: &str, snapshot: &str) -> Result<String, Error> {
+        match &self.store {
+            Store::Git(repository) => repository.pin(run, name, snapshot).await,
+            Store::Plain(manifests) => manifests.keep(run, name, snapshot),
+        }
+    }
+
+    /// Drops a run's refs and the worktrees that it left.
+    pub async fn forget(&self, run: &str) -> Result<(), Error> {
+        match &self.store {
+            Store::Git(repository) => repository.forget(run).await,
+            Store::Plain(manifests) => manifests.forget(run),
+        }
+    }
+
+    /// The subtask's worktree: the one that it already has, or a new one that holds `snapshot`.
+    pub async fn add_worktree(&self, run: &str, subtask: &str, snapshot: &str) -> Result<Place, Error> {
+        self.repository()?.add_worktree(run, subtask, snapshot).await
+    }
+
+    /// Merges a worktree's changes into the user's tree. After a crash, call it again.
+    pub async fn merge(&self, worktree: &Place) -> Result<Merge, Error> {
+        self.repository()?.merge(worktree).await
+    }
+
+    /// The changes in a worktree that have not been merged.
+    pub async fn pending(&self, worktree: &Place) -> Result<Vec<Change>, Error> {
+        self.repository()?.pending(worktree).await
+    }
+
+    /// Saves the work to a ref and only then removes the worktree. Returns the ref if the work is unmerged.
+    pub async fn remove_worktree(
+        &self,
+        run: &str,
+        subtask: &str,
+        worktree: &Place,
+    ) -> Result<Option<String>, Error> {
+        self.repository()?.remove_worktree(run, subtask, worktree).await
+    }
+
+    /// The baseline with the edits that turned `left` into `now`, so that they do not count as the run's.
+    pub async fn carry(&self, baseline: &str, left: &str, now: &str) -> Result<String, Error> {
+        match &self.store {
+            _ if left == now => Ok(baseline.into()),
+            _ if left == baseline => Ok(now.into()),
+            Store::Git(repository) => repository.carry(baseline, left, now).await,
+            Store::Plain(manifests) => manifests.carry(baseline, left, now),
+        }
+    }
+
+    /// Takes back what turned `baseline` into `outcome`, and keeps later edits. Returns what it changed.
+    pub async fn undo(&self, baseline: &str, outcome: &str) -> Result<Vec<Change>, Error> {
+        self.repository()?.undo(baseline, outcome).await
+    }
+
+    /// Names each change that could make a check pass without the work being done.
+    pub async fn test_warnings(&self, from: &str, to: &str, checks: &[String]) -> Result<Vec<String>, Error> {
+        let changes = self.changes(from, to).await?;
+        let mut diff = Vec::new();
+        if let (Store::Git(repository), false) = (&self.store, changes.is_empty()) {
+            diff = repository.at_top(tampering::DIFF).args([from, to]).bytes().await?;
+        }
+        let folder = self.place.cwd.strip_prefix(&self.place.root).unwrap_or(Path::new(""));
+        Ok(tampering::warnings(&changes, &String::from_utf8_lossy(&diff), checks, folder))
+    }
+
+    fn repository(&self) -> Result<&Repository, Error> {
+        match &self.store {
+            Store::Git(repository) => Ok(repository),
+            Store::Plain(_) => Err(Error::NoGit),
+        }
+    }
+}
+
+/// What of crewhand's own belongs to one tree.
+struct Folders {
+    /// Holds the tree's worktrees, manifests, locks and scratch files.
+    own: PathBuf,
+    /// crewhand's whole folder, from the top of the tree, if it lies there.
+    hidden: Option<PathBuf>,
+}
+
+impl Folders {
+    fn new(root: &Path, data_dir: &Path) -> Self {
+        let name = root.file_name().unwrap_or_default().to_string_lossy();
+        let name: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+        let digest = text::digest(root.as_os_str().as_encoded_bytes());
+        Self {
+            own: data_dir.join("trees").join(format!("{name}_{}", &digest[..10])),
+            hidden: data_dir.strip_prefix(root).ok().map(Path::to_path_buf),
+        }
+    }
+
+    fn hides(&self, path: &Path) -> bool {
+        self.hidden.as_ref().is_some_and(|hidden| path.starts_with(hidden))
+    }
+
+    /// A folder under `own`, made if need be.
+    fn make(&self, name: &str) -> Result<PathBuf, Error> {
+        let folder = self.own.join(name);
+        std::fs::create_dir_all(&folder).at(&folder)?;
+        Ok(folder)
+    }
+}
+
+/// Names the file in an error.
+trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::File { path: path.into(), source })
+    }
+}
+
+/// The outcome of removing something, which may have been gone already.
+fn gone(removal: io::Result<()>) -> io::Result<()> {
+    removal.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// Writes a file of crewhand's own so that a crash leaves the old bytes or the new.
+fn store(path: &Path, value: &impl serde::Serialize) -> Result<(), Error> {
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        io::Write::write_all(&mut file, &serde_json::to_vec(value)?)?;
+        file.persist(path).map(drop).map_err(|failed| failed.error)
+    };
+    write().at(path)
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

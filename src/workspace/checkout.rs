@@ -1,0 +1,140 @@
+//! Writing differences to a tree's files, so that a crash leaves each file whole: old or new.
+
+use super::git::{Repository, Turn};
+use super::snapshot::entry;
+use super::trees::Difference;
+use super::{At, Error, blocking, gone};
+use crate::protocol::{ChangeKind, fault};
+use std::collections::HashSet;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use tempfile::TempDir;
+
+/// A file has this name in its folder until it is whole.
+const PARTIAL: &str = ".crewhand-partial";
+
+/// New files, made ready outside the tree.
+pub struct Staged {
+    root: PathBuf,
+    scratch: TempDir,
+    written: Vec<PathBuf>,
+    deleted: Vec<PathBuf>,
+}
+
+impl Repository {
+    /// Does all that can fail for a reason other than the disk, and changes nothing yet.
+    pub async fn stage(&self, root: &Path, differences: Vec<Difference>) -> Result<Staged, Error> {
+        let files = differences.into_iter().filter(|difference| !difference.submodule);
+        let (deleted, written): (Vec<_>, Vec<_>) = files.partition(|file| file.kind == ChangeKind::Deleted);
+        let scratch = self.scratch()?;
+        if !written.is_empty() {
+            // git applies line endings, LFS and other filters as it would in a checkout.
+            let index = scratch.path().join("index");
+            self.enter(&index, &written).await?;
+            let checkout = self.git.at(root, ["checkout-index", "--all", "--prefix"]);
+            checkout.args([scratch.path().join("files/")]).index(&index).run().await?;
+        }
+        let paths = |files: Vec<Difference>| files.into_iter().map(|file| file.path).collect();
+        let staged = Staged { root: root.into(), scratch, written: paths(written), deleted: paths(deleted) };
+        blocking(move || staged.obstacle().map_or(Ok(staged), |path| Err(Error::InTheWay(path)))).await
+    }
+}
+
+impl Staged {
+    /// Whether a file that would be replaced has been saved since `time`.
+    pub fn overtaken(&self, time: SystemTime) -> bool {
+        let saved = |file: &PathBuf| entry(&self.root, file)?.modified().ok();
+        let since = time..SystemTime::now();
+        self.written.iter().chain(&self.deleted).filter_map(saved).any(|saved| since.contains(&saved))
+    }
+
+    /// Once begun it goes on to the end, and holds the turn, even if the caller is cancelled.
+    pub async fn write(self, turn: &Turn) -> Result<(), Error> {
+        let turn = turn.clone();
+        blocking(move || {
+            let _held = turn;
+            for file in &self.deleted {
+                fault::pass("merge");
+                self.delete(file).at(&self.root.join(file))?;
+            }
+            for file in &self.written {
+                fault::pass("merge");
+                let staged = self.scratch.path().join("files").join(file);
+                replace(&staged, &self.root.join(file)).at(&self.root.join(file))?;
+            }
+            fault::pass("merge");
+            Ok(())
+        })
+        .await
+    }
+
+    /// An ignored file where a folder must go, or one inside a folder where a file must go.
+    fn obstacle(&self) -> Option<PathBuf> {
+        let deleted: HashSet<&Path> = self.deleted.iter().map(PathBuf::as_path).collect();
+        let stays = |file: &Path| {
+            !deleted.contains(file) && entry(&self.root, file).is_some_and(|found| !found.is_dir())
+        };
+        self.written.iter().find_map(|file| {
+            if let Some(above) = file.ancestors().skip(1).find(|folder| stays(folder)) {
+                return Some(above.into());
+            }
+            entry(&self.root, file).filter(fs::Metadata::is_dir)?;
+            let inside = ignore::WalkBuilder::new(self.root.join(file)).standard_filters(false).build();
+            inside
+                .filter_map(|found| Some(found.ok()?.path().strip_prefix(&self.root).ok()?.to_path_buf()))
+                .find(|found| stays(found))
+        })
+    }
+
+    /// Folders that this leaves empty go too, as they do with git.
+    fn delete(&self, file: &Path) -> io::Result<()> {
+        if entry(&self.root, file).is_none_or(|found| found.is_dir()) {
+            return Ok(());
+        }
+        fs::remove_file(self.root.join(file))?;
+        let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        folders.all(|folder| fs::remove_dir(self.root.join(folder)).is_ok());
+        Ok(())
+    }
+}
+
+/// Removes what a crash left of a file that was being written beside one of these.
+pub fn sweep(root: &Path, differences: &[Difference]) {
+    for difference in differences {
+        drop(fs::remove_file(root.join(&difference.path).with_file_name(PARTIAL)));
+    }
+}
+
+/// Copies a file, or a symbolic link as a link.
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    gone(fs::remove_file(to))?;
+    if from.is_symlink() { symlink(fs::read_link(from)?, to) } else { fs::copy(from, to).map(drop) }
+}
+
+fn replace(staged: &Path, target: &Path) -> io::Result<()> {
+    match (target.symlink_metadata(), staged.symlink_metadata()?) {
+        // Only empty folders are left in it.
+        (Ok(old), _) if old.is_dir() => fs::remove_dir_all(target)?,
+        (Ok(old), new) if old.is_file() && new.is_file() => {
+            let mode = mode_after(old.permissions().mode(), new.permissions().mode());
+            fs::set_permissions(staged, Permissions::from_mode(mode))?;
+        }
+        _ => {}
+    }
+    let partial = target.with_file_name(PARTIAL);
+    let moved = copy(staged, &partial).and_then(|()| fs::rename(&partial, target));
+    moved.inspect_err(|_| drop(fs::remove_file(&partial)))
+}
+
+/// git knows only whether a file is executable. A private file stays private.
+fn mode_after(old: u32, new: u32) -> u32 {
+    match (old & 0o100 != 0, new & 0o100 != 0) {
+        (false, true) => old | (old & 0o444) >> 2,
+        (true, false) => old & !0o111,
+        _ => old,
+    }
+}

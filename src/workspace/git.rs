@@ -1,0 +1,244 @@
+//! Finding the repository, and running git in it with no hook, prompt or identity of the user's.
+
+use super::snapshot::Seed;
+use super::{At, Error, Folders, gone};
+use crate::process::{Command, Finished, Keeper};
+use crate::protocol::{Env, Place, text};
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use tempfile::TempDir;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+/// The longest that one git command may take, and the longest wait for another process's turn.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// Scratch folders this old were left by a process that was killed.
+const STALE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Settings of the user's that would run their programs, write beside their index or change a result.
+const OVERRIDES: [&str; 12] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "index.sparse=false",
+    "submodule.recurse=false",
+    "merge.conflictStyle=merge",
+    "merge.directoryRenames=false",
+    "i18n.commitEncoding=UTF-8",
+    "checkout.workers=0",
+];
+
+/// Set when crewhand is started from a git hook or alias, and meant for that git alone.
+const INHERITED: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_DIFF_OPTS"];
+
+/// A fixed author and time give the same commit for the same tree. Models see these ids.
+const IDENTITY: [(&str, &str); 3] = [("NAME", "crewhand"), ("EMAIL", ""), ("DATE", "1000000000 +0000")];
+
+pub struct Git {
+    keeper: Keeper,
+    env: Env,
+}
+
+/// One git command, not yet run.
+pub struct Call<'a> {
+    keeper: &'a Keeper,
+    command: Command,
+    input: Vec<u8>,
+}
+
+pub struct Repository {
+    pub git: Git,
+    pub place: Place,
+    pub folders: Folders,
+    pub seed: Mutex<Option<Seed>>,
+    /// Held while the user's files are written.
+    pub writing: Turns,
+    /// Held while a worktree is registered or unregistered, which git cannot do twice at once.
+    pub registering: Turns,
+}
+
+/// Lets tasks and processes go one at a time.
+pub struct Turns {
+    queue: Arc<Mutex<()>>,
+    file: PathBuf,
+}
+
+pub type Turn = Arc<(File, OwnedMutexGuard<()>)>;
+
+impl Git {
+    pub fn new(keeper: &Keeper, env: &Env) -> Self {
+        let mut env = INHERITED.iter().fold(env.clone(), Env::without).with("GIT_TERMINAL_PROMPT", "0");
+        for (field, value) in IDENTITY {
+            env =
+                env.with(format!("GIT_AUTHOR_{field}"), value).with(format!("GIT_COMMITTER_{field}"), value);
+        }
+        Self { keeper: keeper.clone(), env }
+    }
+
+    /// The top of the repository that looks after `folder`. One that ignores the folder does not.
+    pub async fn top_of(&self, folder: &Path) -> Option<PathBuf> {
+        self.env.which("git")?;
+        let top = folder.ancestors().find(|top| git_dir(top).is_some())?;
+        if top != folder {
+            let ignored = self.at(folder, ["check-ignore", "-q", "."]).finish(&[1]).await;
+            ignored.ok()?;
+        }
+        Some(top.into())
+    }
+
+    pub fn at(&self, folder: &Path, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {
+        let program = self.env.which("git").unwrap_or_else(|| "git".into());
+        let overrides = OVERRIDES.iter().flat_map(|setting| ["-c", setting]);
+        let command = Command::new(program, folder, &self.env).args(overrides).args(args);
+        Call { keeper: &self.keeper, command, input: Vec::new() }
+    }
+}
+
+impl Call<'_> {
+    pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        Self { command: self.command.args(args), ..self }
+    }
+
+    pub fn env(mut self, name: &str, value: &Path) -> Self {
+        self.command.env = self.command.env.with(name, value);
+        self
+    }
+
+    /// Uses this index in place of the user's.
+    pub fn index(self, index: &Path) -> Self {
+        self.env("GIT_INDEX_FILE", index)
+    }
+
+    pub fn input(self, input: Vec<u8>) -> Self {
+        Self { input, ..self }
+    }
+
+    /// Gives it the paths on standard input.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend(path.as_ref().as_os_str().as_bytes());
+            input.push(0);
+        }
+        self.args(["-z", "--stdin"]).input(input)
+    }
+
+    /// Runs it. Any exit code but those expected is an error.
+    pub async fn finish(self, expected: &[i32]) -> Result<Finished, Error> {
+        let name = self.command.args.get(2 * OVERRIDES.len()).cloned().unwrap_or_default();
+        let said = match self.keeper.output(self.command, &self.input, PATIENCE).await {
+            Ok(finished) if expected.contains(&finished.code) => return Ok(finished),
+            Ok(finished) if finished.stderr.is_empty() => format!("exit code {}", finished.code),
+            Ok(finished) => text::tail(String::from_utf8_lossy(&finished.stderr).trim(), 1000).into_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(Error::Git { command: name.to_string_lossy().into_owned(), said })
+    }
+
+    pub async fn bytes(self) -> Result<Vec<u8>, Error> {
+        Ok(self.finish(&[0]).await?.stdout)
+    }
+
+    pub async fn text(self) -> Result<String, Error> {
+        Ok(String::from_utf8_lossy(&self.bytes().await?).trim_end().into())
+    }
+
+    pub async fn run(self) -> Result<(), Error> {
+        self.bytes().await.map(drop)
+    }
+}
+
+impl Repository {
+    pub fn new(git: Git, place: Place, folders: Folders) -> Self {
+        let turns = |name| Turns { queue: Arc::default(), file: folders.own.join(name) };
+        let (writing, registering) = (turns("writing.lock"), turns("registering.lock"));
+        Self { git, place, folders, seed: Mutex::default(), writing, registering }
+    }
+
+    pub fn at_top(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {
+        self.git.at(&self.place.root, args)
+    }
+
+    /// Where the objects and refs are, which all worktrees share.
+    pub fn common_dir(&self) -> PathBuf {
+        let own = git_dir(&self.place.root).unwrap_or_else(|| self.place.root.join(".git"));
+        pointer(&own.join("commondir"), "").unwrap_or(own)
+    }
+
+    /// Points a ref of the run's at an object, and returns the ref.
+    pub async fn pin(&self, run: &str, name: &str, object: &str) -> Result<String, Error> {
+        let name = format!("{}/{name}", refs_of(run));
+        // Only this run writes the ref, so a lock on it is from a git that was killed.
+        let lock = self.common_dir().join(format!("{name}.lock"));
+        drop(fs::remove_file(lock));
+        self.at_top(["update-ref", &name, object]).run().await?;
+        Ok(name)
+    }
+
+    /// An empty folder that goes when it is dropped.
+    pub fn scratch(&self) -> Result<TempDir, Error> {
+        let folder = self.folders.make("scratch")?;
+        for entry in fs::read_dir(&folder).at(&folder)?.flatten() {
+            if older_than(&entry.path(), STALE) {
+                gone(fs::remove_dir_all(entry.path())).at(&entry.path())?;
+            }
+        }
+        tempfile::tempdir_in(&folder).at(&folder)
+    }
+}
+
+impl Turns {
+    pub async fn take(&self) -> Result<Turn, Error> {
+        let first = self.queue.clone().lock_owned().await;
+        fs::create_dir_all(self.file.parent().unwrap_or(&self.file)).at(&self.file)?;
+        let file = File::create(&self.file).at(&self.file)?;
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Arc::new((file, first))),
+                Err(TryLockError::Error(error)) => return Err(error).at(&self.file),
+                Err(_) if tokio::time::Instant::now() > deadline => return Err(Error::Busy),
+                Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
+            }
+        }
+    }
+}
+
+pub fn refs_of(run: &str) -> String {
+    format!("refs/crewhand/{run}")
+}
+
+pub fn older_than(path: &Path, age: Duration) -> bool {
+    let modified = path.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
+}
+
+/// The folder that holds the index and HEAD of the tree whose top is `top`.
+pub fn git_dir(top: &Path) -> Option<PathBuf> {
+    let entry = top.join(".git");
+    let folder = if entry.is_dir() { entry } else { pointer(&entry, "gitdir: ")? };
+    folder.join("HEAD").symlink_metadata().is_ok().then_some(folder)
+}
+
+/// The path that one of git's small files names, which may count from that file's folder.
+pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let bytes = fs::read(file).ok()?;
+    Some(file.parent()?.join(path(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end())))
+}
+
+/// The fields of output that was asked for with `-z`.
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}

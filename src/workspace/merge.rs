@@ -1,0 +1,174 @@
+//! Merging a worktree's work into the user's tree, or handing the conflicts back to the worktree.
+
+use super::git::{Repository, Turn};
+use super::record::{Phase, Record};
+use super::trees::{Difference, Merged, SIDES};
+use super::{At, Error, checkout, snapshot};
+use crate::protocol::{Change, ChangeKind, Place, fault};
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// Ends the name of the file that stands in for markers, in a conflict that cannot have them.
+const OTHER: &str = "other-version";
+
+/// How often a merge starts over because a file was saved while it was being worked out.
+const TRIES: u32 = 3;
+
+#[derive(Debug, PartialEq)]
+pub enum Merge {
+    Merged(Vec<Change>),
+    /// A path for each file with markers. For any other conflict, the path and how to settle it.
+    Conflict(Vec<String>),
+}
+
+impl Repository {
+    pub async fn merge(&self, worktree: &Place) -> Result<Merge, Error> {
+        let root = &worktree.root;
+        let mut record = Record::read(root)?;
+        if matches!(record.phase, Phase::Making | Phase::Removing { .. }) {
+            return Err(Error::NoWorktree(root.clone()));
+        }
+        if matches!(record.phase, Phase::Marking { .. }) {
+            self.mark(&mut record, root, &self.writing.take().await?).await?;
+        }
+        let work = self.snapshot(worktree, &[]).await?;
+        let own = self.differences(&record.base, &work).await?;
+        let unsettled = unsettled(root, &own, &record.unmarked);
+        if !unsettled.is_empty() {
+            return Ok(Merge::Conflict(unsettled));
+        }
+        if own.is_empty() && record.phase == Phase::Ready {
+            return Ok(Merge::Merged(record.landed));
+        }
+        let turn = self.writing.take().await?;
+        if let Some(outcome) = self.land(&mut record, root, &work, &own, &turn).await? {
+            return Ok(outcome);
+        }
+        Box::pin(async {
+            self.mark(&mut record, root, &turn).await?;
+            let marked = self.differences(&record.base, &self.snapshot(worktree, &[]).await?).await?;
+            Ok(Merge::Conflict(self::unsettled(root, &marked, &record.unmarked)))
+        })
+        .await
+    }
+
+    /// Writes the work to the user's files. On a conflict it only records what the worktree is to get.
+    async fn land(
+        &self,
+        record: &mut Record,
+        root: &Path,
+        work: &str,
+        own: &[Difference],
+        turn: &Turn,
+    ) -> Result<Option<Merge>, Error> {
+        // An ignored file of the user's must meet a new one of its name, and not just be replaced.
+        let touched: Vec<PathBuf> = own.iter().map(|difference| difference.path.clone()).collect();
+        let first = match &record.phase {
+            Phase::Landing { from, to, .. } => {
+                checkout::sweep(&self.place.root, &self.differences(from, to).await?);
+                Some(self.changes(from, to).await?)
+            }
+            _ => None,
+        };
+        let mut tries = 0;
+        let (now, merged, staged) = loop {
+            let started = SystemTime::now();
+            let now = self.snapshot(&self.place, &touched).await?;
+            let Merged { tree, conflicts } = self.combine(record, work, &now).await?;
+            if !conflicts.is_empty() {
+                let conflicts = conflicts.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+                record.base = now;
+                record.enter(Phase::Marking { from: work.into(), to: tree, conflicts }, root)?;
+                return Ok(None);
+            }
+            let staged = self.stage(&self.place.root, self.differences(&now, &tree).await?).await?;
+            tries += 1;
+            if tries == TRIES || !staged.overtaken(started) {
+                break (now, tree, staged);
+            }
+        };
+        let changes = match first {
+            Some(changes) => changes,
+            None => self.changes(&now, &merged).await?,
+        };
+        let by_path = record.landed.drain(..).chain(changes).map(|change| (change.path.clone(), change));
+        record.landed = by_path.collect::<BTreeMap<_, _>>().into_values().collect();
+        record.enter(Phase::Landing { work: work.into(), from: now, to: merged }, root)?;
+        staged.write(turn).await?;
+        record.base = work.into();
+        record.unmarked.clear();
+        record.enter(Phase::Ready, root)?;
+        fault::pass("merge");
+        Ok(Some(Merge::Merged(record.landed.clone())))
+    }
+
+    /// The user's tree, which holds `now`, with the work merged in.
+    async fn combine(&self, record: &Record, work: &str, now: &str) -> Result<Merged, Error> {
+        let Phase::Landing { work: earlier, from, to } = &record.phase else {
+            return self.three_way(&record.base, work, now).await;
+        };
+        // A crash cut the writing short. Merging a change into a file that already has it can repeat
+        // it, so this goes on from the earlier result, with the files that were written as given.
+        let unwritten: HashSet<PathBuf> =
+            self.differences(now, to).await?.into_iter().map(|difference| difference.path).collect();
+        let mut written = self.differences(from, to).await?;
+        written.retain(|difference| !unwritten.contains(&difference.path));
+        let wanted = self.three_way(earlier, work, to).await?;
+        let mut merged = self.three_way(&self.with(from, &written).await?, &wanted.tree, now).await?;
+        merged.conflicts.extend(wanted.conflicts);
+        Ok(merged)
+    }
+
+    /// Gives the worktree the merged files with their conflicts, and makes the user's tree its base.
+    async fn mark(&self, record: &mut Record, root: &Path, turn: &Turn) -> Result<(), Error> {
+        let Phase::Marking { from, to, conflicts } = record.phase.clone() else { return Ok(()) };
+        self.stage(root, self.differences(&from, &to).await?).await?.write(turn).await?;
+        record.unmarked = conflicts.into_iter().filter(|file| !has_markers(&root.join(file))).collect();
+        for file in &record.unmarked {
+            let (theirs, beside) = (self.place.root.join(file), other_version(root, file));
+            let exists =
+                snapshot::entry(&self.place.root, file.as_ref()).is_some_and(|found| !found.is_dir());
+            let empty = || fs::create_dir_all(beside.parent().unwrap_or(root)).and(fs::write(&beside, ""));
+            if exists { checkout::copy(&theirs, &beside) } else { empty() }.at(&beside)?;
+        }
+        let start = self.starting_commit(&record.base).await?;
+        // Nothing else runs in the worktree now, so a lock there is from a git that was killed.
+        for lock in ["index.lock", "HEAD.lock"] {
+            drop(super::git::git_dir(root).map(|folder| fs::remove_file(folder.join(lock))));
+        }
+        self.git.at(root, ["reset", "--quiet", "--mixed", &start, "--"]).run().await?;
+        record.enter(Phase::Ready, root)
+    }
+}
+
+/// The conflicts that the worktree's agent has yet to settle.
+fn unsettled(root: &Path, own: &[Difference], unmarked: &[String]) -> Vec<String> {
+    let marked =
+        own.iter().filter(|file| file.kind != ChangeKind::Deleted && has_markers(&root.join(&file.path)));
+    let others = unmarked.iter().filter(|file| other_version(root, file).symlink_metadata().is_ok());
+    let explain = |file| {
+        format!(
+            "{file} (no markers: it is binary, or one side deleted or moved it. The other side's version is \
+             {file}.{OTHER}, empty if it has none. Leave {file} as it should be, then delete {file}.{OTHER})"
+        )
+    };
+    marked.map(|file| file.path.to_string_lossy().into_owned()).chain(others.map(explain)).collect()
+}
+
+fn other_version(root: &Path, file: &str) -> PathBuf {
+    root.join(file).with_added_extension(OTHER)
+}
+
+/// Only crewhand's own markers count: a project may hold others, in its docs or tests.
+fn has_markers(file: &Path) -> bool {
+    // git merges nothing this large as text.
+    let text = file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() < 1 << 30);
+    let Some(file) = text.then(|| File::open(file).ok()).flatten() else { return false };
+    BufReader::new(file).split(b'\n').map_while(Result::ok).any(|line| {
+        (line.starts_with(b"<<<") || line.starts_with(b">>>"))
+            && SIDES.iter().any(|side| String::from_utf8_lossy(&line).contains(&format!("^{{/{side}}}")))
+    })
+}

@@ -1,0 +1,207 @@
+//! Turning a tree's files into a tree object, through a copy of its index.
+//!
+//! The files of submodules and nested repositories go in as plain files. So a worktree has them
+//! with no network, and edits to them are counted, merged and undone like any other.
+
+use super::git::{Repository, fields, git_dir, path};
+use super::{At, Error, blocking};
+use crate::protocol::Place;
+use std::collections::BTreeSet;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+/// An untracked file of the user's above this size is data, and stays out of their object store.
+const FILE_LIMIT: u64 = 256 << 20;
+
+/// The most that one snapshot takes in of untracked files.
+const COUNT_LIMIT: usize = 200_000;
+const BYTES_LIMIT: u64 = 4 << 30;
+
+/// The index after a first snapshot of the user's tree. Later ones read only what changed since.
+pub struct Seed {
+    folder: TempDir,
+    tree: String,
+    /// Tells whether the user's own index is still the one that was copied.
+    source: Option<(u64, i64, i64)>,
+}
+
+/// What the index has to be told.
+#[derive(Default)]
+struct Stale {
+    /// Read whatever their size.
+    tracked: BTreeSet<PathBuf>,
+    untracked: BTreeSet<PathBuf>,
+}
+
+impl Repository {
+    /// Those of `also` that exist are taken in even if they are ignored.
+    pub async fn snapshot(&self, place: &Place, also: &[PathBuf]) -> Result<String, Error> {
+        let real = git_dir(&place.root).ok_or_else(|| lost(place))?.join("index");
+        let source = real.metadata().ok().map(|file| (file.ino(), file.mtime(), file.mtime_nsec()));
+        let folder = self.scratch()?;
+        let index = folder.path().join("index");
+        if place.worktree {
+            return self.first_snapshot(place, &real, &index, also).await;
+        }
+        let mut seed = self.seed.lock().await;
+        if let Some(known) = &*seed
+            && known.source == source
+            && copy_index(&known.folder.path().join("index"), &index).is_ok()
+        {
+            let tree = known.tree.clone();
+            drop(seed);
+            let stale = Stale { tracked: present(&place.root, also), ..Stale::default() };
+            let updated = self.update(place, &index, stale).await?;
+            return if updated { self.write_tree(&index).await } else { Ok(tree) };
+        }
+        let tree = self.first_snapshot(place, &real, &index, also).await?;
+        if also.is_empty() {
+            *seed = Some(Seed { folder, tree: tree.clone(), source });
+        }
+        Ok(tree)
+    }
+
+    pub async fn write_tree(&self, index: &Path) -> Result<String, Error> {
+        // A partial clone lacks the files outside its sparse checkout, and must not fetch them.
+        self.at_top(["write-tree", "--missing-ok"]).index(index).text().await
+    }
+
+    /// Starts from the tree's real index, less the marks that make git overlook a file.
+    async fn first_snapshot(
+        &self,
+        place: &Place,
+        real: &Path,
+        index: &Path,
+        also: &[PathBuf],
+    ) -> Result<String, Error> {
+        super::gone(copy_index(real, index)).at(real)?;
+        let root = &place.root;
+        let listing = self.git.at(root, ["ls-files", "-z", "-v", "--stage"]).index(index).bytes().await?;
+        let mut marked = BTreeSet::new();
+        for entry in fields(&listing) {
+            // "TAG MODE OBJECT STAGE\tPATH", where H is the tag of a file with no mark or conflict.
+            let Some(tab) = entry.iter().position(|byte| *byte == b'\t') else { continue };
+            let file = path(&entry[tab + 1..]);
+            let overlooked = match entry[0] {
+                _ if entry[2..].starts_with(b"160000") => {
+                    !place.worktree && git_dir(&root.join(file)).is_some()
+                }
+                b'H' => false,
+                b'S' | b's' => root.join(file).symlink_metadata().is_ok(),
+                _ => true,
+            };
+            marked.extend(overlooked.then(|| file.to_path_buf()));
+        }
+        self.drop_entries(root, index, &marked).await?;
+        marked.extend(present(root, also));
+        self.update(place, index, Stale { tracked: marked, ..Stale::default() }).await?;
+        self.write_tree(index).await
+    }
+
+    /// Brings the index up to date with the files. Returns whether any differed.
+    async fn update(&self, place: &Place, index: &Path, mut stale: Stale) -> Result<bool, Error> {
+        let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"];
+        let listing = self.git.at(&place.root, list).index(index).bytes().await?;
+        let mut linked = Vec::new();
+        for entry in fields(&listing) {
+            let file = path(&entry[2..]).to_path_buf();
+            match entry[0] {
+                b'?' => drop(stale.untracked.insert(file)),
+                _ if git_dir(&place.root.join(&file)).is_some() => linked.push(file),
+                _ => drop(stale.tracked.insert(file)),
+            }
+        }
+        // A worktree's own checkout of a submodule is no work of its agent's.
+        stale.tracked.extend(linked.into_iter().filter(|_| !place.worktree));
+        self.open_nested(&place.root, &mut stale).await?;
+        if !place.worktree {
+            stale.tracked.retain(|file| !self.folders.hides(file));
+            stale.untracked.retain(|file| !self.folders.hides(file));
+        }
+        let sorted = place.clone();
+        let (read, missing) = blocking(move || sort(&sorted, stale)).await?;
+        self.drop_entries(&place.root, index, &missing).await?;
+        if !read.is_empty() {
+            let add = ["update-index", "--add", "--remove", "--replace"];
+            self.git.at(&place.root, add).index(index).paths(&read).run().await?;
+        }
+        Ok(!read.is_empty() || !missing.is_empty())
+    }
+
+    /// Adds the files of each repository among the paths, as that repository sees them.
+    async fn open_nested(&self, root: &Path, stale: &mut Stale) -> Result<(), Error> {
+        // A linked worktree that is kept inside the tree is another copy of it, and no part of it.
+        let nested = |file: &&PathBuf| {
+            git_dir(&root.join(file)).is_some_and(|folder| !folder.join("commondir").exists())
+                && entry(root, file).is_some_and(|metadata| metadata.is_dir())
+        };
+        let mut queue: Vec<PathBuf> = stale.tracked.union(&stale.untracked).filter(nested).cloned().collect();
+        while let Some(folder) = queue.pop() {
+            let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+            let listing = self.git.at(&root.join(&folder), list).bytes().await?;
+            let files: Vec<PathBuf> = fields(&listing).map(|file| folder.join(path(file))).collect();
+            queue.extend(files.iter().filter(nested).cloned());
+            stale.untracked.extend(files);
+        }
+        Ok(())
+    }
+
+    async fn drop_entries(&self, root: &Path, index: &Path, files: &BTreeSet<PathBuf>) -> Result<(), Error> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.git.at(root, ["update-index", "--force-remove"]).index(index).paths(files).run().await
+    }
+}
+
+/// Sorts paths into the files to read and those that are no longer files.
+fn sort(place: &Place, stale: Stale) -> Result<(BTreeSet<PathBuf>, BTreeSet<PathBuf>), Error> {
+    if stale.untracked.len() > COUNT_LIMIT {
+        return Err(Error::TooMuch(format!("over {COUNT_LIMIT} files")));
+    }
+    let (mut read, mut missing, mut bytes) = (BTreeSet::new(), BTreeSet::new(), 0);
+    for file in stale.tracked.union(&stale.untracked) {
+        let tracked = stale.tracked.contains(file);
+        match entry(&place.root, file).filter(|metadata| metadata.is_file() || metadata.is_symlink()) {
+            None => missing.extend(tracked.then(|| file.clone())),
+            // Leaving a file out of a worktree's snapshot would lose it.
+            Some(_) if tracked || place.worktree => drop(read.insert(file.clone())),
+            Some(metadata) if metadata.len() > FILE_LIMIT => {}
+            Some(metadata) if metadata.is_file() && File::open(place.root.join(file)).is_err() => {}
+            Some(metadata) => {
+                bytes += metadata.len();
+                read.insert(file.clone());
+            }
+        }
+    }
+    if bytes > BYTES_LIMIT {
+        return Err(Error::TooMuch(format!("over {} GB", BYTES_LIMIT >> 30)));
+    }
+    Ok((read, missing))
+}
+
+/// What is at a path of the tree. As for git, nothing is beyond a symbolic link.
+pub fn entry(root: &Path, file: &Path) -> Option<Metadata> {
+    let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+    let direct = folders.all(|folder| !root.join(folder).is_symlink());
+    root.join(file).symlink_metadata().ok().filter(|_| direct)
+}
+
+fn present(root: &Path, files: &[PathBuf]) -> BTreeSet<PathBuf> {
+    files.iter().filter(|file| entry(root, file).is_some_and(|found| !found.is_dir())).cloned().collect()
+}
+
+/// Keeps the index's time: git rereads the files that are as new, whose own times prove nothing.
+fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let mut source = File::open(from)?;
+    let mut copy = fs::File::create(to)?;
+    io::copy(&mut source, &mut copy)?;
+    copy.set_modified(source.metadata()?.modified()?)
+}
+
+fn lost(place: &Place) -> Error {
+    if place.worktree { Error::NoWorktree(place.root.clone()) } else { Error::NoGit }
+}

@@ -1,0 +1,174 @@
+//! Making and removing the worktrees in which writers work side by side.
+
+use super::git::{Repository, fields, path, pointer, refs_of};
+use super::record::{Phase, Record};
+use super::{At, Error, blocking, checkout, gone};
+use crate::protocol::{Change, Place, fault};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// Lists, in the manner of `.gitignore`, the ignored files that each worktree gets a copy of.
+const INCLUDE: &str = ".worktreeinclude";
+
+impl Repository {
+    pub async fn add_worktree(&self, run: &str, subtask: &str, snapshot: &str) -> Result<Place, Error> {
+        let (root, mut record) = self.claim(run, subtask, snapshot).await?;
+        let inside = self.place.cwd.strip_prefix(&self.place.root).unwrap_or(Path::new(""));
+        let cwd = root.components().chain(inside.components()).collect();
+        let place = Place { root: root.clone(), cwd, worktree: true };
+        if !matches!(record.phase, Phase::Making | Phase::Removing { .. }) && root.exists() {
+            return Ok(place);
+        }
+        record = Record::new(run, subtask, snapshot);
+        record.enter(Phase::Making, &root)?;
+        self.erase(&root).await?;
+        let start = self.starting_commit(snapshot).await?;
+        let turn = self.registering.take().await?;
+        let add = self.at_top(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
+        add.args([root.as_os_str(), start.as_ref()]).run().await?;
+        drop(turn);
+        fault::point("worktree").await;
+        self.git.at(&root, ["read-tree", "--reset", "-u", "HEAD"]).run().await?;
+        self.copy_included(&root).await?;
+        fs::create_dir_all(&place.cwd).at(&place.cwd)?;
+        record.enter(Phase::Ready, &root)?;
+        Ok(place)
+    }
+
+    pub async fn pending(&self, worktree: &Place) -> Result<Vec<Change>, Error> {
+        let record = Record::read(&worktree.root)?;
+        self.changes(&record.base, &self.snapshot(worktree, &[]).await?).await
+    }
+
+    pub async fn remove_worktree(
+        &self,
+        run: &str,
+        subtask: &str,
+        worktree: &Place,
+    ) -> Result<Option<String>, Error> {
+        let root = &worktree.root;
+        let own = Record::read(root).ok().filter(|record| record.run == run && record.subtask == subtask);
+        let Some(mut record) = own else {
+            let name = format!("{}/unmerged/{subtask}", refs_of(run));
+            let found = self.at_top(["show-ref", "--verify", "--quiet", &name]).finish(&[0, 1]).await?;
+            return Ok((found.code == 0).then_some(name));
+        };
+        let unmerged = match &record.phase {
+            Phase::Removing { unmerged } => unmerged.clone(),
+            _ if record.phase == Phase::Making || !root.exists() => None,
+            _ => self.save(&record, worktree).await?,
+        };
+        record.enter(Phase::Removing { unmerged: unmerged.clone() }, root)?;
+        self.erase(root).await?;
+        gone(fs::remove_file(Record::file(root))).at(root)?;
+        Ok(unmerged)
+    }
+
+    pub async fn forget(&self, run: &str) -> Result<(), Error> {
+        for (root, record) in Record::all(&self.folders.own.join("work")) {
+            if record.run == run {
+                self.erase(&root).await?;
+                gone(fs::remove_file(Record::file(&root))).at(&root)?;
+            }
+        }
+        let list = ["for-each-ref", "--format=delete %(refname)", &format!("{}/", refs_of(run))];
+        let deletions = self.at_top(list).bytes().await?;
+        self.at_top(["update-ref", "--stdin"]).input(deletions).run().await
+    }
+
+    /// A commit of the snapshot on top of the user's HEAD. In a worktree at that commit, `git log`
+    /// shows the project's history and `git diff` only the agent's own work.
+    pub async fn starting_commit(&self, snapshot: &str) -> Result<String, Error> {
+        let head = self.at_top(["rev-parse", "--revs-only", "HEAD", "HEAD^{tree}"]).text().await?;
+        match head.split_once('\n') {
+            Some((head, tree)) if tree == snapshot => Ok(head.into()),
+            head => self.commit(snapshot, head.map(|(head, _)| head), "Uncommitted changes").await,
+        }
+    }
+
+    /// The subtask's folder. Its name is sent to models, so it is the same from run to run unless
+    /// another run still has it.
+    async fn claim(&self, run: &str, subtask: &str, snapshot: &str) -> Result<(PathBuf, Record), Error> {
+        let _turn = self.registering.take().await?;
+        let folder = self.folders.make("work")?;
+        let mut records = Record::all(&folder).into_iter();
+        if let Some(own) = records.find(|(_, record)| record.run == run && record.subtask == subtask) {
+            return Ok(own);
+        }
+        let mut root = folder.join(subtask);
+        let mut nth = 1;
+        while root.exists() || Record::file(&root).exists() {
+            nth += 1;
+            root = folder.join(format!("{subtask}.{nth}"));
+        }
+        let mut record = Record::new(run, subtask, snapshot);
+        record.enter(Phase::Making, &root)?;
+        Ok((root, record))
+    }
+
+    async fn copy_included(&self, root: &Path) -> Result<(), Error> {
+        if !self.place.root.join(INCLUDE).is_file() {
+            return Ok(());
+        }
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE];
+        let listing = self.at_top(list).bytes().await?;
+        let files = fields(&listing).filter(|file| !file.ends_with(b"/")).map(path);
+        let files: Vec<PathBuf> = files.filter(|file| !self.folders.hides(file)).map(Into::into).collect();
+        let (from, to) = (self.place.root.clone(), root.to_path_buf());
+        blocking(move || {
+            let mut wanted = files.iter().filter(|file| to.join(file).symlink_metadata().is_err());
+            wanted.try_for_each(|file| {
+                gone(checkout::copy(&from.join(file), &to.join(file))).at(&from.join(file))
+            })
+        })
+        .await
+    }
+
+    /// Pins what the worktree holds, if it was worked in. Returns the ref if that work is unmerged.
+    async fn save(&self, record: &Record, worktree: &Place) -> Result<Option<String>, Error> {
+        let Record { run, subtask, base, .. } = record;
+        let work = self.snapshot(worktree, &[]).await?;
+        if work == *base {
+            if !record.landed.is_empty() {
+                self.pin(run, &format!("merged/{subtask}"), &work).await?;
+            }
+            return Ok(None);
+        }
+        let parent = self.starting_commit(base).await?;
+        let commit = self.commit(&work, Some(&parent), &format!("Unmerged work of {subtask}")).await?;
+        self.pin(run, &format!("unmerged/{subtask}"), &commit).await.map(Some)
+    }
+
+    /// Deletes a worktree's files and git's entry for it. `git worktree remove` refuses one that is
+    /// half made or half deleted, and `git worktree prune` would also drop entries of the user's.
+    async fn erase(&self, root: &Path) -> Result<(), Error> {
+        let files = root.to_path_buf();
+        blocking(move || delete_folder(&files).at(&files)).await?;
+        let _turn = self.registering.take().await?;
+        let parent = root.parent().and_then(|parent| parent.canonicalize().ok());
+        for entry in fs::read_dir(self.common_dir().join("worktrees")).into_iter().flatten().flatten() {
+            let top =
+                pointer(&entry.path().join("gitdir"), "").and_then(|file| Some(file.parent()?.to_owned()));
+            if top.is_some_and(|top| {
+                top.file_name() == root.file_name()
+                    && top.parent().and_then(|parent| parent.canonicalize().ok()) == parent
+            }) {
+                gone(fs::remove_dir_all(entry.path())).at(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Some tools, Go among them, leave folders that may not be written to.
+fn delete_folder(folder: &Path) -> std::io::Result<()> {
+    gone(fs::remove_dir_all(folder)).or_else(|_| {
+        for found in ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten() {
+            if found.file_type().is_some_and(|kind| kind.is_dir()) {
+                fs::set_permissions(found.path(), fs::Permissions::from_mode(0o700))?;
+            }
+        }
+        fs::remove_dir_all(folder)
+    })
+}
