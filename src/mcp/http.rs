@@ -1,0 +1,91 @@
+//! Servers at a web address: the client that reaches them, and what its failures mean.
+
+use super::launch::Remote;
+use super::{MESSAGE_LIMIT, causes};
+use reqwest::redirect::Policy;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub type Http = reqwest::Client;
+pub type HttpError = StreamableHttpError<reqwest::Error>;
+
+pub fn client(url: &reqwest::Url) -> reqwest::Result<reqwest::Client> {
+    // The headers hold tokens, so they follow a redirect only within the same site.
+    let origin = url.origin();
+    let redirects = Policy::custom(move |next| {
+        if next.url().origin() == origin && next.previous().len() < 5 { next.follow() } else { next.stop() }
+    });
+    // A kept connection that the server has closed would make a call's outcome unknown.
+    let client = reqwest::Client::builder().redirect(redirects).pool_max_idle_per_host(0);
+    let client = client.user_agent(concat!("crewhand/", env!("CARGO_PKG_VERSION")));
+    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    if is_local { client.no_proxy() } else { client }.connect_timeout(Duration::from_secs(20)).build()
+}
+
+pub fn streamable(http: Http, remote: &Remote) -> StreamableHttpClientTransport<Http> {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str())
+        .custom_headers(remote.headers.clone())
+        .max_sse_event_size(MESSAGE_LIMIT)
+        .max_json_response_size(MESSAGE_LIMIT);
+    // By default a broken stream is resumed for ever, and its call would never learn of it.
+    let mut retries = ExponentialBackoff::default();
+    (retries.max_times, retries.base_duration) = (Some(3), Duration::from_millis(250));
+    config.retry_config = Arc::new(retries);
+    StreamableHttpClientTransport::with_client(http, config)
+}
+
+/// Why an exchange failed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trouble {
+    /// No connection was made.
+    Unreachable,
+    /// With the server's `WWW-Authenticate` header, if it sent one.
+    Unauthorized(Option<String>),
+    /// The server turned the request down without acting on it, or answered as no MCP server would.
+    Rejected,
+    TooLarge,
+    /// The request may have been acted on.
+    Broken,
+}
+
+pub fn trouble(error: &HttpError) -> (Trouble, String) {
+    let by_status = |status: Option<u16>| match status {
+        Some(401 | 403) => Trouble::Unauthorized(None),
+        Some(300..500) => Trouble::Rejected,
+        _ => Trouble::Broken,
+    };
+    match error {
+        HttpError::Client(error) if error.is_connect() => (Trouble::Unreachable, root_cause(error)),
+        HttpError::Client(error) => match error.status() {
+            Some(status) => (by_status(Some(status.as_u16())), format!("HTTP {status}")),
+            None => (Trouble::Broken, root_cause(error)),
+        },
+        HttpError::AuthRequired(error) => (
+            Trouble::Unauthorized(Some(error.www_authenticate_header.clone())),
+            "HTTP 401 Unauthorized".into(),
+        ),
+        HttpError::InsufficientScope(error) => {
+            (Trouble::Unauthorized(Some(error.www_authenticate_header.clone())), "HTTP 403 Forbidden".into())
+        }
+        HttpError::Auth(error) => (Trouble::Unauthorized(None), causes(error)),
+        // rmcp gives these statuses only as text: "HTTP 404 Not Found: …".
+        HttpError::UnexpectedServerResponse(text) => {
+            let status = text.strip_prefix("HTTP ").and_then(|rest| rest.get(..3)?.parse().ok());
+            (by_status(status), crate::protocol::text::one_line(text.trim_end_matches([':', ' ']), 200))
+        }
+        HttpError::ServerDoesNotSupportSse | HttpError::SessionExpired => (Trouble::Rejected, causes(error)),
+        HttpError::ResponseBodyTooLarge { .. } => (Trouble::TooLarge, causes(error)),
+        _ => (Trouble::Broken, causes(error)),
+    }
+}
+
+/// The outer messages only repeat the address, which may hold a key.
+fn root_cause(error: &reqwest::Error) -> String {
+    let inner = std::error::Error::source(error);
+    std::iter::successors(inner, |cause| cause.source())
+        .last()
+        .map_or_else(|| "no answer".into(), ToString::to_string)
+}

@@ -1,0 +1,213 @@
+//! From an entry of the settings to what is started or dialled: `${…}` filled in, the program found.
+
+use crate::config::mcp::{Server, Transport};
+use crate::process::Command;
+use crate::protocol::{Env, Problem, Secrets};
+use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+pub enum Launch {
+    Program(Command),
+    Remote(Remote),
+}
+
+pub struct Remote {
+    pub url: Url,
+    pub headers: HashMap<HeaderName, HeaderValue>,
+    /// `None` leaves it to be found out.
+    pub transport: Option<Transport>,
+}
+
+pub fn is_per_workspace(entry: &Server) -> bool {
+    let values = entry.env.values().chain(entry.headers.values()).map(|value| &value.0);
+    let mut texts =
+        [&entry.command, &entry.cwd, &entry.url].into_iter().flatten().chain(&entry.args).chain(values);
+    texts.any(|text| text.contains("${workspace}") || text.contains("${workspaceFolder}"))
+}
+
+pub struct Variables<'a> {
+    pub env: &'a Env,
+    pub workspace: &'a Path,
+    /// Learns the keys and tokens that are filled in.
+    pub secrets: &'a Secrets,
+}
+
+impl Variables<'_> {
+    /// Fills in `${NAME}` and `${NAME:-default}`. Other uses of `$` are left for a shell.
+    pub fn fill(&self, text: &str) -> Result<String, Problem> {
+        let mut pieces = text.split("${");
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let value = match piece.split_once('}') {
+                Some((inside, rest)) => self.value(inside)?.map(|value| value + rest),
+                None => None,
+            };
+            filled += &value.unwrap_or_else(|| format!("${{{piece}"));
+        }
+        Ok(filled)
+    }
+
+    fn value(&self, inside: &str) -> Result<Option<String>, Problem> {
+        let inside = inside.strip_prefix("env:").unwrap_or(inside);
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, or)| (name, Some(or)));
+        let name = match name {
+            "workspace" | "workspaceFolder" => return Ok(Some(self.workspace.to_string_lossy().into())),
+            "userHome" => "HOME",
+            _ if name.starts_with("input:") => {
+                let what = format!("`${{{name}}}` is a question that only an editor asks.");
+                return Err(Problem::new(
+                    what,
+                    "Put the value in an environment variable, and write ${ITS_NAME}.",
+                ));
+            }
+            _ => name,
+        };
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_name {
+            return Ok(None);
+        }
+        let value = self.env.get(name).or(default).ok_or_else(|| {
+            Problem::new(
+                format!("the variable {name} is not set."),
+                format!("Set it, or give a default in the entry: ${{{name}:-default}}."),
+            )
+        })?;
+        self.guard(name, value);
+        Ok(Some(value.into()))
+    }
+
+    /// Short values are left alone: masking "true" everywhere would hide more than it protects.
+    fn guard(&self, name: &str, value: &str) {
+        let telling = |word: &str| {
+            ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PAT", "AUTHORIZATION"].contains(&word)
+        };
+        let value = value.trim().trim_start_matches("Bearer ");
+        if value.len() >= 8 && name.to_uppercase().rsplit(['_', '-']).next().is_some_and(telling) {
+            self.secrets.add(name, value);
+        }
+    }
+
+    fn path(&self, text: &str) -> Result<PathBuf, Problem> {
+        let text = text.strip_prefix("~/").map_or_else(|| text.into(), |rest| format!("${{HOME}}/{rest}"));
+        self.fill(&text).map(PathBuf::from)
+    }
+
+    /// `inherited` is the environment of a run's children.
+    pub fn launch(&self, entry: &Server, inherited: &Env) -> Result<Launch, Problem> {
+        let Some(command) = entry.command.as_deref().filter(|command| !command.trim().is_empty()) else {
+            return self.remote(entry).map(Launch::Remote);
+        };
+        let mut env = inherited.clone();
+        for (name, value) in &entry.env {
+            let value = self.fill(&value.0)?;
+            self.guard(name, &value);
+            env = env.with(name, value);
+        }
+        let cwd = match &entry.cwd {
+            Some(cwd) => self.workspace.join(self.path(cwd)?),
+            None => self.workspace.into(),
+        };
+        if !cwd.is_dir() {
+            return Err(Problem::new(
+                format!("{} is not a folder.", cwd.display()),
+                "Correct the entry's `cwd`.",
+            ));
+        }
+        let program = locate(&self.path(command)?, &cwd, &env)?;
+        let args = entry.args.iter().map(|arg| self.fill(arg)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Launch::Program(Command { stdin: true, ..Command::new(program, &cwd, &env).args(args) }))
+    }
+
+    pub fn remote(&self, entry: &Server) -> Result<Remote, Problem> {
+        let written = entry.url.as_deref().unwrap_or_default();
+        let url =
+            Url::parse(&self.fill(written)?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.ok_or_else(|| {
+            Problem::new(
+                format!("`{written}` is not a web address."),
+                "Start its `url` with http:// or https://.",
+            )
+        })?;
+        let bearer =
+            entry.token_env.iter().map(|name| (AUTHORIZATION.as_str(), format!("Bearer ${{{name}}}")));
+        let mut headers = HashMap::new();
+        for (name, value) in
+            entry.headers.iter().map(|(name, value)| (&**name, value.0.clone())).chain(bearer)
+        {
+            let value = self.fill(&value)?;
+            self.guard(name, &value);
+            let (Ok(header), Ok(mut value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value.trim()))
+            else {
+                let what = format!("the header `{name}` cannot be sent.");
+                return Err(Problem::new(what, "Use a name without spaces and a value on one line."));
+            };
+            value.set_sensitive(true);
+            headers.insert(header, value);
+        }
+        Ok(Remote { url, headers, transport: entry.transport })
+    }
+}
+
+/// Finds the program as a shell would. On Windows `PATHEXT` makes `npx` mean `npx.cmd`, and comes first,
+/// since the `npx` beside it is a Unix script.
+fn locate(command: &Path, cwd: &Path, env: &Env) -> Result<PathBuf, Problem> {
+    let is_path = command.components().count() > 1;
+    let endings = env.get("PATHEXT").into_iter().flat_map(|endings| endings.split(';')).chain([""]);
+    let found =
+        endings.map(|ending| format!("{}{}", command.display(), ending.to_lowercase())).find_map(|name| {
+            if is_path { Some(cwd.join(name)).filter(|path| path.is_file()) } else { env.which(&name) }
+        });
+    found.ok_or_else(|| {
+        let shown = command.display().to_string();
+        let place = if is_path { "was not found" } else { "is not on the PATH" };
+        let fix = if shown.contains(' ') {
+            "`command` is the program alone: put its arguments in `args`."
+        } else {
+            "Install it, or give its full path as `command`."
+        };
+        Problem::new(format!("`{shown}` {place}."), fix)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    fn fill(text: &str) -> Result<String, String> {
+        let env = [("A", "1"), ("LOOP", "${A}")].into_iter().collect();
+        let variables = Variables { env: &env, workspace: Path::new("/w"), secrets: &Secrets::default() };
+        variables.fill(text).map_err(|problem| problem.what)
+    }
+
+    #[test]
+    fn variables_are_filled_once() {
+        assert_eq!(fill("${A}${env:A} ${B:-x} ${B:-}${workspace} ${LOOP}").unwrap(), "11 x /w ${A}");
+        assert_eq!(fill("$A ${1} ${A%x} ${").unwrap(), "$A ${1} ${A%x} ${");
+        assert_eq!(fill("${B}").unwrap_err(), "the variable B is not set.");
+    }
+
+    #[test]
+    fn npx_is_found_where_only_npx_cmd_exists() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("npx.cmd"), "").unwrap();
+        let env = Env::default().with("PATH", folder.path());
+        assert!(locate(Path::new("npx"), folder.path(), &env).is_err());
+        let found = locate(Path::new("npx"), folder.path(), &env.with("PATHEXT", ".EXE;.CMD"));
+        assert_eq!(found.unwrap(), folder.path().join("npx.cmd"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn text_that_names_no_variable_is_unchanged(text in "[${}1:é -]{0,12}") {
+            prop_assert_eq!(fill(&text).unwrap(), text);
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! A server over the life of the process: connected once for all agents, and again when it has gone.
+
+use super::Host;
+use super::connect::Dial;
+use super::launch::Variables;
+use super::offer::{self, Offer};
+use super::session::{Session, Unanswered};
+use crate::config::mcp::Server;
+use crate::protocol::{Env, Live, Problem, Scope, Secrets, ToolError, lock};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(120);
+const CALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// How long a run waits for an optional server, counted from its start, and for a list that has changed.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Link {
+    pub name: String,
+    pub entry: Arc<Server>,
+    /// The workspace that it serves.
+    pub root: PathBuf,
+    host: Arc<Host>,
+    attempt: Mutex<Option<Attempt>>,
+    /// Outlives a session, so that the next call can bring a dead server back.
+    offers: Mutex<Arc<[Arc<Offer>]>>,
+    /// Held while the offers are read anew, so that no agent goes on with the old ones.
+    refreshing: tokio::sync::Mutex<()>,
+    closed: CancellationToken,
+}
+
+/// It goes on by itself, whoever stops waiting for it.
+#[derive(Clone)]
+struct Attempt {
+    began: Instant,
+    outcome: Shared<BoxFuture<'static, Result<Arc<Session>, Problem>>>,
+}
+
+impl Attempt {
+    fn ended(&self) -> Option<Result<Arc<Session>, Problem>> {
+        // Outside tokio's budget, which would make a finished task look busy.
+        tokio::task::unconstrained(self.outcome.clone()).now_or_never()
+    }
+}
+
+impl Link {
+    pub fn new(name: &str, entry: Arc<Server>, root: &Path, host: Arc<Host>) -> Self {
+        Self {
+            name: name.into(),
+            entry,
+            root: root.into(),
+            host,
+            attempt: Mutex::default(),
+            offers: Mutex::default(),
+            refreshing: Default::default(),
+            closed: CancellationToken::new(),
+        }
+    }
+
+    /// Connects for a run. Only a required server can fail it, or keep it waiting.
+    pub async fn open(self: &Arc<Self>, scope: &Scope) -> Result<(), Problem> {
+        if !self.entry.optional || scope.typed {
+            return self.session(scope).await.map(drop);
+        }
+        let attempt = self.attempt(scope);
+        match timeout_at(attempt.began + GRACE, attempt.outcome).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(problem)) => scope.warn(format!("{problem}\nIt is optional, so the run goes on without it.")),
+            Err(_) => scope.warn(format!(
+                "The optional MCP server `{}` is not up after {} s. The run goes on, and gets its tools if it comes up.",
+                self.name,
+                GRACE.as_secs()
+            )),
+        }
+        Ok(())
+    }
+
+    /// The live session, after connecting if need be.
+    pub async fn session(self: &Arc<Self>, scope: &Scope) -> Result<Arc<Session>, Problem> {
+        let _waiting = scope.pulse.excuse();
+        self.attempt(scope).outcome.await
+    }
+
+    pub async fn offers(self: &Arc<Self>, scope: &Scope) -> Arc<[Arc<Offer>]> {
+        let attempt = lock(&self.attempt).clone();
+        let never_listed = lock(&self.offers).is_empty();
+        match attempt.as_ref().map(Attempt::ended) {
+            Some(Some(Ok(session))) => self.refresh(&session).await,
+            Some(Some(Err(_))) => {}
+            Some(None) if self.entry.optional || !never_listed => {}
+            // The first use in a new workspace.
+            _ => self.open(scope).await.unwrap_or_else(|problem| scope.warn(problem.to_string())),
+        }
+        lock(&self.offers).clone()
+    }
+
+    /// A call whose outcome is unknown is never sent again.
+    pub async fn call(
+        self: &Arc<Self>,
+        method: &str,
+        params: &Value,
+        scope: &Scope,
+    ) -> Result<Value, ToolError> {
+        self.with_session(scope, |session| async move {
+            session.call(method, params, self.timeout(), scope).await
+        })
+        .await
+    }
+
+    pub async fn list(
+        self: &Arc<Self>,
+        method: &str,
+        key: &str,
+        scope: &Scope,
+    ) -> Result<Vec<Value>, ToolError> {
+        self.with_session(scope, |session| async move { session.list(method, key, self.timeout()).await })
+            .await
+    }
+
+    pub async fn close(&self) {
+        self.closed.cancel();
+        let attempt = lock(&self.attempt).take();
+        if let Some(attempt) = attempt
+            && let Ok(session) = attempt.outcome.await
+        {
+            session.close().await;
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        self.entry.timeout.map_or(CALL_TIMEOUT, |span| span.0)
+    }
+
+    async fn with_session<T, F: Future<Output = Result<T, Unanswered>>>(
+        self: &Arc<Self>,
+        scope: &Scope,
+        exchange: impl Fn(Arc<Session>) -> F,
+    ) -> Result<T, ToolError> {
+        let _waiting = scope.pulse.excuse();
+        let session =
+            || self.session(scope).map(|session| session.map_err(|problem| ToolError::Failed(problem.what)));
+        let outcome = match exchange(session().await?).await {
+            Err(Unanswered::Undelivered(_)) => exchange(session().await?).await,
+            outcome => outcome,
+        };
+        outcome.map_err(|why| ToolError::Failed(format!("The MCP server `{}` {why}", self.name)))
+    }
+
+    /// The attempt that is under way or has a live session, or else a new one.
+    fn attempt(self: &Arc<Self>, scope: &Scope) -> Attempt {
+        let mut current = lock(&self.attempt);
+        let is_good = |attempt: &Attempt| {
+            attempt.ended().is_none_or(|end| end.is_ok_and(|session| !session.is_closed()))
+        };
+        if let Some(attempt) = current.clone().filter(is_good) {
+            return attempt;
+        }
+        scope.live(Live::Progress(&format!("connecting to the MCP server {}", self.name)));
+        let (link, env, secrets) = (self.clone(), scope.env.clone(), scope.run.secrets.clone());
+        let task = tokio::spawn(async move {
+            let outcome = link.closed.run_until_cancelled(link.connect(&env, &secrets)).await?;
+            Some(outcome.map_err(|problem| {
+                let what = format!(
+                    "The MCP server `{}` is not available: {}",
+                    link.name,
+                    secrets.mask(&problem.what)
+                );
+                Problem::new(what, problem.fix)
+            }))
+        });
+        let stopped = Problem::new(format!("The MCP server `{}` was stopped.", self.name), "Try again.");
+        let outcome = task.map(|outcome| outcome.ok().flatten().unwrap_or(Err(stopped))).boxed().shared();
+        current.insert(Attempt { began: Instant::now(), outcome }).clone()
+    }
+
+    async fn connect(&self, inherited: &Env, secrets: &Secrets) -> Result<Arc<Session>, Problem> {
+        let variables = Variables { env: &self.host.env, workspace: &self.root, secrets };
+        let launch = variables.launch(&self.entry, inherited)?;
+        let limit = self.entry.startup_timeout.map_or(STARTUP_TIMEOUT, |span| span.0);
+        let dial = Dial {
+            name: &self.name,
+            root: &self.root,
+            host: &self.host,
+            limit,
+            deadline: Instant::now() + limit,
+        };
+        let session = dial.connect(&launch).await?;
+        self.read_offers(&session, limit).await.map_err(|why| {
+            Problem::new(
+                format!("asked for its tools, it {why}"),
+                "Correct the server, or mark its entry `optional`.",
+            )
+        })?;
+        Ok(Arc::new(session))
+    }
+
+    async fn refresh(&self, session: &Session) {
+        let _turn = self.refreshing.lock().await;
+        if session.inbox.changed.load(Ordering::SeqCst)
+            && let Err(why) = self.read_offers(session, GRACE).await
+        {
+            tracing::warn!(server = self.name, %why, "keeping the old list of tools");
+        }
+    }
+
+    async fn read_offers(&self, session: &Session, limit: Duration) -> Result<(), Unanswered> {
+        session.inbox.changed.store(false, Ordering::SeqCst);
+        let declared = session.info().map(|info| info.capabilities.clone()).unwrap_or_default();
+        // Servers declare resources and prompts that they lack, and lack the declaration of tools that they have.
+        let tools = async {
+            match declared.tools {
+                Some(_) => session.list("tools/list", "tools", limit).await,
+                None => Ok(session.list("tools/list", "tools", GRACE).await.unwrap_or_default()),
+            }
+        };
+        let has = |declared: bool, method: &'static str, key: &'static str| async move {
+            declared && session.has_any(method, key, GRACE).await
+        };
+        let (tools, resources, templates, prompts) = tokio::join!(
+            tools,
+            has(declared.resources.is_some(), "resources/list", "resources"),
+            has(declared.resources.is_some(), "resources/templates/list", "resourceTemplates"),
+            has(declared.prompts.is_some(), "prompts/list", "prompts"),
+        );
+        let mut offers = offer::tools(&self.name, &self.entry, &tools?);
+        let extras = [
+            (resources || templates, offer::Kind::Resources, &self.host.read_resource),
+            (prompts, offer::Kind::Prompts, &self.host.get_prompt),
+        ];
+        for (_, kind, spec) in extras.into_iter().filter(|(has, ..)| *has) {
+            offers.extend(offer::extra(&self.name, &self.entry, kind, spec, &offers));
+        }
+        *lock(&self.offers) = offers.into_iter().map(Arc::new).collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! One offer of a server, as a tool for the broker.
+
+use super::launch::is_per_workspace;
+use super::link::Link;
+use super::offer::{Kind, Offer};
+use super::result;
+use crate::protocol::text::{clip, one_line};
+use crate::protocol::{Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec};
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct McpTool {
+    pub link: Arc<Link>,
+    pub offer: Arc<Offer>,
+    pub listed: bool,
+}
+
+impl McpTool {
+    pub fn new(link: &Arc<Link>, offer: &Arc<Offer>) -> Self {
+        Self { link: link.clone(), offer: offer.clone(), listed: true }
+    }
+
+    /// An entry's `roles` narrows who sees a tool. It also admits a role that has no outside tools of its own.
+    pub fn is_for(&self, scope: &Scope) -> bool {
+        let role = &scope.role;
+        let by_role = role.has_outside(&self.offer.spec.name);
+        match self.link.entry.roles_of(&self.offer.own_name) {
+            Some(roles) if !scope.typed => {
+                roles.contains(&role.name) && (by_role || role.outside_tools.is_empty())
+            }
+            _ => by_role,
+        }
+    }
+
+    async fn output(&self, arguments: &Value, scope: &Scope) -> Result<Output, ToolError> {
+        let given = |key: &str| arguments[key].as_str().filter(|text| !text.is_empty());
+        let (method, params) = match (self.offer.kind, given("uri"), given("name")) {
+            (Kind::Tool { .. }, ..) => {
+                ("tools/call", json!({"name": self.offer.own_name, "arguments": arguments}))
+            }
+            (Kind::Resources, Some(uri), _) => ("resources/read", json!({"uri": uri})),
+            (Kind::Prompts, _, Some(name)) => {
+                // A prompt's arguments are all text.
+                let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let values = arguments["arguments"].as_object().into_iter().flatten();
+                let values: Value = values.map(|(name, value)| (name.as_str(), text(value))).collect();
+                ("prompts/get", json!({"name": name, "arguments": values}))
+            }
+            (Kind::Resources, None, _) => {
+                let mut items = self
+                    .link
+                    .list("resources/templates/list", "resourceTemplates", scope)
+                    .await
+                    .unwrap_or_default();
+                items.extend(self.link.list("resources/list", "resources", scope).await?);
+                return Ok(listing(items));
+            }
+            (Kind::Prompts, _, None) => {
+                return self.link.list("prompts/list", "prompts", scope).await.map(listing);
+            }
+        };
+        Ok(result::output(self.link.call(method, &params, scope).await?, scope))
+    }
+}
+
+fn listing(items: Vec<Value>) -> Output {
+    let lines: Vec<String> = items.iter().map(result::line).collect();
+    let text = if lines.is_empty() { "There are none.".into() } else { lines.join("\n") };
+    Output { data: Some(items.into()), ..Output::text(text) }
+}
+
+impl Tool for McpTool {
+    fn spec(&self) -> &Arc<ToolSpec> {
+        &self.offer.spec
+    }
+
+    fn listed(&self) -> bool {
+        self.listed
+    }
+
+    fn intent<'a>(
+        &'a self,
+        arguments: &'a Value,
+        scope: &'a Scope,
+    ) -> BoxFuture<'a, Result<Intent, ToolError>> {
+        let effect = match self.offer.kind {
+            Kind::Tool { destructive: true } => Effect::Risky("its server marks it as destructive".into()),
+            _ => Effect::Ordinary,
+        };
+        let (entry, all) = (&self.link.entry, arguments.to_string());
+        // A worktree's own copy of a server has nobody to be shared with.
+        let is_shared = !(scope.place.worktree && is_per_workspace(entry));
+        let intent = Intent {
+            detail: (all.len() > 120).then(|| clip(&format!("{arguments:#}"), 8_000).into()),
+            lease: (entry.exclusive && is_shared).then(|| format!("MCP server {}", self.link.name)),
+            ..Intent::new(one_line(&all, 120), Subject::None, effect)
+        };
+        Box::pin(async { Ok(intent) })
+    }
+
+    fn run<'a>(&'a self, arguments: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>> {
+        Box::pin(async move {
+            // A person who typed the call reads all of it.
+            let shown =
+                if scope.typed { usize::MAX } else { self.link.entry.max_result.unwrap_or(result::SHOWN) };
+            match self.output(arguments, scope).await {
+                Ok(output) => Ok(Output { text: result::cut(&output.text, shown, scope), ..output }),
+                Err(ToolError::Failed(text)) => {
+                    Err(ToolError::Failed(result::cut(&text, shown.max(result::SHOWN), scope)))
+                }
+                Err(error) => Err(error),
+            }
+        })
+    }
+}
