@@ -1,0 +1,57 @@
+//! The opt-in reply cache: one file for each request that has been answered.
+
+use crate::protocol::{Reply, Secrets, Usage};
+use serde::{Deserialize, Serialize};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const VERSION: u32 = 1;
+
+pub struct Cache(PathBuf);
+
+/// Where the reply to one request is kept.
+pub struct Slot(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Stored<R> {
+    version: u32,
+    reply: R,
+}
+
+impl Cache {
+    pub fn new(cache_dir: &Path) -> Self {
+        Self(cache_dir.join("replies"))
+    }
+
+    pub fn slot(&self, digest: &str) -> Slot {
+        Slot(self.0.join(digest).with_extension("json"))
+    }
+}
+
+impl Slot {
+    /// A file that is damaged, or of another version, is a miss.
+    pub async fn read(&self) -> Option<Reply> {
+        let stored: Stored<Reply> = serde_json::from_slice(&tokio::fs::read(&self.0).await.ok()?).ok()?;
+        (stored.version == VERSION).then(|| Reply { usage: Usage::default(), ..stored.reply })
+    }
+
+    /// A reply that holds a secret is not kept. A cache that cannot be written costs only model calls.
+    pub async fn write(self, reply: &Reply, secrets: &Secrets) {
+        let Ok(text) = serde_json::to_string(&Stored { version: VERSION, reply }) else { return };
+        if secrets.mask(&text) != text {
+            return;
+        }
+        let write = move || -> io::Result<()> {
+            let folder = self.0.parent().unwrap_or(&self.0);
+            std::fs::create_dir_all(folder)?;
+            // Private to the user, and whole or absent.
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            file.persist(&self.0)?;
+            Ok(())
+        };
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
+            tracing::warn!(%error, "the reply cache cannot be written");
+        }
+    }
+}

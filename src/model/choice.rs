@@ -1,0 +1,246 @@
+//! From the settings, the environment and the flags to an endpoint, and the one key that belongs to it.
+
+use super::Setup;
+use super::providers::{ANTHROPIC, AZURE, AZURE_ENDPOINT, OPENAI, PROVIDERS, Provider};
+use crate::config::models::{Api, Model, Private};
+use crate::protocol::{Env, Problem, text};
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const DEFAULT: &str = "default";
+
+type Entries = BTreeMap<String, Model>;
+
+/// Where an entry's requests go.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub entry: String,
+    /// The entry, with `name` as the flags and the provider's default leave it.
+    pub model: Model,
+    pub api: Api,
+    pub url: Url,
+    pub key: Key,
+    pub provider: Option<&'static Provider>,
+    /// It was found running on this machine, and not named by anyone.
+    pub found: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Key {
+    None,
+    Variable(String),
+    Given(Private),
+    Command(String),
+}
+
+/// Refuses entries that could never work, whether or not this run would use them.
+pub fn check(models: &Entries) -> Result<(), Problem> {
+    for (entry, model) in models {
+        let wrong = |what: String, fix: &str| Err(Problem::new(format!("models.{entry}{what}"), fix));
+        if let Some(url) = &model.base_url {
+            base_url(url, &format!("models.{entry}.base_url"))?;
+        }
+        if let Some(next) =
+            model.fallback.as_ref().filter(|next| *next != DEFAULT && !models.contains_key(*next))
+        {
+            return Err(unknown_entry(&format!("models.{entry}.fallback"), next, models));
+        }
+        let keys = [model.api_key_env.is_some(), model.api_key.is_some(), model.api_key_command.is_some()];
+        if keys.into_iter().filter(|given| *given).count() > 1 {
+            let fix = "Keep one of `api_key_env`, `api_key` and `api_key_command`.";
+            return wrong(" names more than one key.".into(), fix);
+        }
+        let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !model.api_key_env.iter().all(is_name) {
+            // Not quoted, since it is most likely the key itself.
+            let fix = "Give a name such as OPENAI_API_KEY, with no `$`. A key itself goes under `api_key`.";
+            return wrong(".api_key_env is not the name of a variable.".into(), fix);
+        }
+        for (name, value) in &model.headers {
+            if HeaderName::try_from(name).is_err() || HeaderValue::try_from(value.0.trim()).is_err() {
+                let fix = "Use letters, digits and `-` in its name, and one line as its value.";
+                return wrong(format!(".headers: {name:?} is not a valid HTTP header."), fix);
+            }
+        }
+        let owned = ["model", "messages", "input", "system", "instructions", "tools"];
+        if let Some(field) = owned.into_iter().find(|field| model.body.contains_key(*field)) {
+            return wrong(format!(".body sets `{field}`, which crewhand fills in."), "Remove it.");
+        }
+        let prices =
+            model.price.iter().flat_map(|p| [Some(p.input), Some(p.output), p.cached, p.cache_write]);
+        if prices.flatten().any(|price| !price.is_finite() || price < 0.0) {
+            return wrong(
+                ".price is not a price.".into(),
+                "Give US dollars for a million tokens, 0 or more.",
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn unknown_entry(place: &str, entry: &str, models: &Entries) -> Problem {
+    let names: BTreeSet<&str> = models.keys().map(String::as_str).chain([DEFAULT]).collect();
+    let fix = match text::nearest(entry, names.iter().copied()) {
+        Some(near) => format!("Did you mean `{near}`?"),
+        None => format!("Add it under `models`, or use one of: {}.", Vec::from_iter(names).join(", ")),
+    };
+    Problem::new(format!("{place} is `{entry}`, which is not an entry of `models`."), fix)
+}
+
+pub fn key_variables(models: &Entries) -> Vec<String> {
+    let named = models.values().filter_map(|model| model.api_key_env.as_deref());
+    let all: BTreeSet<&str> = PROVIDERS.iter().map(|provider| provider.key_variable).chain(named).collect();
+    all.into_iter().map(str::to_owned).collect()
+}
+
+/// Every credential that is known without running a command, with a name to show in its place.
+pub fn credentials(models: &Entries, env: &Env) -> Vec<(String, String)> {
+    let set = |name: String| Some((env.get(&name)?.to_owned(), name)).map(|(value, name)| (name, value));
+    let mut found: Vec<_> = key_variables(models).into_iter().filter_map(set).collect();
+    for (entry, model) in models {
+        found.extend(model.api_key.iter().map(|key| (format!("models.{entry}.api_key"), key.0.clone())));
+        for (name, value) in &model.headers {
+            if ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word)) {
+                found.push((name.clone(), value.0.trim_start_matches("Bearer ").to_owned()));
+            }
+        }
+    }
+    found
+}
+
+/// What `--model` or `CREWHAND_MODEL` asks for.
+fn asked(setup: &Setup) -> Option<&str> {
+    let name = setup.overrides.model.as_deref().or(setup.env.get("CREWHAND_MODEL"));
+    name.map(str::trim).filter(|name| !name.is_empty() && *name != DEFAULT)
+}
+
+/// The entry that serves `entry`, and then its fallbacks, each once.
+pub fn chain<'a>(entry: &'a str, setup: &'a Setup) -> Vec<&'a str> {
+    let instead = asked(setup).filter(|name| entry == DEFAULT && setup.models.contains_key(*name));
+    let (mut chain, mut next) = (Vec::new(), instead.or(Some(entry)));
+    while let Some(entry) = next.filter(|entry| !chain.contains(entry)) {
+        chain.push(entry);
+        next = setup.models.get(entry).and_then(|model| model.fallback.as_deref());
+    }
+    chain
+}
+
+/// The entry with the name that the user asked for.
+pub fn entry_model(entry: &str, setup: &Setup) -> Model {
+    let mut model = setup.models.get(entry).cloned().unwrap_or_default();
+    if let Some(name) = asked(setup).filter(|name| entry == DEFAULT && !setup.models.contains_key(*name)) {
+        model.name = Some(name.into());
+    }
+    model
+}
+
+pub fn is_priced(entry: &str, setup: &Setup) -> bool {
+    entry_model(entry, setup).price.is_some()
+        || choose(entry, setup)
+            .ok()
+            .flatten()
+            .and_then(|target| target.provider)
+            .is_some_and(|p| p.reports_cost)
+}
+
+/// `None` if nothing says where the model is, so that it must be looked for on this machine.
+pub fn choose(entry: &str, setup: &Setup) -> Result<Option<Target>, Problem> {
+    let (mut model, env) = (entry_model(entry, setup), &setup.env);
+    let own_key = (model.api_key_env.clone().map(Key::Variable))
+        .or(model.api_key.clone().map(Key::Given))
+        .or(model.api_key_command.clone().map(Key::Command));
+    let own_url =
+        model.base_url.as_ref().map(|url| base_url(url, &format!("models.{entry}.base_url"))).transpose()?;
+    let set = |provider: &Provider| {
+        env.get(provider.key_variable).map(|_| Key::Variable(provider.key_variable.into()))
+    };
+    // The entry's key stays behind when a flag or a variable sends its requests to another server.
+    let own_key_at =
+        |url: &Url| own_key.clone().filter(|_| own_url.iter().all(|own| own.origin() == url.origin()));
+    let flag = setup.overrides.base_url.as_deref().filter(|_| entry == DEFAULT);
+    let variable = env.get("OPENAI_BASE_URL").filter(|_| entry == DEFAULT);
+
+    let (url, key, provider) = if let Some(url) = flag {
+        let url = base_url(url, "--base-url")?;
+        let provider = Provider::at(&url);
+        let usual = if model.api == Some(Api::Anthropic) { ANTHROPIC } else { OPENAI };
+        let key = own_key_at(&url).or(set(provider.unwrap_or(usual)));
+        (url, key, provider)
+    } else if let Some(url) = variable {
+        let url = base_url(url, "OPENAI_BASE_URL")?;
+        let provider = Provider::at(&url);
+        // The variable may have been set for another program, so it draws no other provider's key.
+        let owner = model.api_key_env.as_deref().and_then(Provider::of_key);
+        let foreign =
+            own_url.is_none() && owner.is_some_and(|owner| owner != OPENAI && Some(owner) != provider);
+        let key = own_key_at(&url).filter(|_| !foreign).or(provider.and_then(set)).or(set(OPENAI));
+        (url, key, provider)
+    } else if let Some(url) = own_url.clone() {
+        let provider = Provider::at(&url);
+        (url, own_key, provider)
+    } else if let Some(provider) = provider_for(&model, own_key.is_some(), env) {
+        let key = own_key.unwrap_or(Key::Variable(provider.key_variable.into()));
+        (provider_url(provider, env)?, Some(key), Some(provider))
+    } else if own_key.is_some() {
+        let what = format!("models.{entry} names a key, but not the server that it is for.");
+        return Err(Problem::new(what, "Add `base_url` to the entry."));
+    } else {
+        return Ok(None);
+    };
+    model.name = model.name.or(provider.map(|provider| provider.model.into()));
+    // A provider's OpenAI-compatible URL, as people paste it, means Chat Completions.
+    let implied = flag.or(variable).is_none() && own_url.is_none();
+    let native = provider.filter(|provider| implied || [OPENAI, ANTHROPIC].contains(provider));
+    let api = model.api.or(native.map(|provider| provider.api)).unwrap_or_default();
+    let key = key.unwrap_or(Key::None);
+    Ok(Some(Target { entry: entry.into(), model, api, url, key, provider, found: false }))
+}
+
+/// The provider of an entry that gives no URL.
+fn provider_for(model: &Model, has_key: bool, env: &Env) -> Option<&'static Provider> {
+    if let Some(owner) = model.api_key_env.as_deref().and_then(Provider::of_key) {
+        return Some(owner);
+    }
+    let speaks = |provider: &&Provider| match model.api {
+        Some(Api::Chat) | None => true,
+        Some(api) => provider.api == api,
+    };
+    let offers = |provider: &&Provider| model.name.as_deref().is_some_and(|name| provider.offers(name));
+    let mut usable = PROVIDERS.iter().filter(speaks).filter(|p| has_key || env.get(p.key_variable).is_some());
+    let by_api = PROVIDERS.iter().find(speaks).filter(|_| model.api.is_some_and(|api| api != Api::Chat));
+    // A key of the user's own is never sent on a guess.
+    usable.clone().find(offers).or(usable.next().filter(|_| !has_key)).or(by_api)
+}
+
+fn provider_url(provider: &Provider, env: &Env) -> Result<Url, Problem> {
+    if provider != AZURE {
+        return base_url(provider.base_url, provider.title);
+    }
+    let resource = env.get(AZURE_ENDPOINT).ok_or_else(|| {
+        let fix = format!("Set {AZURE_ENDPOINT} to https://YOUR-RESOURCE.openai.azure.com.");
+        Problem::new("Azure OpenAI needs the address of your resource as well as a key.", fix)
+    })?;
+    let mut url = base_url(resource, AZURE_ENDPOINT)?;
+    url.set_path("/openai/v1");
+    url.set_query(None);
+    Ok(url)
+}
+
+/// A base URL with no slash or route at its end.
+pub fn base_url(text: &str, place: &str) -> Result<Url, Problem> {
+    let url =
+        Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.has_host());
+    let mut url = url.ok_or_else(|| {
+        let what = format!("{place} is {:?}, which is not an http or https URL.", text::clip(text, 200));
+        Problem::new(what, "Give one such as http://127.0.0.1:11434/v1.")
+    })?;
+    let path = url.path().trim_end_matches('/').to_owned();
+    let routes = ["/chat/completions", "/responses", "/messages"];
+    url.set_path(routes.iter().find_map(|route| path.strip_suffix(route)).unwrap_or(&path));
+    url.set_fragment(None);
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,1 @@
+//! Which endpoint and key each combination of settings gives.

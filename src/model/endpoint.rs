@@ -1,0 +1,428 @@
+//! One entry's server and model: its connection, its key, and all that has been learnt about it.
+
+use super::choice::{Key, Target};
+use super::failure::{Failure, Kind};
+use super::gate::Gate;
+use super::probe::{Probe, Told};
+use super::providers::AZURE;
+use super::transport::Post;
+use super::window::{self, Server};
+use super::wire::{self, Decoder, Encoding, Pictures, Quirks};
+use super::{Facts, Request, Setup, http};
+use crate::config::models::Api;
+use crate::process::{self, Command, Keeper};
+use crate::protocol::{Env, Live, Problem, Reply, Scope, Secrets, lock, text};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// How long an endpoint that failed is passed over for its fallback.
+const REST: Duration = Duration::from_mins(5);
+/// Long enough for a password manager to ask for a fingerprint.
+const KEY_COMMAND_LIMIT: Duration = Duration::from_mins(1);
+/// A key from a command that is refused after this long has probably expired.
+const KEY_FRESH: Duration = Duration::from_secs(1);
+
+pub struct Endpoint {
+    pub label: String,
+    pub gate: Arc<Gate>,
+    target: Target,
+    name: String,
+    client: reqwest::Client,
+    keys: Keys,
+    /// With the time at which the key in them was got.
+    headers: tokio::sync::Mutex<(HeaderMap, Instant)>,
+    learnt: Mutex<Learnt>,
+}
+
+#[derive(Default)]
+struct Learnt {
+    told: Told,
+    quirks: Quirks,
+    reports_cost: bool,
+    noticed_cut: bool,
+    rests_until: Option<Instant>,
+}
+
+impl Endpoint {
+    pub async fn open(
+        target: Target,
+        gate: Arc<Gate>,
+        setup: &Setup,
+        scope: &Scope,
+    ) -> Result<Self, Problem> {
+        let model = &target.model;
+        let direct = Env::default();
+        let client = http::client(
+            &target.url,
+            if target.found { &direct } else { &setup.env },
+            model.timeouts.connect,
+        )?;
+        let keys =
+            Keys { env: setup.env.clone(), keeper: setup.keeper.clone(), secrets: setup.secrets.clone() };
+        let headers = keys.headers(&target, scope).await?;
+        let mut told = Told::default();
+        if target.provider.is_none() && (model.context_window.is_none() || model.name.is_none()) {
+            told = Probe { client: &client, base: &target.url, headers: &headers }
+                .ask(model.name.as_deref())
+                .await;
+        }
+        // A server with one model takes any name, and one with several says that it wants another.
+        let name = model.name.clone().or(told.name.take()).unwrap_or_else(|| "default".into());
+        let label = format!("{name} at {}", http::shown(&target.url));
+        if told.tools == Some(false) {
+            let fix =
+                "Use a model that calls tools. llama-server needs `--jinja` and a chat template with tools.";
+            return Err(Problem::new(format!("{label} cannot call tools."), fix));
+        }
+        match (model.context_window, told.window) {
+            (Some(given), _) => window::check(&label, given, Server::Other).map_err(|problem| Problem {
+                fix: format!(
+                    "Raise models.{}.context_window, in tokens, to 32768 or what the server has.",
+                    target.entry
+                ),
+                ..problem
+            })?,
+            (None, Some(window)) => window::check(&label, window, told.server)?,
+            (None, None) => {}
+        }
+        told.window =
+            model.context_window.or(told.window).or(target.provider.map(|provider| provider.window));
+        told.vision = model.vision.or(told.vision);
+        let how = match &target.key {
+            _ if target.found => ", found running".into(),
+            Key::Variable(name) => format!(", with the key in {name}"),
+            _ => String::new(),
+        };
+        scope.note(format!("Using {label}{how}."));
+        let reports_cost = target.provider.is_some_and(|provider| provider.reports_cost);
+        let learnt = Mutex::new(Learnt { told, reports_cost, ..Learnt::default() });
+        Ok(Self {
+            label,
+            gate,
+            target,
+            name,
+            client,
+            keys,
+            headers: (headers, Instant::now()).into(),
+            learnt,
+        })
+    }
+
+    pub fn facts(&self, priced: bool) -> Facts {
+        let told = &lock(&self.learnt).told;
+        Facts {
+            label: self.label.clone(),
+            window: told.window.unwrap_or(window::ASSUMED),
+            vision: told.vision,
+            priced,
+        }
+    }
+
+    pub fn is_priced(&self) -> bool {
+        self.target.model.price.is_some() || lock(&self.learnt).reports_cost
+    }
+
+    pub fn is_resting(&self) -> bool {
+        lock(&self.learnt).rests_until.is_some_and(|until| until > Instant::now())
+    }
+
+    /// Lets the fallback go first for a while. Returns whether that is news.
+    pub fn rest(&self, failure: &Failure) -> bool {
+        let is_news = !self.is_resting();
+        lock(&self.learnt).rests_until = Some(Instant::now() + failure.wait.unwrap_or_default().max(REST));
+        is_news
+    }
+
+    /// All that decides the reply to a request, and nothing that was learnt on the way.
+    pub fn identity(&self, request: &Request, pictures: &Pictures) -> Vec<u8> {
+        let quirks = Quirks::default();
+        let encoding = self.encoding(request, Some(pictures), &quirks, window::ASSUMED);
+        serde_json::to_vec(&(self.target.url.as_str(), encoding.body())).unwrap_or_default()
+    }
+
+    fn encoding<'a>(
+        &'a self,
+        request: &'a Request,
+        pictures: Option<&'a Pictures>,
+        quirks: &'a Quirks,
+        window: u64,
+    ) -> Encoding<'a> {
+        let (api, extra) = (self.target.api, &self.target.model.body);
+        Encoding { api, name: &self.name, extra, window, quirks, request, pictures }
+    }
+
+    /// Asks once, and again only with a request that was changed to suit the server.
+    pub async fn ask(&self, request: &Request, pictures: &Pictures, scope: &Scope) -> Result<Reply, Failure> {
+        let mut renewed = false;
+        loop {
+            let Facts { window, vision, .. } = self.facts(false);
+            let quirks = lock(&self.learnt).quirks.clone();
+            let encoding =
+                self.encoding(request, (vision != Some(false)).then_some(pictures), &quirks, window);
+            let (post, key_time) = self.post(request, scope).await;
+            let on_text = |text: &str| scope.live(Live::Reply(text));
+            let failure = match post.send(&encoding.body(), Decoder::new(self.target.api), on_text).await {
+                Ok(draft) => {
+                    let is_ollama = draft.is_ollama;
+                    let reply = draft.into_reply(&encoding, self.target.model.price);
+                    return self.weigh(reply, is_ollama, request, scope).await;
+                }
+                Err(failure) => failure,
+            };
+            match failure.kind {
+                Kind::Overflow(named) => {
+                    return Err(
+                        self.shrink(window::after_overflow(window, named, wire::size(request)), failure)
+                    );
+                }
+                Kind::Unauthorized if !renewed && self.renew_key(key_time, scope).await => renewed = true,
+                Kind::Refused | Kind::NotFound
+                    if encoding.has_pictures() && wire::blames_pictures(&failure.message) =>
+                {
+                    lock(&self.learnt).told.vision = Some(false);
+                    // A task that came with a picture cannot be done without it.
+                    if wire::has_given_pictures(request) {
+                        let message =
+                            format!("it has no vision, or refuses a picture of the task ({failure})");
+                        return Err(Failure::new(Kind::Refused, message));
+                    }
+                    scope.warn(format!("{} Pictures are left out from now on.", self.tell(&failure)));
+                }
+                Kind::Refused if let Some(change) = encoding.remedy(&failure.message) => {
+                    if lock(&self.learnt).quirks.learn(&change) {
+                        scope.note(format!("{} {change}.", self.tell(&failure)));
+                    }
+                }
+                _ => return Err(failure),
+            }
+        }
+    }
+
+    async fn post(&self, request: &Request, scope: &Scope) -> (Post, Instant) {
+        let (mut headers, key_time) = self.headers.lock().await.clone();
+        for (name, value) in
+            [("x-crewhand-role", Some(&*request.role)), ("x-crewhand-subtask", scope.subtask())]
+        {
+            if let Some(Ok(value)) = value.map(HeaderValue::try_from) {
+                headers.insert(name, value);
+            }
+        }
+        let route = match self.target.api {
+            Api::Chat => "/chat/completions",
+            Api::Responses => "/responses",
+            // Anthropic's own clients take a base URL without the version.
+            Api::Anthropic if self.target.url.path().ends_with("/v1") => "/messages",
+            Api::Anthropic => "/v1/messages",
+        };
+        let (url, timeouts) = (http::join(&self.target.url, route), self.target.model.timeouts);
+        (Post { client: self.client.clone(), url, headers, timeouts }, key_time)
+    }
+
+    /// Runs the key's command again, once for all the requests that were refused with the key of `time`.
+    async fn renew_key(&self, time: Instant, scope: &Scope) -> bool {
+        let mut current = self.headers.lock().await;
+        if current.1 == time && matches!(self.target.key, Key::Command(_)) && time.elapsed() > KEY_FRESH {
+            match self.keys.headers(&self.target, scope).await {
+                Ok(headers) if headers != current.0 => *current = (headers, Instant::now()),
+                Ok(_) => {}
+                Err(problem) => scope.note(problem.what),
+            }
+        }
+        current.1 != time
+    }
+
+    /// Learns from a reply, and refuses one that was given to only a part of the request.
+    async fn weigh(
+        &self,
+        reply: Reply,
+        is_ollama: bool,
+        request: &Request,
+        scope: &Scope,
+    ) -> Result<Reply, Failure> {
+        let bytes = wire::size(request);
+        let looks_cut = window::looks_cut(reply.usage.input_tokens, bytes);
+        let (server, known) = {
+            let mut learnt = lock(&self.learnt);
+            learnt.reports_cost |= reply.usage.cost.is_some();
+            learnt.rests_until = None;
+            if is_ollama {
+                learnt.told.server = Server::Ollama;
+            }
+            (learnt.told.server, learnt.told.window)
+        };
+        // Ollama tells the window only of a model that is loaded, as this one now is.
+        if server == Server::Ollama && (known.is_none() || looks_cut) {
+            let headers = self.headers.lock().await.0.clone();
+            let probe = Probe { client: &self.client, base: &self.target.url, headers: &headers };
+            let told = probe.ollama_window(&self.name).await;
+            let window = *lock(&self.learnt).told.window.get_or_insert(told.unwrap_or(window::ASSUMED));
+            if let Some(told) = told.filter(|told| known.is_none() || *told < window) {
+                let failure =
+                    Failure::new(Kind::Overflow(Some(told)), format!("it cut the request to {told} tokens"));
+                let failure = self.shrink(told, failure);
+                if looks_cut || bytes as u64 / 4 > told || failure.kind == Kind::Refused {
+                    return Err(failure);
+                }
+            }
+        }
+        if looks_cut && !std::mem::replace(&mut lock(&self.learnt).noticed_cut, true) {
+            let (label, counted, fix) = (&self.label, reply.usage.input_tokens, server.how_to_raise());
+            let text = format!(
+                "{label} counted {counted} tokens in {bytes} bytes, so it may have cut the request. {fix}"
+            );
+            // Other servers have been known to simply miscount.
+            if server == Server::Ollama { scope.warn(text) } else { scope.note(text) }
+        }
+        Ok(reply)
+    }
+
+    /// Takes a smaller window. The overflow becomes a refusal if nothing could be done in that window.
+    fn shrink(&self, window: u64, overflow: Failure) -> Failure {
+        let told = &mut lock(&self.learnt).told;
+        match window::check("it", window, told.server) {
+            Ok(()) => {
+                told.window = Some(told.window.map_or(window, |other| other.min(window)));
+                overflow
+            }
+            Err(problem) => Failure::new(Kind::Refused, format!("{} {}", problem.what, problem.fix)),
+        }
+    }
+
+    /// A sentence on what went wrong. Servers quote the key that they refuse.
+    pub fn tell(&self, failure: &Failure) -> String {
+        let message = self.keys.secrets.mask(&failure.message);
+        format!("{}: {}.", self.label, text::clip(&message, 500).trim_end_matches('.'))
+    }
+
+    pub fn fix(&self, failure: &Failure) -> String {
+        let entry = &self.target.entry;
+        match (failure.kind, &self.target.key) {
+            (Kind::Unauthorized, Key::Variable(name)) => format!("Check the key in {name}."),
+            (Kind::Unauthorized, Key::Given(_)) => format!("Check models.{entry}.api_key."),
+            (Kind::Unauthorized, Key::Command(_)) => {
+                format!("Check what models.{entry}.api_key_command prints.")
+            }
+            (Kind::Unauthorized, Key::None) => format!(
+                "No key was sent. Name its variable in models.{entry}.api_key_env; with --base-url or \
+                 OPENAI_BASE_URL, set OPENAI_API_KEY."
+            ),
+            (Kind::NotFound, _) => {
+                "Check the model's name (--model) and the base URL, which mostly ends in /v1.".into()
+            }
+            (Kind::Certificate, _) => {
+                "To trust a private authority, name its PEM file in CURL_CA_BUNDLE.".into()
+            }
+            (Kind::Unreachable, _) => match http::proxy_variable(&self.target.url, &self.keys.env) {
+                Some((name, _)) => {
+                    format!("Check the base URL, that the server is running, and the proxy in {name}.")
+                }
+                None => "Check the base URL, and that the server is running.".into(),
+            },
+            (Kind::Stalled, _) => {
+                format!("If it is only slow, raise `idle` or `reply` in models.{entry}.timeouts.")
+            }
+            (Kind::QuotaSpent, _) => {
+                "Add credit, give the model a `fallback`, or wait with --wait-for-model 8h.".into()
+            }
+            _ if failure.is_outage() => {
+                "Resume later, give the model a `fallback`, or wait with --wait-for-model 1h.".into()
+            }
+            _ => format!(
+                "Check models.{entry} against what the server takes, or choose another model with --model."
+            ),
+        }
+    }
+}
+
+/// Masking a placeholder such as `none` or `ollama` would garble ordinary text.
+pub fn keep_secret(secrets: &Secrets, name: &str, value: &str) {
+    if value.trim().len() >= 8 {
+        secrets.add(name, value.trim());
+    }
+}
+
+/// What it takes to get a key.
+struct Keys {
+    env: Env,
+    keeper: Keeper,
+    secrets: Secrets,
+}
+
+impl Keys {
+    /// The headers of every request to the target.
+    async fn headers(&self, target: &Target, scope: &Scope) -> Result<HeaderMap, Problem> {
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream, application/json"));
+        if target.api == Api::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        }
+        if let Some((place, key)) = self.key(target, scope).await? {
+            let key = key.trim_start_matches('\u{feff}').trim();
+            keep_secret(&self.secrets, &place, key);
+            let (name, value) = match target.api {
+                Api::Anthropic => (HeaderName::from_static("x-api-key"), key.into()),
+                // Azure takes a key in its own header, and a token from `az` as a bearer.
+                _ if target.provider == Some(AZURE) && !key.contains('.') => {
+                    (HeaderName::from_static("api-key"), key.into())
+                }
+                _ => (AUTHORIZATION, format!("Bearer {key}")),
+            };
+            let value = HeaderValue::try_from(value).ok().filter(|_| !key.is_empty() && key.is_ascii());
+            let mut value = value.ok_or_else(|| {
+                Problem::new(format!("{place} does not give a key."), "A key is one line of ASCII text.")
+            })?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        for (name, value) in &target.model.headers {
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.0.trim()))
+            {
+                headers.insert(name, value);
+            }
+        }
+        Ok(headers)
+    }
+
+    /// Where the key comes from, and the key.
+    async fn key(&self, target: &Target, scope: &Scope) -> Result<Option<(String, String)>, Problem> {
+        let entry = &target.entry;
+        Ok(Some(match &target.key {
+            Key::None => return Ok(None),
+            Key::Given(key) => (format!("models.{entry}.api_key"), key.0.clone()),
+            Key::Variable(name) => {
+                let key = self.env.get(name).ok_or_else(|| {
+                    let fix = format!("Set it, or change models.{entry} in the settings.");
+                    Problem::new(
+                        format!(
+                            "The key for {} should be in {name}, which is not set.",
+                            http::shown(&target.url)
+                        ),
+                        fix,
+                    )
+                })?;
+                (name.clone(), key.into())
+            }
+            Key::Command(line) => {
+                let place = format!("models.{entry}.api_key_command");
+                let failed = |why: String| {
+                    Problem::new(format!("{place} failed: {why}"), "It must print the key and exit 0.")
+                };
+                let command = Command::new(process::shell(&self.env), &scope.run.place.cwd, &self.env)
+                    .args(["-c", line]);
+                let done = self.keeper.output(command, &[], KEY_COMMAND_LIMIT).await;
+                let done = done.map_err(|error| failed(error.to_string()))?;
+                if done.code != 0 {
+                    let said = text::one_line(&String::from_utf8_lossy(&done.stderr), 300);
+                    return Err(failed(format!("exit code {}. {said}", done.code)));
+                }
+                // Password managers print the secret first, and notes after it.
+                (
+                    place,
+                    String::from_utf8_lossy(&done.stdout).trim().lines().next().unwrap_or_default().into(),
+                )
+            }
+        }))
+    }
+}

@@ -1,0 +1,75 @@
+//! An HTTP client for one server, with proxies and certificate authorities as curl takes them.
+
+use crate::protocol::{Env, Problem};
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, NoProxy, Proxy, Url};
+use std::error::Error;
+use std::time::Duration;
+
+pub fn client(url: &Url, env: &Env, connect: Duration) -> Result<Client, Problem> {
+    // An error only says that another part of the process was first.
+    drop(rustls::crypto::ring::default_provider().install_default());
+    // A redirect would take the key to a server that nobody named.
+    let mut builder = Client::builder()
+        .user_agent(concat!("crewhand/", env!("CARGO_PKG_VERSION")))
+        .redirect(Policy::none())
+        .connect_timeout(connect)
+        .no_proxy();
+    let mut encrypted = url.scheme() == "https";
+    if let Some((name, address)) = proxy_variable(url, env) {
+        let proxy = Proxy::all(address).map_err(|_| {
+            Problem::new(format!("{name} is not the URL of a proxy."), "Give one such as http://proxy:3128.")
+        })?;
+        let exempt = env.get("no_proxy").or(env.get("NO_PROXY")).unwrap_or_default();
+        if exempt.trim() != "*" {
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exempt)));
+            encrypted |= address.starts_with("https:");
+        }
+    }
+    // Reading the system's roots takes longer than all the rest of starting up.
+    if let Some(roots) = if encrypted { bundle(env)? } else { Some(Vec::new()) } {
+        builder = builder.tls_certs_only(roots);
+    }
+    builder.build().map_err(|error| {
+        let fix = "Install the system's CA certificates, or name a PEM file of them in CURL_CA_BUNDLE.";
+        Problem::new(format!("HTTPS cannot be set up: {}.", cause(&error)), fix)
+    })
+}
+
+/// The variable that names the proxy for a URL, and its value. Like curl, this ignores `HTTP_PROXY`.
+pub fn proxy_variable<'a>(url: &Url, env: &'a Env) -> Option<(&'static str, &'a str)> {
+    let own: &[&str] =
+        if url.scheme() == "https" { &["https_proxy", "HTTPS_PROXY"] } else { &["http_proxy"] };
+    own.iter().chain(&["all_proxy", "ALL_PROXY"]).find_map(|name| Some((*name, env.get(name)?)))
+}
+
+/// The authorities to trust in place of the system's. The system's verifier reads `SSL_CERT_DIR` itself.
+fn bundle(env: &Env) -> Result<Option<Vec<Certificate>>, Problem> {
+    let named = |name| Some((name, env.get(name)?));
+    let file = named("SSL_CERT_FILE").filter(|_| env.get("SSL_CERT_DIR").is_none());
+    let Some((name, path)) = named("CURL_CA_BUNDLE").or(file) else { return Ok(None) };
+    let unusable = |why: String| {
+        Problem::new(format!("{name} is {path}: {why}."), "Name a file of PEM certificates, or unset it.")
+    };
+    let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
+    let roots = Certificate::from_pem_bundle(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem));
+    let roots = roots.ok().filter(|roots| !roots.is_empty());
+    roots.map(Some).ok_or_else(|| unusable("it holds no certificate".into()))
+}
+
+/// The innermost cause, which is the one that people can act on.
+pub fn cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+}
+
+/// A URL as people are shown it: without a password or a query, either of which may be a key.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+/// `route` under a base URL, keeping its query.
+pub fn join(base: &Url, route: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}{route}", base.path().trim_end_matches('/')));
+    url
+}

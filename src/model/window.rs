@@ -1,0 +1,58 @@
+//! A model's context window: what is taken for it, when it is too small, and how to raise it.
+
+use crate::protocol::Problem;
+
+/// Taken where nothing tells. The first overflow corrects it.
+pub const ASSUMED: u64 = 128_000;
+/// The instructions and tools alone fill half of this.
+const SMALLEST: u64 = 3_000;
+/// Ollama's default. It cuts a longer prompt without a word, so there is no overflow to recover from.
+const OLLAMA_DEFAULT: u64 = 4_096;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Server {
+    Ollama,
+    Llama,
+    #[default]
+    Other,
+}
+
+impl Server {
+    pub fn how_to_raise(self) -> &'static str {
+        match self {
+            Self::Ollama => {
+                "To raise the context window, restart Ollama as `OLLAMA_CONTEXT_LENGTH=32768 ollama serve`."
+            }
+            Self::Llama => {
+                "To raise the context window, restart llama-server with `--ctx-size 32768 --parallel 1`."
+            }
+            Self::Other => {
+                "Raise the server's context window to 32768 or more (Ollama: OLLAMA_CONTEXT_LENGTH; llama-server: \
+                 --ctx-size; vLLM: --max-model-len), or use another model."
+            }
+        }
+    }
+}
+
+pub fn check(label: &str, window: u64, server: Server) -> Result<(), Problem> {
+    if window >= SMALLEST && (server != Server::Ollama || window > OLLAMA_DEFAULT) {
+        return Ok(());
+    }
+    let what = format!("{label} has a context window of {window} tokens, which is too small to work in.");
+    Err(Problem::new(what, server.how_to_raise()))
+}
+
+/// The window after a request of `bytes` overflowed it. It leaves that request too long, so that the
+/// request is never sent again as it was.
+pub fn after_overflow(believed: u64, named: Option<u64>, bytes: usize) -> u64 {
+    match named {
+        Some(named) if named < believed => named,
+        // Prose runs to four bytes a token, and code to fewer.
+        _ => (believed * 3 / 4).min(bytes as u64 / 4).max(SMALLEST).min(believed),
+    }
+}
+
+/// Whether a server's count is so far below what was sent that it must have dropped some.
+pub fn looks_cut(counted: u64, bytes: usize) -> bool {
+    bytes >= 4_000 && counted > 0 && counted < bytes as u64 / 10
+}

@@ -1,0 +1,103 @@
+//! The fields that a server has refused, and how a request is changed to do without them.
+
+use super::{Encoding, Json, fields, items, replies};
+use crate::config::models::Api;
+use crate::model::failure::number_after;
+use serde_json::Value;
+use std::fmt;
+
+/// Fields that a request can do without, whoever put them there.
+const OPTIONAL: [&str; 8] =
+    ["max_tokens", "temperature", "top_p", "stream_options", "include", "store", "cache_control", "strict"];
+
+/// Stands for the reasoning that goes back with earlier turns of Responses and Messages.
+pub const REASONING: &str = "earlier reasoning";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Drop(String),
+    /// `max_tokens` becomes `max_completion_tokens`.
+    Rename,
+    /// The most that `max_tokens` may be.
+    Cap(u64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Quirks(Vec<Change>);
+
+impl Quirks {
+    /// Returns whether it is news.
+    pub fn learn(&mut self, change: &Change) -> bool {
+        let is_news = !self.0.contains(change);
+        self.0.extend(is_news.then(|| change.clone()));
+        is_news
+    }
+
+    pub(super) fn allows(&self, field: &str) -> bool {
+        !self.0.iter().any(|change| matches!(change, Change::Drop(name) if name == field))
+    }
+
+    pub(super) fn apply(&self, body: &mut Json<'_>) {
+        for change in &self.0 {
+            match change {
+                Change::Drop(name) => drop(body.take(name)),
+                Change::Cap(most) => body.set("max_tokens", Value::from(*most)),
+                Change::Rename => body
+                    .take("max_tokens")
+                    .into_iter()
+                    .for_each(|most| body.set("max_completion_tokens", most)),
+            }
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Drop(name) if name == REASONING => write!(formatter, "Leaving out {name} from now on"),
+            Self::Drop(name) => write!(formatter, "Leaving out `{name}` from now on"),
+            Self::Rename => write!(formatter, "Sending `max_completion_tokens` from now on"),
+            Self::Cap(most) => write!(formatter, "Asking for at most {most} tokens from now on"),
+        }
+    }
+}
+
+impl Encoding<'_> {
+    /// A change, not yet tried, that answers a server's complaint. There are only so many.
+    pub fn remedy(&self, complaint: &str) -> Option<Change> {
+        let words: Vec<&str> = complaint.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let names = |field: &str| words.contains(&field);
+        // A field that the server wants more of is not helped by sending less.
+        let is_wanted = ["missing", "Missing", "required", "passed"].into_iter().any(names);
+        let mut changes = Vec::new();
+        if self.api == Api::Anthropic && names("max_tokens") {
+            let is_capped = self.quirks.0.iter().any(|change| matches!(change, Change::Cap(_)));
+            changes.extend((!is_capped).then(|| Change::Cap(number_after(complaint, " > ").unwrap_or(4096))));
+        } else if names("max_tokens") && self.extra.contains_key("max_tokens") && self.api == Api::Chat {
+            changes.extend(names("max_completion_tokens").then_some(Change::Rename));
+        }
+        let returned = replies(self.request).map(|reply| self.unseal(reply));
+        let returned = returned.flat_map(|kept| items(&kept["calls"]).iter().chain([&kept["message"]]));
+        let renamed = self.quirks.0.contains(&Change::Rename).then_some("max_completion_tokens");
+        let optional = OPTIONAL.into_iter().chain(renamed).chain(self.extra.keys().map(String::as_str));
+        let mut named: Vec<&str> =
+            optional.chain(returned.flat_map(fields).map(|(name, _)| name.as_str())).collect();
+        named.retain(|field| {
+            !is_wanted && names(field) && (self.api, *field) != (Api::Anthropic, "max_tokens")
+        });
+        // "`temperature` must be 1 when `thinking` is on" is about the first.
+        named.sort_by_key(|field| words.iter().position(|word| word == field));
+        changes.extend(named.into_iter().map(|field| Change::Drop(field.into())));
+        let distrusted = ["signature", "invalid_encrypted_content", "encrypted"].into_iter().any(names);
+        if distrusted && self.api != Api::Chat {
+            changes.insert(0, Change::Drop(REASONING.into()));
+        }
+        changes.into_iter().find(|change| !self.quirks.0.contains(change))
+    }
+}
+
+pub fn blames_pictures(complaint: &str) -> bool {
+    let complaint = complaint.to_lowercase();
+    let words = complaint.split(|c: char| !c.is_alphanumeric());
+    words.into_iter().any(|word| matches!(word, "image" | "images" | "vision" | "multimodal"))
+}

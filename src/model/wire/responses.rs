@@ -1,0 +1,187 @@
+//! OpenAI's Responses. Nothing is stored on the server, so reasoning items travel with the history.
+
+use super::draft::{Draft, DraftCall, append, argument_text};
+use super::json::object;
+use super::quirks::REASONING;
+use super::{Encoding, Json, NOTHING, items, string};
+use crate::model::failure::{Failure, Kind};
+use crate::protocol::{Message, Reply};
+use serde_json::{Value, json};
+
+pub fn body<'a>(encoding: &Encoding<'a>) -> Json<'a> {
+    let request = encoding.request;
+    let user = |content: Vec<Json<'a>>| object! {"type": "message", "role": "user", "content": content};
+    let text_part = |text: Json<'a>| object! {"type": "input_text", "text": text};
+    let picture = |url: &'a str| object! {"type": "input_image", "image_url": url, "detail": "auto"};
+    let mut input = Vec::with_capacity(request.messages.len());
+    // OpenAI takes pictures in a call's output, but compatible servers take them only from the user.
+    let mut pictures = Vec::new();
+    for (place, message) in request.messages.iter().enumerate() {
+        match &**message {
+            Message::User { text, images } => {
+                let (text, urls) = encoding.content(text, images);
+                input.push(user(
+                    [text_part(text.into())].into_iter().chain(urls.into_iter().map(picture)).collect(),
+                ));
+            }
+            Message::Assistant(reply) => assistant(encoding, reply, &mut input),
+            Message::Result { call, tool, text, images, .. } => {
+                let (text, urls) = encoding.content(text, images);
+                input.push(object! {"type": "function_call_output", "call_id": call, "output": text});
+                pictures
+                    .extend((!urls.is_empty()).then(|| text_part(format!("From `{tool}` ({call}):").into())));
+                pictures.extend(urls.into_iter().map(picture));
+                if !pictures.is_empty() && encoding.ends_results(place) {
+                    input.push(user(std::mem::take(&mut pictures)));
+                }
+            }
+        }
+    }
+    let mut body = object! {
+        "model": encoding.name,
+        "stream": true,
+        "store": false,
+        "include": vec![Json::from("reasoning.encrypted_content")],
+        "instructions": &*request.system,
+    };
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter().map(|tool| {
+            let mut tool = object! {
+                "type": "function", "name": &tool.name, "description": &tool.description, "parameters": &tool.parameters,
+            };
+            // Strict is the default here, and would make every optional argument required.
+            if encoding.quirks.allows("strict") {
+                tool.set("strict", false);
+            }
+            tool
+        });
+        body.set("tools", tools.collect::<Vec<_>>());
+    }
+    body.set("input", input);
+    body
+}
+
+/// What is kept of a reply is its output in order: reasoning whole, and a marker for each other item.
+fn assistant<'a>(encoding: &Encoding<'a>, reply: &'a Reply, input: &mut Vec<Json<'a>>) {
+    let text = if reply.text.is_empty() && reply.calls.is_empty() { NOTHING } else { &reply.text };
+    let part = object! {"type": "output_text", "text": text};
+    let mut message =
+        (!text.is_empty()).then(|| object! {"type": "message", "role": "assistant", "content": vec![part]});
+    let mut calls = reply.calls.iter().map(|call| {
+        object! {"type": "function_call", "call_id": &call.id, "name": &call.name, "arguments": call.arguments.to_string()}
+    });
+    for item in items(encoding.unseal(reply)) {
+        match string(&item["type"]) {
+            "message" => input.extend(message.take().map(|mut message| {
+                item.get("phase").into_iter().for_each(|phase| message.set("phase", phase));
+                message
+            })),
+            "function_call" => input.extend(calls.next()),
+            _ => input.extend(encoding.quirks.allows(REASONING).then(|| item.into())),
+        }
+    }
+    input.extend(message.into_iter().chain(calls));
+}
+
+/// The output items so far.
+#[derive(Default)]
+pub struct Stream(Vec<Value>);
+
+impl Stream {
+    /// Returns how many items there are.
+    pub fn take(&mut self, frame: &Value, draft: &mut Draft) -> Result<usize, Failure> {
+        let delta = string(&frame["delta"]);
+        match string(&frame["type"]) {
+            "response.output_text.delta" | "response.refusal.delta" => draft.say(delta),
+            kind @ ("response.output_item.added" | "response.output_item.done")
+                if frame["item"].is_object() =>
+            {
+                let item = frame["item"].clone();
+                match self.find(&item["id"], &frame["output_index"]).filter(|_| kind.ends_with("done")) {
+                    Some(begun) => *begun = item,
+                    None => self.0.push(item),
+                }
+                // An item that is done repeats its deltas, so the two are not added up.
+                draft.size = draft.size.max(self.0.iter().map(super::weight).sum());
+            }
+            "response.function_call_arguments.delta" => {
+                if let Some(call) = self.find(&frame["item_id"], &frame["output_index"]) {
+                    append(&mut call["arguments"], delta);
+                    draft.size += delta.len();
+                }
+            }
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                self.end(&frame["response"], frame["type"] == "response.failed", draft)?;
+            }
+            "" if frame["output"].is_array() => self.end(frame, false, draft)?,
+            _ => {}
+        }
+        Ok(self.0.len())
+    }
+
+    /// Not every server numbers its items, or gives them ids.
+    fn find(&mut self, id: &Value, index: &Value) -> Option<&mut Value> {
+        let by_id =
+            self.0.iter().rposition(|item| id.is_string() && (item["id"] == *id || item["call_id"] == *id));
+        let place = by_id.or(index.as_u64().map(|index| index as usize)).or(self
+            .0
+            .len()
+            .checked_sub(1)
+            .filter(|_| id.is_null()));
+        self.0.get_mut(place?)
+    }
+
+    fn end(&mut self, response: &Value, failed: bool, draft: &mut Draft) -> Result<(), Failure> {
+        if failed || response["status"] == "failed" {
+            return Err(Failure::of_frame(&response["error"]));
+        }
+        if response["incomplete_details"]["reason"] == "content_filter" {
+            return Err(Failure::new(Kind::Refused, "its content filter stopped the reply"));
+        }
+        if !items(&response["output"]).is_empty() {
+            self.0 = items(&response["output"]).to_vec();
+            draft.size = draft.size.max(super::weight(&response["output"]));
+        }
+        let parts =
+            self.0.iter().filter(|item| item["type"] == "message").flat_map(|item| items(&item["content"]));
+        let text: String = parts.flat_map(|part| [string(&part["text"]), string(&part["refusal"])]).collect();
+        if !text.is_empty() {
+            draft.text = text;
+        }
+        let count = |path| response["usage"].pointer(path).and_then(Value::as_u64).unwrap_or(0);
+        draft.usage.input_tokens = count("/input_tokens");
+        draft.usage.cached_tokens = count("/input_tokens_details/cached_tokens");
+        draft.cache_writes = count("/input_tokens_details/cache_write_tokens");
+        draft.usage.output_tokens = count("/output_tokens");
+        draft.usage.cost = response["usage"]["cost"].as_f64();
+        (draft.finished, draft.over, draft.cut_short) = (true, true, response["status"] == "incomplete");
+        Ok(())
+    }
+
+    pub fn finish(self, draft: &mut Draft) {
+        let mut kept = Vec::new();
+        for item in self.0 {
+            match string(&item["type"]) {
+                "function_call" => {
+                    let (id, name) = (string(&item["call_id"]).into(), string(&item["name"]).into());
+                    draft.calls.push(DraftCall { id, name, arguments: argument_text(&item["arguments"]) });
+                    kept.push(json!({"type": "function_call"}));
+                }
+                "message" if item["phase"].is_string() => {
+                    kept.push(json!({"type": "message", "phase": item["phase"]}))
+                }
+                "message" => kept.push(json!({"type": "message"})),
+                // An item that is only an id points at something that the server did not store.
+                "reasoning"
+                    if item["encrypted_content"].is_string() || !items(&item["content"]).is_empty() =>
+                {
+                    kept.push(item)
+                }
+                _ => {}
+            }
+        }
+        if kept.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string()) {
+            draft.kept = kept.into();
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Streams in, replies out; histories in, requests out.
