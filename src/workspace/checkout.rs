@@ -3,7 +3,7 @@
 use super::git::{Repository, Turn};
 use super::snapshot::entry;
 use super::trees::Difference;
-use super::{At, Error, blocking, gone};
+use super::{At, Error, blocking, gone, inside};
 use crate::protocol::{ChangeKind, fault};
 use std::collections::HashSet;
 use std::fs::{self, Permissions};
@@ -16,9 +16,14 @@ use tempfile::TempDir;
 /// A file has this name in its folder until it is whole.
 const PARTIAL: &str = ".crewhand-partial";
 
+/// A larger file gets the line endings that git gives it.
+const TEXT_LIMIT: u64 = 4 << 20;
+
 /// New files, made ready outside the tree.
 pub struct Staged {
     root: PathBuf,
+    /// The working folder, from `root`.
+    working: PathBuf,
     scratch: TempDir,
     written: Vec<PathBuf>,
     deleted: Vec<PathBuf>,
@@ -36,10 +41,32 @@ impl Repository {
             self.enter(&index, &written).await?;
             let checkout = self.git.at(root, ["checkout-index", "--all", "--prefix"]);
             checkout.args([scratch.path().join("files/")]).index(&index).run().await?;
+            self.keep_line_endings(root, &scratch.path().join("files"), &written).await?;
         }
         let paths = |files: Vec<Difference>| files.into_iter().map(|file| file.path).collect();
-        let staged = Staged { root: root.into(), scratch, written: paths(written), deleted: paths(deleted) };
+        let staged = Staged {
+            root: root.into(),
+            working: inside(&self.place).into(),
+            scratch,
+            written: paths(written),
+            deleted: paths(deleted),
+        };
         blocking(move || staged.obstacle().map_or(Ok(staged), |path| Err(Error::InTheWay(path)))).await
+    }
+
+    /// Where git converts line endings, a checkout has git's kind and the file in place may have the
+    /// other. The file keeps its own, if git takes both for the same.
+    async fn keep_line_endings(&self, root: &Path, staged: &Path, files: &[Difference]) -> Result<(), Error> {
+        for file in files.iter().filter(|file| file.kind == ChangeKind::Modified) {
+            let new = staged.join(&file.path);
+            let texts = text_of(&root.join(&file.path)).zip(text_of(&new));
+            let Some(text) = texts.and_then(|(old, new)| with_endings_of(&old, &new)) else { continue };
+            let hash = self.git.at(root, ["hash-object", "--stdin", "--path"]).args([&file.path]);
+            if file.entry.ends_with(&hash.input(text.clone()).text().await?) {
+                fs::write(&new, text).at(&new)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -66,6 +93,7 @@ impl Staged {
                 replace(&staged, &self.root.join(file)).at(&self.root.join(file))?;
             }
             fault::pass("merge");
+            self.deleted.iter().for_each(|file| self.prune(file));
             Ok(())
         })
         .await
@@ -89,15 +117,17 @@ impl Staged {
         })
     }
 
-    /// Folders that this leaves empty go too, as they do with git.
     fn delete(&self, file: &Path) -> io::Result<()> {
         if entry(&self.root, file).is_none_or(|found| found.is_dir()) {
             return Ok(());
         }
-        fs::remove_file(self.root.join(file))?;
+        fs::remove_file(self.root.join(file))
+    }
+
+    /// Removes the folders that a deletion left empty, as git does, but not the one being worked in.
+    fn prune(&self, file: &Path) {
         let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-        folders.all(|folder| fs::remove_dir(self.root.join(folder)).is_ok());
-        Ok(())
+        folders.all(|folder| folder != self.working && fs::remove_dir(self.root.join(folder)).is_ok());
     }
 }
 
@@ -128,6 +158,23 @@ fn replace(staged: &Path, target: &Path) -> io::Result<()> {
     let partial = target.with_file_name(PARTIAL);
     let moved = copy(staged, &partial).and_then(|()| fs::rename(&partial, target));
     moved.inspect_err(|_| drop(fs::remove_file(&partial)))
+}
+
+fn text_of(file: &Path) -> Option<Vec<u8>> {
+    file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= TEXT_LIMIT)?;
+    fs::read(file).ok().filter(|bytes| !bytes.contains(&0))
+}
+
+/// `new` with the line ending that `old` starts with, unless it has that already.
+fn with_endings_of(old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
+    let is_crlf = |text: &[u8]| Some(text[..text.iter().position(|byte| *byte == b'\n')?].ends_with(b"\r"));
+    let crlf = is_crlf(old).filter(|crlf| is_crlf(new) == Some(!crlf))?;
+    let ending: &[u8] = if crlf { b"\r\n" } else { b"\n" };
+    let convert = |line: &[u8]| match line.strip_suffix(b"\n") {
+        Some(line) => [line.strip_suffix(b"\r").unwrap_or(line), ending].concat(),
+        None => line.to_vec(),
+    };
+    Some(new.split_inclusive(|byte| *byte == b'\n').flat_map(convert).collect())
 }
 
 /// git knows only whether a file is executable. A private file stays private.

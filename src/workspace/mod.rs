@@ -11,6 +11,8 @@ mod protect;
 mod record;
 mod snapshot;
 mod tampering;
+#[cfg(test)]
+mod tests;
 mod trees;
 mod undo;
 mod worktree;
@@ -185,8 +187,7 @@ impl Workspace {
         if let (Store::Git(repository), false) = (&self.store, changes.is_empty()) {
             diff = repository.at_top(tampering::DIFF).args([from, to]).bytes().await?;
         }
-        let folder = self.place.cwd.strip_prefix(&self.place.root).unwrap_or(Path::new(""));
-        Ok(tampering::warnings(&changes, &String::from_utf8_lossy(&diff), checks, folder))
+        Ok(tampering::warnings(&changes, &String::from_utf8_lossy(&diff), checks, inside(&self.place)))
     }
 
     fn repository(&self) -> Result<&Repository, Error> {
@@ -237,6 +238,11 @@ impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|source| Error::File { path: path.into(), source })
     }
+}
+
+/// The working folder, from the top of the tree.
+fn inside(place: &Place) -> &Path {
+    place.cwd.strip_prefix(&place.root).unwrap_or(Path::new(""))
 }
 
 /// The outcome of removing something, which may have been gone already.

@@ -7,11 +7,10 @@ use super::git::{Repository, fields, git_dir, path};
 use super::{At, Error, blocking};
 use crate::protocol::Place;
 use std::collections::BTreeSet;
-use std::fs::{self, File, Metadata};
-use std::io;
+use std::fs::{File, Metadata};
+use std::io::{self, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use tempfile::TempDir;
 
 /// An untracked file of the user's above this size is data, and stays out of their object store.
 const FILE_LIMIT: u64 = 256 << 20;
@@ -20,9 +19,13 @@ const FILE_LIMIT: u64 = 256 << 20;
 const COUNT_LIMIT: usize = 200_000;
 const BYTES_LIMIT: u64 = 4 << 30;
 
+/// In a project that does not ignore it, any two coders who ran the tests would conflict over it.
+const BYTECODE: &str = "--exclude=__pycache__/";
+
 /// The index after a first snapshot of the user's tree. Later ones read only what changed since.
 pub struct Seed {
-    folder: TempDir,
+    /// Open but already deleted, so that it goes with the process however that ends.
+    index: File,
     tree: String,
     /// Tells whether the user's own index is still the one that was copied.
     source: Option<(u64, i64, i64)>,
@@ -49,8 +52,8 @@ impl Repository {
         let mut seed = self.seed.lock().await;
         if let Some(known) = &*seed
             && known.source == source
-            && copy_index(&known.folder.path().join("index"), &index).is_ok()
         {
+            copy_index(&known.index, &index).at(&index)?;
             let tree = known.tree.clone();
             drop(seed);
             let stale = Stale { tracked: present(&place.root, also), ..Stale::default() };
@@ -59,7 +62,7 @@ impl Repository {
         }
         let tree = self.first_snapshot(place, &real, &index, also).await?;
         if also.is_empty() {
-            *seed = Some(Seed { folder, tree: tree.clone(), source });
+            *seed = File::open(&index).ok().map(|index| Seed { index, tree: tree.clone(), source });
         }
         Ok(tree)
     }
@@ -77,7 +80,7 @@ impl Repository {
         index: &Path,
         also: &[PathBuf],
     ) -> Result<String, Error> {
-        super::gone(copy_index(real, index)).at(real)?;
+        super::gone(File::open(real).and_then(|real| copy_index(&real, index))).at(real)?;
         let root = &place.root;
         let listing = self.git.at(root, ["ls-files", "-z", "-v", "--stage"]).index(index).bytes().await?;
         let mut marked = BTreeSet::new();
@@ -103,7 +106,7 @@ impl Repository {
 
     /// Brings the index up to date with the files. Returns whether any differed.
     async fn update(&self, place: &Place, index: &Path, mut stale: Stale) -> Result<bool, Error> {
-        let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"];
+        let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", BYTECODE];
         let listing = self.git.at(&place.root, list).index(index).bytes().await?;
         let mut linked = Vec::new();
         for entry in fields(&listing) {
@@ -140,7 +143,7 @@ impl Repository {
         };
         let mut queue: Vec<PathBuf> = stale.tracked.union(&stale.untracked).filter(nested).cloned().collect();
         while let Some(folder) = queue.pop() {
-            let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+            let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", BYTECODE];
             let listing = self.git.at(&root.join(&folder), list).bytes().await?;
             let files: Vec<PathBuf> = fields(&listing).map(|file| folder.join(path(file))).collect();
             queue.extend(files.iter().filter(nested).cloned());
@@ -195,9 +198,9 @@ fn present(root: &Path, files: &[PathBuf]) -> BTreeSet<PathBuf> {
 }
 
 /// Keeps the index's time: git rereads the files that are as new, whose own times prove nothing.
-fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
-    let mut source = File::open(from)?;
-    let mut copy = fs::File::create(to)?;
+fn copy_index(mut source: &File, to: &Path) -> io::Result<()> {
+    let mut copy = File::create(to)?;
+    source.rewind()?;
     io::copy(&mut source, &mut copy)?;
     copy.set_modified(source.metadata()?.modified()?)
 }

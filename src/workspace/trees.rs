@@ -17,7 +17,7 @@ pub struct Difference {
     /// A submodule that is not checked out, on either side. It has no file to write.
     pub submodule: bool,
     /// "MODE OBJECT", all zeros for a deletion.
-    entry: String,
+    pub entry: String,
 }
 
 /// With conflicts, `tree` has markers in those files that can hold them.

@@ -2,7 +2,7 @@
 
 use super::git::{Repository, fields, path, pointer, refs_of};
 use super::record::{Phase, Record};
-use super::{At, Error, blocking, checkout, gone};
+use super::{At, Error, blocking, checkout, gone, inside};
 use crate::protocol::{Change, Place, fault};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -14,8 +14,7 @@ const INCLUDE: &str = ".worktreeinclude";
 impl Repository {
     pub async fn add_worktree(&self, run: &str, subtask: &str, snapshot: &str) -> Result<Place, Error> {
         let (root, mut record) = self.claim(run, subtask, snapshot).await?;
-        let inside = self.place.cwd.strip_prefix(&self.place.root).unwrap_or(Path::new(""));
-        let cwd = root.components().chain(inside.components()).collect();
+        let cwd = root.components().chain(inside(&self.place).components()).collect();
         let place = Place { root: root.clone(), cwd, worktree: true };
         if !matches!(record.phase, Phase::Making | Phase::Removing { .. }) && root.exists() {
             return Ok(place);

@@ -1,0 +1,111 @@
+//! States that a whole run cannot be steered into, with real git. `tests/product/parallel` has the rest.
+
+use super::record::{Phase, Record};
+use super::*;
+use std::fs;
+
+struct Fixture {
+    workspace: Workspace,
+    top: PathBuf,
+    _scratch: tempfile::TempDir,
+}
+
+fn sh(folder: &Path, script: &str) {
+    let status = std::process::Command::new("sh").args(["-ec", script]).current_dir(folder).status();
+    assert!(status.unwrap().success(), "{script}");
+}
+
+impl Fixture {
+    async fn new() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        sh(scratch.path(), "git init -q top; seq 9 > top/lines");
+        let env = Env::default().with("PATH", std::env::var_os("PATH").unwrap());
+        let (top, data) = (scratch.path().join("top"), scratch.path().join("data"));
+        let workspace = Workspace::open(&Keeper::for_tests(), &env, &top, &data).await.unwrap();
+        Self { workspace, top, _scratch: scratch }
+    }
+
+    /// The snapshot after the script has run in the user's tree.
+    async fn after(&self, script: &str) -> String {
+        sh(&self.top, script);
+        self.workspace.snapshot(self.workspace.place()).await.unwrap()
+    }
+
+    async fn worktree(&self, run: &str, script: &str) -> Place {
+        let place = self.workspace.add_worktree(run, "a", &self.after("").await).await.unwrap();
+        sh(&place.root, script);
+        place
+    }
+
+    fn lines(&self) -> String {
+        fs::read_to_string(self.top.join("lines")).unwrap().replace('\n', " ")
+    }
+}
+
+#[tokio::test]
+async fn merging_and_removing_again_give_the_same_answers() {
+    let fixture = Fixture::new().await;
+    let workspace = &fixture.workspace;
+    let place = fixture.worktree("run", "sed -i s/1/one/ lines").await;
+    let merged = workspace.merge(&place).await.unwrap();
+    assert!(matches!(&merged, Merge::Merged(changes) if changes[0].lines == Some((1, 1))));
+    fixture.after("sed -i s/one/uno/ lines").await;
+    assert_eq!(workspace.merge(&place).await.unwrap(), merged);
+    assert_eq!(fixture.lines(), "uno 2 3 4 5 6 7 8 9 ");
+
+    sh(&place.root, "touch late");
+    assert_eq!(workspace.pending(&place).await.unwrap()[0].path, "late");
+    for _ in 0..2 {
+        let saved = workspace.remove_worktree("run", "a", &place).await.unwrap();
+        assert_eq!(saved.as_deref(), Some("refs/crewhand/run/unmerged/a"));
+    }
+    assert_eq!(fixture.worktree("next", "").await, place);
+    workspace.remove_worktree("run", "a", &place).await.unwrap();
+    assert!(place.root.exists(), "the next run's worktree went");
+}
+
+#[tokio::test]
+async fn work_added_after_a_merge_was_cut_short_lands_with_it() {
+    let fixture = Fixture::new().await;
+    let place = fixture.worktree("run", "sed -i s/1/one/ lines; touch unwritten").await;
+    let (from, work) = (fixture.after("").await, fixture.workspace.snapshot(&place).await.unwrap());
+    let landing = Phase::Landing { from, to: work.clone(), work };
+    Record::read(&place.root).unwrap().enter(landing, &place.root).unwrap();
+    fixture.after("sed -i s/1/one/ lines; touch .crewhand-partial").await;
+    sh(&place.root, "sed -i s/one/uno/ lines");
+    fixture.workspace.merge(&place).await.unwrap();
+    assert_eq!(fixture.lines(), "uno 2 3 4 5 6 7 8 9 ");
+    sh(&fixture.top, "test -e unwritten -a ! -e .crewhand-partial");
+}
+
+#[tokio::test]
+async fn a_file_whose_new_lines_the_user_reworked_is_theirs_from_then_on() {
+    let fixture = Fixture::new().await;
+    let baseline = fixture.after("").await;
+    let left = fixture.after("sed -i s/1/run/ lines; touch new").await;
+    let now = fixture.after("sed -i s/run/user/ lines").await;
+    let carried = fixture.workspace.carry(&baseline, &left, &now).await.unwrap();
+    assert_eq!(fixture.workspace.undo(&carried, &now).await.unwrap()[0].path, "new");
+    assert_eq!(fixture.lines(), "user 2 3 4 5 6 7 8 9 ");
+}
+
+#[tokio::test]
+async fn forgetting_a_run_drops_its_refs_and_worktrees_and_no_others() {
+    let fixture = Fixture::new().await;
+    let mut places = Vec::new();
+    for run in ["run", "run2"] {
+        fixture.workspace.keep(run, "baseline", &fixture.after("").await).await.unwrap();
+        places.push(fixture.worktree(run, "mkdir locked; touch locked/file; chmod 500 locked").await);
+    }
+    fixture.workspace.forget("run").await.unwrap();
+    assert_eq!([places[0].root.exists(), places[1].root.exists()], [false, true]);
+    sh(&fixture.top, r#"test "$(git for-each-ref --format='%(refname)')" = refs/crewhand/run2/baseline"#);
+    fixture.workspace.forget("run2").await.unwrap();
+    sh(&fixture.top, "test $(git worktree list | wc -l) = 1");
+}
+
+#[tokio::test]
+async fn a_huge_untracked_file_stays_out_of_the_object_store() {
+    let fixture = Fixture::new().await;
+    assert_eq!(fixture.after("").await, fixture.after("truncate -s 300M data").await);
+}
