@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Installs what the tests of worktrees and merging need.
+set -euo pipefail
+# shellcheck source=scripts/packages.sh
+source "$(dirname "$0")/../packages.sh"
+
+apt_install git git-lfs python3
