@@ -3,25 +3,21 @@
 use super::choice::{Key, Target};
 use super::failure::{Failure, Kind};
 use super::gate::Gate;
+use super::keys::Keys;
 use super::probe::{Probe, Told};
-use super::providers::AZURE;
 use super::transport::Post;
 use super::window::{self, Server};
 use super::wire::{self, Decoder, Encoding, Pictures, Quirks};
 use super::{Facts, Request, Setup, http};
 use crate::config::models::Api;
-use crate::process::{self, Command, Keeper};
-use crate::protocol::{Env, Live, Problem, Reply, Scope, Secrets, lock, text};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+
+use crate::protocol::{Env, Live, Problem, Reply, Scope, lock, text};
+use reqwest::header::{HeaderMap, HeaderValue};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How long an endpoint that failed is passed over for its fallback.
 const REST: Duration = Duration::from_mins(5);
-/// Long enough for a password manager to ask for a fingerprint.
-const KEY_COMMAND_LIMIT: Duration = Duration::from_mins(1);
-/// A key from a command that is refused after this long has probably expired.
-const KEY_FRESH: Duration = Duration::from_secs(1);
 
 pub struct Endpoint {
     pub label: String,
@@ -60,7 +56,7 @@ impl Endpoint {
         )?;
         let keys =
             Keys { env: setup.env.clone(), keeper: setup.keeper.clone(), secrets: setup.secrets.clone() };
-        let headers = keys.headers(&target, scope).await?;
+        let headers = keys.headers(&target).await?;
         let mut told = Told::default();
         if target.provider.is_none() && (model.context_window.is_none() || model.name.is_none()) {
             told = Probe { client: &client, base: &target.url, headers: &headers }
@@ -222,8 +218,8 @@ impl Endpoint {
     /// Runs the key's command again, once for all the requests that were refused with the key of `time`.
     async fn renew_key(&self, time: Instant, scope: &Scope) -> bool {
         let mut current = self.headers.lock().await;
-        if current.1 == time && matches!(self.target.key, Key::Command(_)) && time.elapsed() > KEY_FRESH {
-            match self.keys.headers(&self.target, scope).await {
+        if current.1 == time && matches!(self.target.key, Key::Command(_)) {
+            match self.keys.headers(&self.target).await {
                 Ok(headers) if headers != current.0 => *current = (headers, Instant::now()),
                 Ok(_) => {}
                 Err(problem) => scope.note(problem.what),
@@ -332,97 +328,5 @@ impl Endpoint {
                 "Check models.{entry} against what the server takes, or choose another model with --model."
             ),
         }
-    }
-}
-
-/// Masking a placeholder such as `none` or `ollama` would garble ordinary text.
-pub fn keep_secret(secrets: &Secrets, name: &str, value: &str) {
-    if value.trim().len() >= 8 {
-        secrets.add(name, value.trim());
-    }
-}
-
-/// What it takes to get a key.
-struct Keys {
-    env: Env,
-    keeper: Keeper,
-    secrets: Secrets,
-}
-
-impl Keys {
-    /// The headers of every request to the target.
-    async fn headers(&self, target: &Target, scope: &Scope) -> Result<HeaderMap, Problem> {
-        let mut headers = HeaderMap::new();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream, application/json"));
-        if target.api == Api::Anthropic {
-            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-        }
-        if let Some((place, key)) = self.key(target, scope).await? {
-            let key = key.trim_start_matches('\u{feff}').trim();
-            keep_secret(&self.secrets, &place, key);
-            let (name, value) = match target.api {
-                Api::Anthropic => (HeaderName::from_static("x-api-key"), key.into()),
-                // Azure takes a key in its own header, and a token from `az` as a bearer.
-                _ if target.provider == Some(AZURE) && !key.contains('.') => {
-                    (HeaderName::from_static("api-key"), key.into())
-                }
-                _ => (AUTHORIZATION, format!("Bearer {key}")),
-            };
-            let value = HeaderValue::try_from(value).ok().filter(|_| !key.is_empty() && key.is_ascii());
-            let mut value = value.ok_or_else(|| {
-                Problem::new(format!("{place} does not give a key."), "A key is one line of ASCII text.")
-            })?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        for (name, value) in &target.model.headers {
-            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.0.trim()))
-            {
-                headers.insert(name, value);
-            }
-        }
-        Ok(headers)
-    }
-
-    /// Where the key comes from, and the key.
-    async fn key(&self, target: &Target, scope: &Scope) -> Result<Option<(String, String)>, Problem> {
-        let entry = &target.entry;
-        Ok(Some(match &target.key {
-            Key::None => return Ok(None),
-            Key::Given(key) => (format!("models.{entry}.api_key"), key.0.clone()),
-            Key::Variable(name) => {
-                let key = self.env.get(name).ok_or_else(|| {
-                    let fix = format!("Set it, or change models.{entry} in the settings.");
-                    Problem::new(
-                        format!(
-                            "The key for {} should be in {name}, which is not set.",
-                            http::shown(&target.url)
-                        ),
-                        fix,
-                    )
-                })?;
-                (name.clone(), key.into())
-            }
-            Key::Command(line) => {
-                let place = format!("models.{entry}.api_key_command");
-                let failed = |why: String| {
-                    Problem::new(format!("{place} failed: {why}"), "It must print the key and exit 0.")
-                };
-                let command = Command::new(process::shell(&self.env), &scope.run.place.cwd, &self.env)
-                    .args(["-c", line]);
-                let done = self.keeper.output(command, &[], KEY_COMMAND_LIMIT).await;
-                let done = done.map_err(|error| failed(error.to_string()))?;
-                if done.code != 0 {
-                    let said = text::one_line(&String::from_utf8_lossy(&done.stderr), 300);
-                    return Err(failed(format!("exit code {}. {said}", done.code)));
-                }
-                // Password managers print the secret first, and notes after it.
-                (
-                    place,
-                    String::from_utf8_lossy(&done.stdout).trim().lines().next().unwrap_or_default().into(),
-                )
-            }
-        }))
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 pub fn client(url: &Url, env: &Env, connect: Duration) -> Result<Client, Problem> {
     // An error only says that another part of the process was first.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds anywhere")]
     drop(rustls::crypto::ring::default_provider().install_default());
     // A redirect would take the key to a server that nobody named.
     let mut builder = Client::builder()

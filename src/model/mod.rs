@@ -8,6 +8,7 @@ mod endpoint;
 mod failure;
 mod gate;
 mod http;
+mod keys;
 mod probe;
 mod providers;
 mod transport;
@@ -80,7 +81,7 @@ impl Gateway {
     pub fn new(setup: Setup) -> Result<Self, Problem> {
         choice::check(&setup.models)?;
         for (name, value) in choice::credentials(&setup.models, &setup.env) {
-            endpoint::keep_secret(&setup.secrets, &name, &value);
+            keys::keep_secret(&setup.secrets, &name, &value);
         }
         let names = setup.models.keys().map(String::as_str).chain([DEFAULT]);
         let endpoints = names.map(|name| (name.to_owned(), OnceCell::new())).collect();
@@ -98,7 +99,11 @@ impl Gateway {
         let _waiting = scope.pulse.excuse();
         let models = &self.0.state;
         let chain = models.chain(entry)?;
-        let first = models.endpoint(models.in_order(&chain)[0], scope).await?;
+        let mut first = models.endpoint(chain[0], scope).await?;
+        if first.is_resting() {
+            first =
+                models.in_order(&chain).into_iter().find_map(|entry| models.opened(entry)).unwrap_or(first);
+        }
         let priced = |entry: &&str| match models.opened(entry) {
             Some(endpoint) => endpoint.is_priced(),
             None => choice::is_priced(entry, &models.setup),
@@ -116,7 +121,7 @@ impl Gateway {
 struct Models {
     setup: Setup,
     /// By entry. Each is opened on first use.
-    endpoints: BTreeMap<String, OnceCell<Result<Endpoint, Problem>>>,
+    endpoints: BTreeMap<String, OnceCell<Endpoint>>,
     /// By base URL, so that entries on one server wait together.
     gates: DashMap<String, Arc<Gate>>,
     cache: Option<Cache>,
@@ -134,18 +139,12 @@ impl Models {
     /// The chain with the entries that failed lately moved to its end.
     fn in_order<'a>(&self, chain: &[&'a str]) -> Vec<&'a str> {
         let mut order = chain.to_vec();
-        if chain.len() > 1 {
-            order.sort_by_cached_key(|entry| match self.endpoints.get(*entry).and_then(OnceCell::get) {
-                Some(Ok(endpoint)) => u8::from(endpoint.is_resting()),
-                Some(Err(_)) if *entry != chain[0] => 2,
-                _ => 0,
-            });
-        }
+        order.sort_by_cached_key(|entry| self.opened(entry).is_some_and(Endpoint::is_resting));
         order
     }
 
     fn opened(&self, entry: &str) -> Option<&Endpoint> {
-        self.endpoints.get(entry)?.get()?.as_ref().ok()
+        self.endpoints.get(entry)?.get()
     }
 
     async fn endpoint(&self, entry: &str, scope: &Scope) -> Result<&Endpoint, Problem> {
@@ -157,7 +156,7 @@ impl Models {
             let gate = self.gates.entry(target.url.to_string()).or_default().clone();
             Endpoint::open(target, gate, &self.setup, scope).await
         };
-        self.endpoints[entry].get_or_init(open).await.as_ref().map_err(Problem::clone)
+        self.endpoints[entry].get_or_try_init(open).await
     }
 }
 

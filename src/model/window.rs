@@ -42,17 +42,32 @@ pub fn check(label: &str, window: u64, server: Server) -> Result<(), Problem> {
     Err(Problem::new(what, server.how_to_raise()))
 }
 
-/// The window after a request of `bytes` overflowed it. It leaves that request too long, so that the
-/// request is never sent again as it was.
+/// The window to take once a request of `bytes` has overflowed it.
 pub fn after_overflow(believed: u64, named: Option<u64>, bytes: usize) -> u64 {
     match named {
         Some(named) if named < believed => named,
+        // The window was right and the request was misjudged: leave more room, but not without end.
+        Some(named) => (believed / 4 * 3).max(named / 2).max(SMALLEST).min(believed),
         // Prose runs to four bytes a token, and code to fewer.
-        _ => (believed * 3 / 4).min(bytes as u64 / 4).max(SMALLEST).min(believed),
+        None => (believed / 4 * 3).min(bytes as u64 / 4).max(SMALLEST).min(believed),
     }
 }
 
 /// Whether a server's count is so far below what was sent that it must have dropped some.
 pub fn looks_cut(counted: u64, bytes: usize) -> bool {
     bytes >= 4_000 && counted > 0 && counted < bytes as u64 / 10
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overflow_shrinks_the_window_but_not_without_end() {
+        assert_eq!(after_overflow(128_000, Some(8_192), 90_000), 8_192);
+        assert_eq!(after_overflow(128_000, None, 80_000), 20_000);
+        assert_eq!(after_overflow(16_000, Some(16_000), 80_000), 12_000);
+        assert_eq!((0..50).fold(16_000, |window, _| after_overflow(window, Some(16_000), 80_000)), 8_000);
+        assert_eq!((0..50).fold(16_000, |window, _| after_overflow(window, None, 80_000)), SMALLEST);
+    }
 }

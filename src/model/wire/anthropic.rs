@@ -2,7 +2,6 @@
 
 use super::draft::{Draft, DraftCall, append, argument_text};
 use super::json::object;
-use super::quirks::REASONING;
 use super::{Encoding, Json, NOTHING, items, string, weight};
 use crate::model::failure::{Failure, Kind};
 use crate::protocol::{Message, Reply};
@@ -83,11 +82,13 @@ fn assistant<'a>(encoding: &Encoding<'a>, reply: &'a Reply, ids: &mut Ids<'a>) -
         object! {"type": "tool_use", "id": ids.add(&call.id), "name": &call.name, "input": &call.arguments}
     });
     let mut blocks = Vec::new();
-    for block in items(encoding.unseal(reply)) {
+    let kept = encoding.unseal(reply);
+    let with_reasoning = encoding.quirks.allows_reasoning(kept);
+    for block in items(kept) {
         match string(&block["type"]) {
             "text" => blocks.extend(text.take()),
             "tool_use" => blocks.extend(calls.next()),
-            _ => blocks.extend(encoding.quirks.allows(REASONING).then(|| block.into())),
+            _ => blocks.extend(with_reasoning.then(|| block.into())),
         }
     }
     blocks.extend(text.into_iter().chain(calls));
@@ -222,6 +223,9 @@ impl Stream {
 
 fn stop(message: &Value, draft: &mut Draft) -> Result<(), Failure> {
     match message["stop_reason"].as_str() {
+        Some("schema_enforcement_failed") => {
+            return Err(Failure::new(Kind::Passing, "it could not form its call"));
+        }
         Some("refusal") => return Err(Failure::new(Kind::Refused, "its content filter stopped the reply")),
         Some(reason) => {
             draft.finished = true;

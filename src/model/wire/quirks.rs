@@ -4,14 +4,17 @@ use super::{Encoding, Json, fields, items, replies};
 use crate::config::models::Api;
 use crate::model::failure::number_after;
 use serde_json::Value;
+use std::collections::HashSet;
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 
 /// Fields that a request can do without, whoever put them there.
 const OPTIONAL: [&str; 8] =
     ["max_tokens", "temperature", "top_p", "stream_options", "include", "store", "cache_control", "strict"];
 
-/// Stands for the reasoning that goes back with earlier turns of Responses and Messages.
-pub const REASONING: &str = "earlier reasoning";
+/// The most refused turns that are remembered. Forgetting one costs a request.
+const SPURNED_LIMIT: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -20,27 +23,46 @@ pub enum Change {
     Rename,
     /// The most that `max_tokens` may be.
     Cap(u64),
+    /// The reasoning of these turns is not sent back. Anthropic binds it to all that came before it,
+    /// so compaction spoils it; that of later turns, and of other agents, is still good.
+    Spurn(Vec<u64>),
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Quirks(Vec<Change>);
+pub struct Quirks {
+    changes: Vec<Change>,
+    spurned: Arc<HashSet<u64>>,
+}
 
 impl Quirks {
     /// Returns whether it is news.
     pub fn learn(&mut self, change: &Change) -> bool {
-        let is_news = !self.0.contains(change);
-        self.0.extend(is_news.then(|| change.clone()));
+        let is_news = !self.changes.contains(change);
+        if let Change::Spurn(turns) = change {
+            if self.spurned.len() > SPURNED_LIMIT {
+                self.spurned = Arc::default();
+            }
+            Arc::make_mut(&mut self.spurned).extend(turns);
+        } else if is_news {
+            self.changes.push(change.clone());
+        }
         is_news
     }
 
+    /// Whether the reasoning among a turn's provider fields may go back.
+    pub(super) fn allows_reasoning(&self, kept: &Value) -> bool {
+        self.spurned.is_empty() || !self.spurned.contains(&fingerprint(kept))
+    }
+
     pub(super) fn allows(&self, field: &str) -> bool {
-        !self.0.iter().any(|change| matches!(change, Change::Drop(name) if name == field))
+        !self.changes.iter().any(|change| matches!(change, Change::Drop(name) if name == field))
     }
 
     pub(super) fn apply(&self, body: &mut Json<'_>) {
-        for change in &self.0 {
+        for change in &self.changes {
             match change {
                 Change::Drop(name) => drop(body.take(name)),
+                Change::Spurn(_) => {}
                 Change::Cap(most) => body.set("max_tokens", Value::from(*most)),
                 Change::Rename => body
                     .take("max_tokens")
@@ -51,10 +73,14 @@ impl Quirks {
     }
 }
 
+fn fingerprint(kept: &Value) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(kept)
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Drop(name) if name == REASONING => write!(formatter, "Leaving out {name} from now on"),
+            Self::Spurn(_) => write!(formatter, "Going on without the reasoning of earlier turns"),
             Self::Drop(name) => write!(formatter, "Leaving out `{name}` from now on"),
             Self::Rename => write!(formatter, "Sending `max_completion_tokens` from now on"),
             Self::Cap(most) => write!(formatter, "Asking for at most {most} tokens from now on"),
@@ -67,18 +93,26 @@ impl Encoding<'_> {
     pub fn remedy(&self, complaint: &str) -> Option<Change> {
         let words: Vec<&str> = complaint.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let names = |field: &str| words.contains(&field);
+        if self.api != Api::Chat && ["signature", "encrypted", "encrypted_content"].into_iter().any(names) {
+            let sent = replies(self.request).map(|reply| self.unseal(reply));
+            let sent = sent.filter(|kept| !kept.is_null() && self.quirks.allows_reasoning(kept));
+            let turns: Vec<u64> = sent.map(fingerprint).collect();
+            if !turns.is_empty() {
+                return Some(Change::Spurn(turns));
+            }
+        }
         // A field that the server wants more of is not helped by sending less.
         let is_wanted = ["missing", "Missing", "required", "passed"].into_iter().any(names);
         let mut changes = Vec::new();
         if self.api == Api::Anthropic && names("max_tokens") {
-            let is_capped = self.quirks.0.iter().any(|change| matches!(change, Change::Cap(_)));
+            let is_capped = self.quirks.changes.iter().any(|change| matches!(change, Change::Cap(_)));
             changes.extend((!is_capped).then(|| Change::Cap(number_after(complaint, " > ").unwrap_or(4096))));
         } else if names("max_tokens") && self.extra.contains_key("max_tokens") && self.api == Api::Chat {
             changes.extend(names("max_completion_tokens").then_some(Change::Rename));
         }
         let returned = replies(self.request).map(|reply| self.unseal(reply));
         let returned = returned.flat_map(|kept| items(&kept["calls"]).iter().chain([&kept["message"]]));
-        let renamed = self.quirks.0.contains(&Change::Rename).then_some("max_completion_tokens");
+        let renamed = self.quirks.changes.contains(&Change::Rename).then_some("max_completion_tokens");
         let optional = OPTIONAL.into_iter().chain(renamed).chain(self.extra.keys().map(String::as_str));
         let mut named: Vec<&str> =
             optional.chain(returned.flat_map(fields).map(|(name, _)| name.as_str())).collect();
@@ -88,11 +122,7 @@ impl Encoding<'_> {
         // "`temperature` must be 1 when `thinking` is on" is about the first.
         named.sort_by_key(|field| words.iter().position(|word| word == field));
         changes.extend(named.into_iter().map(|field| Change::Drop(field.into())));
-        let distrusted = ["signature", "invalid_encrypted_content", "encrypted"].into_iter().any(names);
-        if distrusted && self.api != Api::Chat {
-            changes.insert(0, Change::Drop(REASONING.into()));
-        }
-        changes.into_iter().find(|change| !self.quirks.0.contains(change))
+        changes.into_iter().find(|change| !self.quirks.changes.contains(change))
     }
 }
 

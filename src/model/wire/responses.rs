@@ -2,7 +2,6 @@
 
 use super::draft::{Draft, DraftCall, append, argument_text};
 use super::json::object;
-use super::quirks::REASONING;
 use super::{Encoding, Json, NOTHING, items, string};
 use crate::model::failure::{Failure, Kind};
 use crate::protocol::{Message, Reply};
@@ -64,20 +63,22 @@ pub fn body<'a>(encoding: &Encoding<'a>) -> Json<'a> {
 /// What is kept of a reply is its output in order: reasoning whole, and a marker for each other item.
 fn assistant<'a>(encoding: &Encoding<'a>, reply: &'a Reply, input: &mut Vec<Json<'a>>) {
     let text = if reply.text.is_empty() && reply.calls.is_empty() { NOTHING } else { &reply.text };
-    let part = object! {"type": "output_text", "text": text};
+
     let mut message =
-        (!text.is_empty()).then(|| object! {"type": "message", "role": "assistant", "content": vec![part]});
+        (!text.is_empty()).then(|| object! {"type": "message", "role": "assistant", "content": text});
     let mut calls = reply.calls.iter().map(|call| {
         object! {"type": "function_call", "call_id": &call.id, "name": &call.name, "arguments": call.arguments.to_string()}
     });
-    for item in items(encoding.unseal(reply)) {
+    let kept = encoding.unseal(reply);
+    let with_reasoning = encoding.quirks.allows_reasoning(kept);
+    for item in items(kept) {
         match string(&item["type"]) {
             "message" => input.extend(message.take().map(|mut message| {
                 item.get("phase").into_iter().for_each(|phase| message.set("phase", phase));
                 message
             })),
             "function_call" => input.extend(calls.next()),
-            _ => input.extend(encoding.quirks.allows(REASONING).then(|| item.into())),
+            _ => input.extend(with_reasoning.then(|| item.into())),
         }
     }
     input.extend(message.into_iter().chain(calls));
@@ -139,7 +140,20 @@ impl Stream {
             return Err(Failure::new(Kind::Refused, "its content filter stopped the reply"));
         }
         if !items(&response["output"]).is_empty() {
-            self.0 = items(&response["output"]).to_vec();
+            let streamed = std::mem::replace(&mut self.0, items(&response["output"]).to_vec());
+            // Some servers give the encrypted reasoning only when its item is done.
+            for item in self
+                .0
+                .iter_mut()
+                .filter(|item| item["type"] == "reasoning" && item["encrypted_content"].is_null())
+            {
+                if let Some(done) = streamed
+                    .iter()
+                    .find(|done| done["id"] == item["id"] && done["encrypted_content"].is_string())
+                {
+                    *item = done.clone();
+                }
+            }
             draft.size = draft.size.max(super::weight(&response["output"]));
         }
         let parts =

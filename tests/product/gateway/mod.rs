@@ -1,1 +1,76 @@
-//! Tests of: gateway.
+//! The model gateway, seen from both sides: what goes out to a server, and what comes of its replies.
+
+mod choice;
+mod failures;
+mod formats;
+mod network;
+mod replies;
+mod window;
+
+use crate::harness::*;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+fn project() -> Project {
+    Project::plain(&[("a.txt", "alpha\n")])
+}
+
+/// Gives these replies in order of arrival, whatever is asked, and then finishes.
+fn in_turn(replies: impl IntoIterator<Item = Response>) -> Model {
+    let (replies, asked) = (Vec::from_iter(replies), AtomicUsize::new(0));
+    Model::new(move |_| replies.get(asked.fetch_add(1, Ordering::Relaxed)).cloned().unwrap_or_else(done))
+}
+
+fn frames(frames: impl IntoIterator<Item = Value>) -> String {
+    frames.into_iter().map(|frame| format!("data: {frame}\n\n")).collect()
+}
+
+fn delta(delta: Value) -> Value {
+    json!({"choices": [{"index": 0, "delta": delta}]})
+}
+
+/// A Chat Completions stream of these deltas.
+fn deltas(deltas: impl IntoIterator<Item = Value>, reason: &str) -> Response {
+    let end = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]});
+    stream(frames(deltas.into_iter().map(delta).chain([end])) + "data: [DONE]\n\n")
+}
+
+/// The delta of a whole call to `shell`, with no index and no id.
+fn bare_call(command: &str) -> Value {
+    json!({"tool_calls": [{"function": {"name": "shell", "arguments": json!({"command": command}).to_string()}}]})
+}
+
+fn error(code: u16, message: &str) -> Response {
+    status(code, &json!({"error": {"message": message}}).to_string())
+}
+
+fn with_header(code: u16, name: &str, value: &str) -> Response {
+    Response::Raw { status: code, headers: vec![(name.into(), value.into())], body: "{}".into() }
+}
+
+/// Settings in which `default` is this model, with more fields of the entry.
+fn entry(model: &Model, more: &str) -> String {
+    format!("models:\n  default: {{base_url: '{}', name: scripted, {more}}}\n", model.url)
+}
+
+/// Starts the coder with no model but what the settings and the project's environment give.
+fn start(project: &Project, args: &[&str]) -> Started {
+    let run = ["run", "Do the task", "--json", "--agent", "coder", "--permissions", "full"];
+    project.start(project.command(&run).args(args))
+}
+
+fn run(project: &Project, args: &[&str]) -> Ran {
+    start(project, args).wait()
+}
+
+/// All that the user was told.
+fn told(ran: &Ran) -> String {
+    format!("{}{}", ran.stdout, ran.stderr)
+}
+
+/// A base URL at which connections are refused, for as long as the socket is kept.
+fn nobody() -> (String, std::os::fd::OwnedFd) {
+    use rustix::net::{AddressFamily, SocketAddrV4, SocketType, bind, getsockname, socket};
+    let socket = socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    bind(&socket, &"127.0.0.1:0".parse::<SocketAddrV4>().unwrap()).unwrap();
+    (format!("http://{}/v1", SocketAddrV4::try_from(getsockname(&socket).unwrap()).unwrap()), socket)
+}

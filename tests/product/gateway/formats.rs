@@ -1,0 +1,123 @@
+//! The Responses and Messages formats, cost, and the reply cache.
+
+use super::*;
+
+const ARGUMENTS: &str = r#"{"command":"echo hi >> f"}"#;
+
+fn named_events(events: impl IntoIterator<Item = Value>) -> String {
+    events
+        .into_iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+        .collect()
+}
+
+#[test]
+fn responses_carries_reasoning_over_and_survives_a_cut() {
+    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"});
+    let call = json!({"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "shell", "arguments": ARGUMENTS});
+    let item = |item: &Value| json!({"type": "response.output_item.done", "item": item});
+    let usage =
+        json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 600}, "output_tokens": 50});
+    let end = json!({"type": "response.completed", "response": {"status": "completed", "usage": usage}});
+    let text = json!({"type": "response.output_text.delta", "delta": "All done."});
+    let model = in_turn([
+        stream(named_events([item(&call)])),
+        stream(named_events([item(&reasoning), item(&call), end.clone()])),
+        stream(named_events([text, end])),
+    ]);
+    let project = project();
+    project.settings(&entry(&model, "api: responses, price: {input: 2, cached: 1, output: 12}"));
+    let result = run(&project, &[]).exits(0).result();
+    assert_eq!((project.read("f").as_str(), &result["summary"]), ("hi\n", &json!("All done.")));
+    let usage = json!({"model_calls": 2, "input_tokens": 2000, "cached_tokens": 1200, "output_tokens": 100, "cost": 0.004});
+    assert_eq!(result["usage"], usage);
+    let request = model.last_of("coder");
+    let input = &request.body["input"];
+    assert_eq!((request.path.as_str(), &request.body["store"]), ("/v1/responses", &json!(false)));
+    assert_eq!(input[1], reasoning);
+    assert_eq!(
+        input[2],
+        json!({"type": "function_call", "call_id": "c1", "name": "shell", "arguments": ARGUMENTS})
+    );
+    assert_eq!((&input[3]["type"], &input[3]["call_id"]), (&json!("function_call_output"), &json!("c1")));
+}
+
+#[test]
+fn messages_carries_thinking_over_and_survives_an_error_event() {
+    let thinking = json!({"type": "thinking", "thinking": "Hm.", "signature": "signed"});
+    let start = |index: u32, block: &Value| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let call = [
+        start(0, &thinking),
+        start(1, &json!({"type": "tool_use", "id": "toolu_1", "name": "shell", "input": {}})),
+        json!({"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": ARGUMENTS}}),
+    ];
+    let ending = |last: Value| stream(named_events(call.iter().cloned().chain([last])));
+    let answer = json!({"type": "message", "content": [{"type": "text", "text": "All done."}], "stop_reason": "end_turn"});
+    let model = in_turn([
+        ending(json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})),
+        ending(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})),
+        status(200, &answer.to_string()),
+    ]);
+    let project = project();
+    project.settings(&entry(&model, "api: anthropic, api_key: key-from-the-settings"));
+    assert_eq!(run(&project, &[]).exits(0).result()["summary"], "All done.");
+    assert_eq!(project.read("f"), "hi\n");
+    let request = model.last_of("coder");
+    assert_eq!(
+        (request.path.as_str(), request.headers["x-api-key"].as_str()),
+        ("/v1/messages", "key-from-the-settings")
+    );
+    assert!(
+        request.headers.contains_key("anthropic-version") && !request.headers.contains_key("authorization")
+    );
+    assert_eq!(request.messages()[1]["content"][0], thinking);
+    let result = &request.messages()[2]["content"][0];
+    assert_eq!(
+        (&result["tool_use_id"], &result["cache_control"]["type"]),
+        (&json!("toolu_1"), &json!("ephemeral"))
+    );
+}
+
+#[test]
+fn the_providers_own_cost_wins_over_prices() {
+    let usage = json!({"prompt_tokens": 1000, "completion_tokens": 1, "cost": 0.25});
+    let model = in_turn([stream(frames([
+        json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}], "usage": usage}),
+    ]))]);
+    let project = project();
+    project.settings(&entry(&model, "price: {input: 1, output: 1}"));
+    assert_eq!(run(&project, &["--max-cost", "1"]).exits(0).result()["usage"]["cost"], 0.25);
+}
+
+#[test]
+fn max_cost_is_refused_unless_the_model_and_its_fallback_have_prices() {
+    let (project, model) = (project(), in_turn([]));
+    let backup = format!("  backup: {{base_url: '{}', name: b}}", model.url);
+    for settings in
+        [entry(&model, ""), entry(&model, "price: {input: 1, output: 1}, fallback: backup") + &backup]
+    {
+        project.settings(&settings);
+        assert_has(&run(&project, &["--max-cost", "1"]).exits(2).stderr, "price");
+    }
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+fn with_the_cache_the_same_run_on_the_same_files_makes_no_model_call() {
+    let plan = dispatch(json!([{"id": "copy", "role": "coder", "brief": "Copy it"}]));
+    let coder =
+        vec![call("read", json!({"path": "a.txt"})), write("b.txt", "beta\n"), shell("cat b.txt"), done()];
+    let model = Model::script([("planner", vec![plan, done()]), ("coder", coder)]);
+    let project = Project::new(&[("a.txt", "alpha\n")]);
+    let calls = |args: &[&str]| {
+        let before = model.requests().len();
+        let result = project.run(&model, args).exits(0).result();
+        assert_eq!(project.read("b.txt"), "beta\n");
+        std::fs::remove_file(project.dir.join("b.txt")).unwrap();
+        assert_eq!(result["usage"]["model_calls"], model.requests().len() - before);
+        model.requests().len() - before
+    };
+    assert_eq!([calls(&[]), calls(&["--cache"]), calls(&["--cache"]), calls(&[])], [6, 6, 0, 6]);
+    project.write("a.txt", "gamma\n");
+    assert!(calls(&["--cache"]) > 0);
+}
