@@ -49,11 +49,8 @@ impl Endpoint {
     ) -> Result<Self, Problem> {
         let model = &target.model;
         let direct = Env::default();
-        let client = http::client(
-            &target.url,
-            if target.found { &direct } else { &setup.env },
-            model.timeouts.connect,
-        )?;
+        let env = if target.found { &direct } else { &setup.env };
+        let client = http::client(&target.url, env, |client| client.connect_timeout(model.timeouts.connect))?;
         let keys =
             Keys { env: setup.env.clone(), keeper: setup.keeper.clone(), secrets: setup.secrets.clone() };
         let headers = keys.headers(&target).await?;

@@ -2,11 +2,15 @@
 
 use crate::protocol::{Env, Problem};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, NoProxy, Proxy, Url};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url};
 use std::error::Error;
-use std::time::Duration;
 
-pub fn client(url: &Url, env: &Env, connect: Duration) -> Result<Client, Problem> {
+/// `adjust` has the last word on the client's settings.
+pub fn client(
+    url: &Url,
+    env: &Env,
+    adjust: impl FnOnce(ClientBuilder) -> ClientBuilder,
+) -> Result<Client, Problem> {
     // An error only says that another part of the process was first.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds anywhere")]
     drop(rustls::crypto::ring::default_provider().install_default());
@@ -14,7 +18,6 @@ pub fn client(url: &Url, env: &Env, connect: Duration) -> Result<Client, Problem
     let mut builder = Client::builder()
         .user_agent(concat!("crewhand/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::none())
-        .connect_timeout(connect)
         .no_proxy();
     let mut encrypted = url.scheme() == "https";
     if let Some((name, address)) = proxy_variable(url, env) {
@@ -31,7 +34,7 @@ pub fn client(url: &Url, env: &Env, connect: Duration) -> Result<Client, Problem
     if let Some(roots) = if encrypted { bundle(env)? } else { Some(Vec::new()) } {
         builder = builder.tls_certs_only(roots);
     }
-    builder.build().map_err(|error| {
+    adjust(builder).build().map_err(|error| {
         let fix = "Install the system's CA certificates, or name a PEM file of them in CURL_CA_BUNDLE.";
         Problem::new(format!("HTTPS cannot be set up: {}.", cause(&error)), fix)
     })

@@ -15,6 +15,8 @@ mod transport;
 mod window;
 mod wire;
 
+pub use http::client as http_client;
+
 use crate::config::models::Model;
 use crate::process::Keeper;
 use crate::protocol::{Env, Lost, Message, Overrides, Problem, Reply, Scope, Secrets, Serves, Service};

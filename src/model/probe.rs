@@ -156,7 +156,7 @@ pub async fn find_local(entry: &str, setup: &Setup) -> Result<Target, Problem> {
     let mut unfit = None;
     for (server, base) in [(Server::Ollama, ollama), (Server::Llama, llama)] {
         let Some(base) = base else { continue };
-        let client = http::client(&base, &Env::default(), DEADLINE)?;
+        let client = http::client(&base, &Env::default(), |client| client)?;
         let probe = Probe { client: &client, base: &base, headers: &HeaderMap::new() };
         if server == Server::Ollama {
             let listed = timeout(DEADLINE, probe.get("/api/tags")).await.unwrap_or_default();

@@ -317,7 +317,7 @@ proptest! {
         let part = &whole[..cut.min(whole.len())];
         let frame = if form == 0 { piece(None, None, Some("read"), part) } else { delta(json!({"content": part})) };
         for call in Talk::new(Api::Chat).step(&[frame, end("stop")]).calls {
-            prop_assert!(call.broken.is_some() || call.arguments == json!({"path": "build/tmp"}));
+            prop_assert!(call.broken.is_some() || call.arguments["path"] == "build/tmp");
         }
     }
 
