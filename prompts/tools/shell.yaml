@@ -7,4 +7,5 @@ parameters:
     command: {type: string}
     timeout: {type: integer, description: "Seconds, default 120"}
     background: {type: boolean, description: "For servers: return at once, output goes to a file"}
+    unsandboxed: {type: boolean, description: "Ask the user to run it outside the sandbox (pushing, system installs)"}
   required: [command]

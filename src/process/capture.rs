@@ -1,4 +1,5 @@
 //! A command's output in flat memory: its head and tail for the model, the rest in a capped file.
+//! Secrets are masked before anything is cut or saved.
 
 use crate::protocol::{Saved, Scope};
 use std::fs::File;
@@ -14,18 +15,48 @@ const FILE_LIMIT: u64 = 16 << 20;
 pub struct Capture {
     scope: Scope,
     head: Vec<u8>,
-    /// At least the last `TAIL` bytes that came after the head.
+    /// What came after the head, or at least the last `2 * TAIL` bytes of it.
     tail: Vec<u8>,
+    /// What may be the start of a secret.
+    held: Vec<u8>,
     total: u64,
     file: Option<(File, Saved)>,
 }
 
 impl Capture {
     pub fn new(scope: &Scope) -> Self {
-        Self { scope: scope.clone(), head: Vec::new(), tail: Vec::new(), total: 0, file: None }
+        Self {
+            scope: scope.clone(),
+            head: Vec::new(),
+            tail: Vec::new(),
+            held: Vec::new(),
+            total: 0,
+            file: None,
+        }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    /// Returns what may be shown of it at once.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        // Past the file's limit only the tail is kept, so a flood is not searched: `text` masks the tail.
+        if self.total > FILE_LIMIT {
+            let held = std::mem::take(&mut self.held);
+            self.keep(&held);
+            self.keep(bytes);
+            return Vec::new();
+        }
+        self.held.extend_from_slice(bytes);
+        let masked = self.scope.run.secrets.mask_stream(&mut self.held, false);
+        self.keep(&masked);
+        masked
+    }
+
+    /// The output has ended, so what was held back is no secret.
+    pub fn flush(&mut self) {
+        let rest = self.scope.run.secrets.mask_stream(&mut self.held, true);
+        self.keep(&rest);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
         let shown = (HEAD + TAIL) as u64;
         if self.total <= shown && self.total + bytes.len() as u64 > shown {
             self.spill();
@@ -37,9 +68,9 @@ impl Capture {
         self.total += bytes.len() as u64;
         let (head, rest) = bytes.split_at((HEAD - self.head.len()).min(bytes.len()));
         self.head.extend(head);
-        self.tail.extend(&rest[rest.len().saturating_sub(TAIL)..]);
-        if self.tail.len() > 2 * TAIL {
-            self.tail.drain(..self.tail.len() - TAIL);
+        self.tail.extend(&rest[rest.len().saturating_sub(2 * TAIL)..]);
+        if self.tail.len() > 4 * TAIL {
+            self.tail.drain(..self.tail.len() - 2 * TAIL);
         }
     }
 
@@ -55,11 +86,12 @@ impl Capture {
 
     /// What the model is shown.
     pub fn text(&self) -> String {
+        let tail = self.scope.run.secrets.mask_stream(&mut [&self.tail[..], &self.held].concat(), true);
         if self.total <= (HEAD + TAIL) as u64 {
-            return plain(&[&self.head[..], &self.tail].concat());
+            return plain(&[&self.head[..], &tail].concat());
         }
         // Whole lines, unless that would cost most of either end.
-        let tail = &self.tail[self.tail.len() - TAIL..];
+        let tail = &tail[tail.len().saturating_sub(TAIL)..];
         let head = &self.head
             [..self.head.iter().rposition(|b| *b == b'\n').filter(|at| *at > HEAD / 2).unwrap_or(HEAD)];
         let tail =
@@ -69,7 +101,7 @@ impl Capture {
             Some((_, saved)) => format!("; the first {} MB are in {}", FILE_LIMIT >> 20, saved.shown),
             None => String::new(),
         };
-        let omitted = self.total - (head.len() + tail.len()) as u64;
+        let omitted = self.total.saturating_sub((head.len() + tail.len()) as u64);
         format!("{}\n[{omitted} bytes of output left out{kept}]\n{}", plain(head), plain(tail))
     }
 }
@@ -100,7 +132,7 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let mut capture = Capture::new(&Scope::for_tests(folder.path()).0);
             let output: String = (0..lines).map(|n| format!("{n}\n")).collect();
-            output.as_bytes().chunks(chunk).for_each(|bytes| capture.push(bytes));
+            output.as_bytes().chunks(chunk).for_each(|bytes| drop(capture.push(bytes)));
             let text = capture.text();
             prop_assert!(text.starts_with('0') && text.len() < HEAD + TAIL + 200);
             prop_assert_eq!(text.lines().last(), output.lines().last());

@@ -1,5 +1,6 @@
 //! crewhand's side of the keeper: asking it for a child, and holding on to that child.
 
+use super::Sandbox;
 use super::keeper::{NAME, Report, Request};
 use crate::protocol::Env;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
@@ -35,12 +36,21 @@ pub struct Command {
     pub stdin: bool,
     /// Send its errors down the same pipe as its output.
     pub merge_stderr: bool,
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Command {
     pub fn new(program: impl Into<OsString>, cwd: &Path, env: &Env) -> Self {
         let (cwd, env) = (cwd.into(), env.clone());
-        Self { program: program.into(), args: Vec::new(), cwd, env, stdin: false, merge_stderr: false }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            cwd,
+            env,
+            stdin: false,
+            merge_stderr: false,
+            sandbox: None,
+        }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -98,7 +108,8 @@ impl Keeper {
         let stdin = stdin.map(|pipe| Writer::from_owned_fd(pipe.1.into())).transpose()?;
 
         let env = command.env.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let request = Request { program: command.program, args: command.args, cwd: command.cwd.into(), env };
+        let Command { program, args, cwd, sandbox, .. } = command;
+        let request = Request { program, args, cwd: cwd.into(), env, sandbox };
         let mut line = serde_json::to_vec(&request)?;
         line.push(b'\n');
         let mut control = asynchronous(ours)?;

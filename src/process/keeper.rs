@@ -4,6 +4,7 @@
 //! long as any of them does. When a minder's socket closes, because crewhand dropped it or died, it
 //! ends them all. The keeper does the same for whatever a killed minder left.
 
+use super::Sandbox;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,7 @@ pub(super) struct Request {
     pub args: Vec<OsString>,
     pub cwd: OsString,
     pub env: Vec<(OsString, OsString)>,
+    pub sandbox: Option<Sandbox>,
 }
 
 /// The lines that a minder writes back.
@@ -139,6 +141,10 @@ fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Owne
     let mut command = std::process::Command::new(request.program);
     command.args(request.args).current_dir(request.cwd).env_clear().envs(request.env).process_group(0);
     command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
+    #[cfg(target_os = "linux")]
+    if let Some(sandbox) = &request.sandbox {
+        super::landlock::confine(&mut command, sandbox)?;
+    }
     Ok(command.spawn()?.id())
 }
 

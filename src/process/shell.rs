@@ -1,7 +1,8 @@
 //! Running a shell line for a scope: an agent's command, a check, an application to launch.
 
-use super::{Capture, Child, Command, Keeper, Reader};
-use crate::protocol::{Env, Live, Scope};
+use super::watch::Watch;
+use super::{Capture, Child, Command, Keeper, Reader, Sandbox};
+use crate::protocol::{Env, Live, PERMISSIONS_VARIABLE, Scope, bequest};
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,14 +12,16 @@ use tokio_util::sync::CancellationToken;
 /// The exit code of a command that ran out of time, as `timeout` gives it.
 pub const TIMED_OUT: i32 = 124;
 
-/// Nobody is there to page through output, write a message or type a password.
-const UNATTENDED: [(&str, &str); 6] = [
+/// Nobody is there to page through output, write a message or type a password. Nor does a mere
+/// `git status` rewrite the user's index.
+const UNATTENDED: [(&str, &str); 7] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("EDITOR", "false"),
     ("VISUAL", "false"),
     ("GIT_EDITOR", "false"),
     ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
 ];
 
 /// The shell that runs commands: bash where there is one.
@@ -27,11 +30,25 @@ pub fn shell(env: &Env) -> PathBuf {
 }
 
 impl Command {
-    /// A shell line in the scope's folder and environment, with output and errors merged.
+    /// A shell line in the scope's folder, environment and sandbox, with output and errors merged.
     pub fn shell(scope: &Scope, line: &str) -> Self {
         let env = UNATTENDED.iter().fold(scope.env.clone(), |env, (name, value)| env.with(name, value));
         let env = env.with("PWD", &scope.place.cwd);
-        Self { merge_stderr: true, ..Self::new(shell(&env), &scope.place.cwd, &env).args(["-c", line]) }
+        let env = env.with(PERMISSIONS_VARIABLE, bequest(&scope.run.permissions, &scope.run.gui));
+        let (sandbox, env) = Sandbox::of(scope, env);
+        Self {
+            merge_stderr: true,
+            sandbox,
+            ..Self::new(shell(&env), &scope.place.cwd, &env).args(["-c", line])
+        }
+    }
+
+    /// Lets a sandboxed application reach the desktop that its environment names.
+    pub fn on_desktop(mut self) -> Self {
+        if let Some(sandbox) = &mut self.sandbox {
+            sandbox.open_desktop(&self.env);
+        }
+        self
     }
 }
 
@@ -42,12 +59,20 @@ pub struct Running {
     /// `None` once every writer has closed it.
     output: Option<Reader>,
     scope: Scope,
+    watch: Option<Watch>,
 }
 
 impl Running {
     pub async fn start(keeper: &Keeper, command: Command, scope: &Scope) -> io::Result<Self> {
+        let watch = (command.sandbox.is_some() && Sandbox::holds(scope)).then(|| Watch::start(scope));
         let mut child = keeper.spawn(command).await?;
-        Ok(Self { capture: Capture::new(scope), output: child.stdout.take(), child, scope: scope.clone() })
+        Ok(Self {
+            capture: Capture::new(scope),
+            output: child.stdout.take(),
+            child,
+            scope: scope.clone(),
+            watch,
+        })
     }
 
     /// Waits until the command itself exits, or gives `None` when `limit` is up.
@@ -59,7 +84,16 @@ impl Running {
             () = pump(&mut self.output, &mut self.capture, Some(&self.scope)) => None,
         };
         self.drain();
+        if !self.is_writing() {
+            self.capture.flush();
+        }
         code
+    }
+
+    /// Says so if git's hooks or config, or crewhand's settings, changed since a sandboxed command started.
+    /// The run must then stop as `blocked`.
+    pub fn tampered(&mut self) -> Option<String> {
+        self.watch.take()?.end(&self.scope)
     }
 
     /// Whether the command, or something that it started, can still write to its output.
@@ -70,6 +104,7 @@ impl Running {
     pub async fn end(&mut self) {
         self.child.end().await;
         self.drain();
+        self.capture.flush();
     }
 
     /// Keeps capturing until all that the command started is gone, or `stop` ends it.
@@ -89,9 +124,18 @@ impl Running {
             let Some(output) = &self.output else { return };
             match rustix::io::read(output, &mut buffer) {
                 Ok(0) => self.output = None,
-                Ok(read) => self.capture.push(&buffer[..read]),
+                Ok(read) => drop(self.capture.push(&buffer[..read])),
                 Err(_) => return,
             }
+        }
+    }
+}
+
+impl Drop for Running {
+    /// A command that was cancelled may have changed those files too.
+    fn drop(&mut self) {
+        if let Some(change) = self.tampered() {
+            self.scope.warn(change);
         }
     }
 }
@@ -104,9 +148,9 @@ async fn pump(output: &mut Option<Reader>, capture: &mut Capture, shown_to: Opti
         if !matches!(reader.read_buf(&mut buffer).await, Ok(1..)) {
             *output = None;
         }
-        capture.push(&buffer);
-        if let Some(scope) = shown_to {
-            scope.live(Live::Output(&String::from_utf8_lossy(&buffer)));
+        let masked = capture.push(&buffer);
+        if let Some(scope) = shown_to.filter(|_| !masked.is_empty()) {
+            scope.live(Live::Output(&String::from_utf8_lossy(&masked)));
         }
     }
     std::future::pending().await

@@ -1,8 +1,17 @@
 //! What a run may do, as the user set it. The broker judges each call by this.
 
-use super::Problem;
+use super::{DesktopChoice, Env, Gui, Problem};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use std::time::Duration;
+
+/// What in a project says what crewhand starts and allows.
+pub const PROJECT_SETTINGS: [&str; 3] = ["crewhand.yaml", ".mcp.json", ".crewhand"];
+/// The part of those that does neither.
+pub const PROJECT_FLOWS: &str = ".crewhand/flows";
+
+/// Tells a crewhand that a run's command starts what that run may do.
+pub const PERMISSIONS_VARIABLE: &str = "CREWHAND_PERMISSIONS";
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
@@ -69,8 +78,54 @@ impl Permissions {
                 })?;
             }
         }
+        if let Some(text) = self.ask_timeout.as_ref().filter(|_| self.patience().is_none()) {
+            let what = format!("permissions.ask_timeout: {text:?} is not a length of time.");
+            return Err(Problem::new(what, "Give it a unit, such as `90s` or `10m`."));
+        }
         Ok(())
     }
+
+    /// How long a question waits, if not for ever.
+    pub fn patience(&self) -> Option<Duration> {
+        humantime::parse_duration(self.ask_timeout.as_ref()?).ok()
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Bequest {
+    version: u32,
+    mode: Mode,
+    allow: Vec<String>,
+    ask: Vec<String>,
+    deny: Vec<String>,
+    desktop: Option<DesktopChoice>,
+    allow_apps: Vec<String>,
+}
+
+/// The value of [`PERMISSIONS_VARIABLE`] for a run's commands.
+pub fn bequest(permissions: &Permissions, gui: &Gui) -> String {
+    let (Permissions { mode, allow, ask, deny, .. }, Gui { desktop, allow_apps, .. }) =
+        (permissions.clone(), gui.clone());
+    serde_json::to_string(&Bequest { version: 1, mode, allow, ask, deny, desktop, allow_apps })
+        .unwrap_or_default()
+}
+
+/// Under a run, puts that run's permissions in place of this command's own and returns true. The command was
+/// then typed by no person, and has none to ask. A run that left no word allows only reading.
+pub fn inherit(env: &Env, permissions: &mut Permissions, gui: &mut Gui) -> bool {
+    if env.get("CREWHAND_RUN").is_none() {
+        return false;
+    }
+    let given = env.get(PERMISSIONS_VARIABLE).and_then(|text| serde_json::from_str::<Bequest>(text).ok());
+    let run = given.filter(|run| run.version <= 1).unwrap_or_default();
+    (permissions.mode, permissions.allow, gui.allow_apps) = (run.mode, run.allow, run.allow_apps);
+    permissions.ask.extend(run.ask);
+    permissions.deny.extend(run.deny);
+    if run.desktop == Some(DesktopChoice::Off) {
+        gui.desktop = run.desktop;
+    }
+    true
 }
 
 /// `tool` or `tool(glob)`.
@@ -91,6 +146,10 @@ impl<'a> Rule<'a> {
         };
         if tool.is_empty() || !tool.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*".contains(c)) {
             return Err("does not start with a tool's name");
+        }
+        // Other agents' name for it. A deny rule that matched nothing would be worse than an error.
+        if tool.eq_ignore_ascii_case("bash") {
+            return Err("names `bash`, and the tool is called `shell`");
         }
         if glob == Some("") {
             return Err("has nothing in its brackets");

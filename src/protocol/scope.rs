@@ -59,6 +59,8 @@ pub struct Scope {
     pub desktop: Arc<str>,
     /// The user typed this call, so it is never asked about.
     pub typed: bool,
+    /// This call was permitted because it only reads, so its commands are held to that.
+    pub reading: bool,
     /// The id of the call being run, or empty outside of one.
     pub call: Arc<str>,
     pub cancel: CancellationToken,
@@ -105,6 +107,7 @@ impl Scope {
             env: env.with("CREWHAND_RUN", &run.id).with(OUTPUT_VARIABLE, run.output_dir()),
             desktop: TOP.into(),
             typed: false,
+            reading: false,
             call: "".into(),
             cancel,
             pulse: Pulse::default(),

@@ -1,7 +1,9 @@
 //! The `shell` tool, and the owner of what its commands leave running.
 
-use crate::process::{Command, Keeper, Running};
-use crate::protocol::{Effect, Ended, Intent, Output, Problem, Prompts, Scope, Subject, Tool, ToolError};
+use crate::process::{Bounds, Command, Keeper, Running, Sandbox, make_caches, own_temp_of};
+use crate::protocol::{
+    Act, Effect, Ended, Intent, Mode, Output, Problem, Prompts, Scope, Subject, Tool, ToolError,
+};
 use crate::protocol::{ToolSpec, Toolbox, arguments, lock};
 use futures::future::{BoxFuture, join_all};
 use serde::Deserialize;
@@ -12,13 +14,30 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 const DEFAULT_SECONDS: u64 = 120;
+const LONGEST_SECONDS: u64 = 24 * 60 * 60;
 
-pub struct Shell(Arc<ShellTool>);
+/// How long a background command is watched, so that one which fails at once is reported as failed.
+const SETTLING: Duration = Duration::from_millis(300);
 
+/// Of commands that one agent has left running.
+const LINGERING_LIMIT: usize = 64;
+
+/// Linux passes no longer argument to a program.
+const LINE_LIMIT: usize = (128 << 10) - 1;
+
+/// The parameter that is offered only where there is a sandbox to leave.
+const UNSANDBOXED: &str = "unsandboxed";
+
+pub struct Shell {
+    plain: Arc<ShellTool>,
+    sandboxed: Arc<ShellTool>,
+}
+
+#[derive(Clone)]
 struct ShellTool {
     spec: Arc<ToolSpec>,
     keeper: Keeper,
-    lingering: Mutex<Vec<Lingering>>,
+    lingering: Arc<Mutex<Vec<Lingering>>>,
 }
 
 /// What a command left running.
@@ -33,18 +52,48 @@ struct Arguments {
     command: String,
     timeout: Option<u64>,
     background: Option<bool>,
+    unsandboxed: Option<bool>,
 }
 
 impl Shell {
     pub fn new(keeper: Keeper, prompts: &Prompts) -> Result<Self, Problem> {
-        Ok(Self(Arc::new(ShellTool { spec: prompts.tool("shell")?, keeper, lingering: Mutex::default() })))
+        let sandboxed = ShellTool { spec: prompts.tool("shell")?, keeper, lingering: Arc::default() };
+        let mut plain = sandboxed.clone();
+        let properties = Arc::make_mut(&mut plain.spec).parameters.get_mut("properties");
+        if let Some(Value::Object(properties)) = properties {
+            properties.shift_remove(UNSANDBOXED);
+        }
+        Ok(Self { plain: plain.into(), sandboxed: sandboxed.into() })
     }
 }
 
 impl Toolbox for Shell {
+    fn open<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Result<(), Problem>> {
+        if Sandbox::holds(scope) {
+            make_caches(&scope.env);
+            if let Some(path) = Bounds::of(scope)
+                .hidden
+                .iter()
+                .find(|path| path.is_dir() && path.starts_with(&scope.place.root))
+            {
+                scope.warn(format!(
+                    "The sandbox cannot protect {}, which lies inside the workspace.",
+                    path.display()
+                ));
+            }
+        } else if scope.run.permissions.mode == Mode::Auto {
+            scope.warn(
+                "This system has no sandbox (Landlock, in Linux 5.19 or later), so commands are asked about.",
+            );
+        }
+        Box::pin(async { Ok(()) })
+    }
+
     fn tools<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Vec<Arc<dyn Tool>>> {
         let offered = scope.role.has("shell") && scope.run.permissions.shell;
-        Box::pin(async move { offered.then(|| self.0.clone() as Arc<dyn Tool>).into_iter().collect() })
+        let tool =
+            if Sandbox::holds(scope) && scope.role.is_writer() { &self.sandboxed } else { &self.plain };
+        Box::pin(async move { offered.then(|| tool.clone() as Arc<dyn Tool>).into_iter().collect() })
     }
 
     fn release<'a>(&'a self, scope: &'a Scope, ended: Ended) -> BoxFuture<'a, ()> {
@@ -57,13 +106,16 @@ impl Toolbox for Shell {
                     Ended::Run => true,
                 }
         };
-        let over: Vec<Lingering> = lock(&self.0.lingering).extract_if(.., is_over).collect();
+        let over: Vec<Lingering> = lock(&self.plain.lingering).extract_if(.., is_over).collect();
         Box::pin(async move {
             join_all(over.into_iter().map(|Lingering { stop, task, .. }| {
                 drop(stop);
                 task
             }))
             .await;
+            if ended == Ended::Run {
+                drop(tokio::fs::remove_dir_all(own_temp_of(scope)).await);
+            }
         })
     }
 }
@@ -73,40 +125,79 @@ impl Tool for ShellTool {
         &self.spec
     }
 
-    fn intent<'a>(&'a self, given: &'a Value, _: &'a Scope) -> BoxFuture<'a, Result<Intent, ToolError>> {
+    fn intent<'a>(&'a self, given: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Intent, ToolError>> {
         Box::pin(async move {
-            let Arguments { command, .. } = arguments(given)?;
-            Ok(Intent::new(command.clone(), Subject::Command(command), Effect::Ordinary))
+            let Arguments { command, unsandboxed, .. } = arguments(given)?;
+            if let Some(fault) = fault_in(&command) {
+                return Err(ToolError::Failed(fault.into()));
+            }
+            let mut intent = Intent::new(command.clone(), Subject::Command(command), Effect::Ordinary);
+            if unsandboxed == Some(true) && Sandbox::holds(scope) {
+                let (why, flag) = ("it would run outside the sandbox".into(), "--permissions full".into());
+                intent.acts.insert(0, Act { subject: Subject::None, effect: Effect::Consent { why, flag } });
+            }
+            Ok(intent)
         })
     }
 
     fn run<'a>(&'a self, given: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>> {
-        Box::pin(async move {
-            let Arguments { command, timeout, background } = arguments(given)?;
-            let mut running = Running::start(&self.keeper, Command::shell(scope, &command), scope)
-                .await
-                .map_err(|error| ToolError::Failed(format!("The shell could not start: {error}.")))?;
-            if background == Some(true) {
-                let file = running.capture.spill().unwrap_or_default().to_owned();
-                self.keep(running, scope);
-                return Ok(Output::text(format!("Running in the background. Its output goes to {file}")));
-            }
-            let seconds = timeout.unwrap_or(DEFAULT_SECONDS);
-            let Some(code) = running.wait(Duration::from_secs(seconds)).await else {
-                running.end().await;
-                return Ok(Output::failure(format!(
-                    "{}\n[killed after {seconds} s]",
-                    running.capture.text()
-                )));
-            };
-            let text = format!("{}\n[exit code {code}]", running.capture.text());
-            self.keep(running, scope);
-            Ok(Output { failed: code != 0, ..Output::text(text.trim_start_matches('\n')) })
-        })
+        Box::pin(async move { self.execute(arguments(given)?, scope).await })
     }
 }
 
 impl ShellTool {
+    async fn execute(&self, given: Arguments, scope: &Scope) -> Result<Output, ToolError> {
+        let background = given.background == Some(true);
+        if background && self.left_by(scope) >= LINGERING_LIMIT {
+            return Err(ToolError::Failed(format!(
+                "{LINGERING_LIMIT} of your commands are still running. Kill some first."
+            )));
+        }
+        let mut command = Command::shell(scope, &given.command);
+        if given.unsandboxed == Some(true) && Sandbox::holds(scope) {
+            command.sandbox = None;
+        }
+        let sandboxed = command.sandbox.is_some();
+        let mut running = Running::start(&self.keeper, command, scope).await.map_err(|error| {
+            ToolError::Failed(format!("The shell could not start in {}: {error}.", scope.place.cwd.display()))
+        })?;
+        let seconds =
+            given.timeout.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_SECONDS).min(LONGEST_SECONDS);
+        let code = running.wait(if background { SETTLING } else { Duration::from_secs(seconds) }).await;
+        let timed_out = code.is_none() && !background;
+        if timed_out {
+            running.end().await;
+        }
+        if let Some(change) = running.tampered() {
+            running.end().await;
+            scope.warn(&change);
+            return Err(ToolError::Blocked(change));
+        }
+
+        let text = running.capture.text();
+        let mut status = match code {
+            Some(code) => format!("exit code {code}"),
+            None if background => "running in the background until the run ends".into(),
+            None => {
+                format!("killed after {seconds} s; give a longer `timeout`, or `background` for a server")
+            }
+        };
+        if (background || running.is_writing()) && !timed_out && code.is_none_or(|code| code == 0) {
+            let file = running.capture.spill().unwrap_or("no file, as none could be made");
+            status += &format!("; further output goes to {file}");
+        }
+        let hint = sandboxed.then(|| denial(&text, scope)).flatten().unwrap_or_default();
+        self.keep(running, scope);
+        let text = format!("{text}{}[{status}]{hint}", if text.is_empty() { "" } else { "\n" });
+        Ok(Output { failed: timed_out || code.is_some_and(|code| code != 0), ..Output::text(text) })
+    }
+
+    fn left_by(&self, scope: &Scope) -> usize {
+        let is_own = |left: &&Lingering| left.scope.run.id == scope.run.id && left.scope.agent == scope.agent;
+        lock(&self.lingering).iter().filter(is_own).filter(|left| !left.task.is_finished()).count()
+    }
+
+    /// Lets whatever the command started live on, until `release`.
     fn keep(&self, running: Running, scope: &Scope) {
         let stop = CancellationToken::new();
         let task = tokio::spawn(running.linger(stop.clone()));
@@ -114,4 +205,30 @@ impl ShellTool {
         lingering.retain(|left| !left.task.is_finished());
         lingering.push(Lingering { scope: scope.clone(), stop: stop.drop_guard(), task });
     }
+}
+
+fn fault_in(command: &str) -> Option<&'static str> {
+    if command.trim().is_empty() {
+        Some("The command is empty.")
+    } else if command.contains('\0') {
+        Some("The command holds a NUL character, which no shell takes.")
+    } else if command.len() > LINE_LIMIT {
+        Some("The command is longer than 128 KB. Put long text in a file with `write`.")
+    } else {
+        None
+    }
+}
+
+/// The kernel tells only the command what it denied, so the command's own words are all there is to go by.
+fn denial(output: &str, scope: &Scope) -> Option<String> {
+    let output = output.to_lowercase();
+    let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    let denied = says(&["permission denied", "eacces", "not permitted", "no new privileges"]);
+    let offline =
+        !scope.run.permissions.network && says(&["resolve", "name resolution", "connect", "eai_again"]);
+    let network = if scope.run.permissions.network { "" } else { " The network is off." };
+    (denied || offline).then(|| match Sandbox::holds(scope) {
+        true => format!("\n{}", scope.run.prompts.fill("sandbox-denial", &[("network", network)])),
+        false => "\n[A read-only command can write nothing, and cannot read credentials.]".into(),
+    })
 }

@@ -1,0 +1,110 @@
+//! What a sandboxed command is granted. crewhand draws it up, and the keeper has the kernel enforce it.
+
+use super::bounds::{Bounds, GitFolders, real};
+use crate::protocol::{Env, Mode, Scope, fault};
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+];
+
+/// Local services that builds and tests use. Docker's socket and the buses are left out: each runs any command.
+const SERVICES: &[&str] = &[
+    "/nix/var/nix/daemon-socket",
+    "/run/mysqld",
+    "/run/nscd",
+    "/run/postgresql",
+    "/run/systemd/resolve",
+    "/run/systemd/userdb",
+    "/var/lib/sss/pipes",
+];
+
+/// Paths have their links resolved: the keeper grants nothing through a link.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sandbox {
+    /// Everything else can be read.
+    pub(super) hidden: Vec<OsString>,
+    pub(super) grants: Vec<(OsString, Grant)>,
+    pub(super) network: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Grant {
+    Read,
+    /// Connecting to the sockets there.
+    Connect,
+    Write,
+    /// `Write`, less what is hidden there.
+    WriteAround,
+}
+
+impl Sandbox {
+    /// Whether this system has a sandbox.
+    pub fn is_available() -> bool {
+        #[cfg(target_os = "linux")]
+        let available = super::landlock::is_available();
+        #[cfg(not(target_os = "linux"))]
+        let available = false;
+        available && !fault::pass("sandbox")
+    }
+
+    /// Whether the commands of this scope's run are sandboxed, whatever they do.
+    pub fn holds(scope: &Scope) -> bool {
+        scope.run.permissions.mode == Mode::Auto && Self::is_available()
+    }
+
+    /// The sandbox for a scope's command, if it gets one, and the environment to go with it.
+    pub(super) fn of(scope: &Scope, env: Env) -> (Option<Self>, Env) {
+        let permissions = &scope.run.permissions;
+        // A line that was let through because it only reads is held to that.
+        let reading = scope.reading && !scope.typed && permissions.mode < Mode::Auto;
+        if !(Self::holds(scope) || reading && Self::is_available()) {
+            return (None, env);
+        }
+        let Bounds { hidden, scratch, caches, own_temp, .. } = Bounds::of(scope);
+        let hidden = hidden.into_iter().map(Into::into).collect();
+        let mut sandbox = Self { hidden, grants: Vec::new(), network: permissions.network && !reading };
+        let (root, git, output) =
+            (&scope.place.root, GitFolders::of(&scope.place.root), scope.run.output_dir());
+        for folder in own_temp.iter().chain([&output]) {
+            drop(std::fs::create_dir_all(folder));
+        }
+        sandbox.grant(Grant::Read, real(&output));
+        sandbox.grant(Grant::Connect, SERVICES);
+        sandbox.grant(Grant::Write, DEVICES);
+        sandbox.grant(Grant::Write, scratch.iter().filter(|folder| !(reading && root.starts_with(folder))));
+        // Git's large-file filter writes there even for a status.
+        sandbox.grant(Grant::Write, [git.shared.join("lfs")]);
+        if reading {
+            sandbox.grant(Grant::Read, [root]);
+        } else {
+            sandbox.grant(Grant::Write, [root, &git.own, &git.shared.join("objects")]);
+            sandbox.grant(Grant::WriteAround, caches);
+            if !scope.place.worktree {
+                sandbox.grant(Grant::Write, ["refs", "logs"].map(|part| git.shared.join(part)));
+            }
+        }
+        (Some(sandbox), own_temp.iter().fold(env, |env, folder| env.with("TMPDIR", folder)))
+    }
+
+    /// Adds what an application needs of the desktop that `env` names.
+    pub(super) fn open_desktop(&mut self, env: &Env) {
+        let named = |variable| env.get(variable).and_then(|path| real(Path::new(path)));
+        self.grant(Grant::WriteAround, named("XDG_RUNTIME_DIR"));
+        self.grant(Grant::Read, named("XAUTHORITY"));
+        self.grant(Grant::Connect, ["/tmp"]);
+    }
+
+    fn grant(&mut self, grant: Grant, paths: impl IntoIterator<Item = impl Into<PathBuf>>) {
+        self.grants.extend(paths.into_iter().map(|path| (path.into().into(), grant)));
+    }
+}

@@ -1,0 +1,196 @@
+//! The files inside a workspace that later run or rule outside the sandbox: git's hooks and config,
+//! and crewhand's settings. The sandbox cannot protect them, so they are compared around each command.
+
+use super::bounds::GitFolders;
+use crate::protocol::{PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// A larger file, such as a compiled hook, is known by its size and time alone.
+const FILE_LIMIT: u64 = 256 << 10;
+/// Of files under one watched folder.
+const COUNT_LIMIT: usize = 1000;
+
+/// All that `git init` writes to the config.
+const NEW_CONFIG: &[&str] =
+    &["[core]", "repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "symlinks"];
+
+type Files = BTreeMap<PathBuf, Content>;
+
+#[derive(PartialEq)]
+enum Content {
+    Bytes { bytes: Vec<u8>, mode: u32 },
+    Link(PathBuf),
+    Other { size: u64, modified: Option<std::time::SystemTime> },
+}
+
+pub struct Watch {
+    git: Watched,
+    settings: Watched,
+}
+
+struct Watched {
+    tops: Vec<PathBuf>,
+    before: Files,
+}
+
+impl Watch {
+    pub fn start(scope: &Scope) -> Self {
+        let (root, git) = (&scope.place.root, GitFolders::of(&scope.place.root));
+        let mut of_git = vec![root.join(".git"), git.own.join("commondir"), git.own.join("config.worktree")];
+        // A worktree's commands cannot write the shared folder, so a change there is the user's.
+        if git.shared == git.own {
+            of_git.extend([git.shared.join("config"), git.shared.join("hooks")]);
+        }
+        let mut settings: Vec<PathBuf> = PROJECT_SETTINGS.iter().map(|name| root.join(name)).collect();
+        if scope.place.cwd != *root {
+            settings.extend(PROJECT_SETTINGS.iter().map(|name| scope.place.cwd.join(name)));
+        }
+        let own = scope.run.permissions.own.iter();
+        settings.extend(own.filter(|path| path.starts_with(root) && path.is_file()).cloned());
+        let watched = |tops: Vec<PathBuf>| Watched { before: read_all(&tops), tops };
+        Self { git: watched(of_git), settings: watched(settings) }
+    }
+
+    /// Says what changed, if anything did. Git's files are put back, because the next git command, be it
+    /// crewhand's or the user's, would obey them. Settings stay, as they need trust again.
+    pub fn end(self, scope: &Scope) -> Option<String> {
+        let name = |path: &Path| path.strip_prefix(&scope.place.root).unwrap_or(path).display().to_string();
+        let mut changes: Vec<String> = self.settings.changes().iter().map(|(path, _)| name(path)).collect();
+        // Parents come first, so a link in a folder's place goes before the folder's files return.
+        for (path, now) in self.git.changes() {
+            let copy = match &now {
+                Some(Content::Bytes { bytes, .. }) => scope.save("changed", bytes).ok(),
+                _ => None,
+            };
+            let copy = copy.map(|saved| format!("; the changed file is {}", saved.shown)).unwrap_or_default();
+            changes.push(match put_back(&path, self.git.before.get(&path)) {
+                Ok(()) => format!("{} (put back{copy})", name(&path)),
+                Err(error) => format!("{} (NOT put back: {error})", name(&path)),
+            });
+        }
+        (!changes.is_empty()).then(|| {
+            format!(
+                "While a sandboxed command ran, files that act outside the sandbox changed: {}. \
+                 Look at them before you resume.",
+                changes.join(", ")
+            )
+        })
+    }
+}
+
+impl Watched {
+    fn changes(&self) -> Vec<(PathBuf, Option<Content>)> {
+        let mut now = read_all(&self.tops);
+        let paths: BTreeSet<PathBuf> = self.before.keys().chain(now.keys()).cloned().collect();
+        let with_content = paths.into_iter().map(|path| (now.remove(&path), path));
+        let changed = with_content.filter(|(now, path)| differs(path, self.before.get(path), now.as_ref()));
+        changed.map(|(now, path)| (path, now)).collect()
+    }
+}
+
+fn differs(path: &Path, before: Option<&Content>, now: Option<&Content>) -> bool {
+    match (before, now) {
+        _ if before == now => false,
+        (None, Some(Content::Bytes { bytes, .. })) if path.ends_with("config") => {
+            let is_usual = |line: &str| NEW_CONFIG.contains(&line.split('=').next().unwrap_or(line).trim());
+            !String::from_utf8_lossy(bytes).lines().all(is_usual)
+        }
+        (Some(Content::Bytes { bytes: before, .. }), Some(Content::Bytes { bytes: now, .. }))
+            if path.ends_with("config") =>
+        {
+            without_branches(before) != without_branches(now)
+        }
+        _ => true,
+    }
+}
+
+/// A config less its `[branch "…"]` sections, which the user's editor and pushes write all day.
+fn without_branches(config: &[u8]) -> Vec<String> {
+    let mut in_branch = false;
+    let mut matters = |line: &&str| {
+        if line.contains('[') {
+            let name = line.strip_prefix("[branch \"").and_then(|rest| rest.strip_suffix("\"]"));
+            in_branch = name.is_some_and(|name| !name.contains(['"', '[', ']']));
+        }
+        !in_branch
+    };
+    String::from_utf8_lossy(config).lines().filter(&mut matters).map(Into::into).collect()
+}
+
+/// Follows no link.
+fn read_all(tops: &[PathBuf]) -> Files {
+    let mut files = Files::new();
+    for top in tops {
+        let (mut waiting, limit) = (vec![top.clone()], files.len() + COUNT_LIMIT);
+        while let Some(path) = waiting.pop().filter(|_| files.len() < limit) {
+            let Ok(about) = path.symlink_metadata() else { continue };
+            if !about.is_dir() {
+                let content = content(&path, &about);
+                files.insert(path, content);
+            } else if !path.ends_with(".git") && !path.ends_with(PROJECT_FLOWS) {
+                let entries = fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path());
+                waiting.extend(entries.filter(|path| path.extension().is_none_or(|end| end != "sample")));
+            }
+        }
+    }
+    files
+}
+
+fn content(path: &Path, about: &fs::Metadata) -> Content {
+    let read = || {
+        let mut bytes = Vec::new();
+        let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+        file.take(FILE_LIMIT).read_to_end(&mut bytes)?;
+        Ok(Content::Bytes { bytes, mode: about.permissions().mode() })
+    };
+    let known = if about.is_file() && about.len() <= FILE_LIMIT {
+        read()
+    } else {
+        path.read_link().map(Content::Link)
+    };
+    known.unwrap_or_else(|_| Content::Other { size: about.len(), modified: about.modified().ok() })
+}
+
+fn put_back(path: &Path, before: Option<&Content>) -> io::Result<()> {
+    // This runs outside the sandbox, so it must not write through a link that the command made.
+    let folder = path.parent().unwrap_or(path);
+    let present = folder.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(folder);
+    if present.canonicalize()? != present {
+        return Err(io::Error::other("its folder is a link"));
+    }
+    if matches!(before, Some(Content::Other { .. })) {
+        return Err(io::Error::other("no copy was kept of so large a file"));
+    }
+    if path.symlink_metadata().is_ok() {
+        fs::remove_file(path)?;
+    }
+    match before {
+        Some(Content::Bytes { bytes, mode }) => {
+            fs::create_dir_all(folder)?;
+            File::options().write(true).create_new(true).mode(*mode).open(path)?.write_all(bytes)
+        }
+        Some(Content::Link(target)) => std::os::unix::fs::symlink(target, path),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_branch_sections_may_change_in_a_config() {
+        let config = "[core]\n\tbare = false\n";
+        let same = |added: &str| {
+            without_branches(config.as_bytes()) == without_branches(format!("{config}{added}").as_bytes())
+        };
+        assert!(same("[branch \"main\"]\n\tremote = origin\n"));
+        assert!(!same("\tfsmonitor = x\n"));
+        assert!(!same("[branch \"main\"]\n[core]\n\tfsmonitor = x\n"));
+        assert!(!same("[branch \"a\"] [core] fsmonitor = x ; \"]\n"));
+    }
+}
