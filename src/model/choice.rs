@@ -189,10 +189,7 @@ pub fn choose(entry: &str, setup: &Setup) -> Result<Option<Target>, Problem> {
         return Ok(None);
     };
     model.name = model.name.or(provider.map(|provider| provider.model.into()));
-    // A provider's OpenAI-compatible URL, as people paste it, means Chat Completions.
-    let implied = flag.or(variable).is_none() && own_url.is_none();
-    let native = provider.filter(|provider| implied || [OPENAI, ANTHROPIC].contains(provider));
-    let api = model.api.or(native.map(|provider| provider.api)).unwrap_or_default();
+    let api = model.api.or(provider.map(|provider| provider.api)).unwrap_or_default();
     let key = key.unwrap_or(Key::None);
     Ok(Some(Target { entry: entry.into(), model, api, url, key, provider, found: false }))
 }
