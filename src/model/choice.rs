@@ -189,7 +189,9 @@ pub fn choose(entry: &str, setup: &Setup) -> Result<Option<Target>, Problem> {
         return Ok(None);
     };
     model.name = model.name.or(provider.map(|provider| provider.model.into()));
-    let api = model.api.or(provider.map(|provider| provider.api)).unwrap_or_default();
+    // Azure's older URLs, which name a deployment, serve only Chat Completions.
+    let usual = provider.filter(|_| !url.path().contains("/deployments/")).map(|provider| provider.api);
+    let api = model.api.or(usual).unwrap_or_default();
     let key = key.unwrap_or(Key::None);
     Ok(Some(Target { entry: entry.into(), model, api, url, key, provider, found: false }))
 }

@@ -8,14 +8,15 @@ use crate::protocol::text;
 use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use humantime::format_duration;
 use reqwest::header::HeaderMap;
 use reqwest::{Body, Response, Url};
 use serde_json::Value;
 use std::io;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use tokio::sync::oneshot;
+
 use tokio::time::timeout;
 
 /// The most bytes in one frame of a stream, or in a reply that is not streamed.
@@ -54,26 +55,20 @@ impl Post {
         mut decoder: Decoder,
         on_text: impl Fn(&str),
     ) -> Result<Draft, Failure> {
-        // The library's errors are text, so the reason why a stream broke comes round the side.
-        let (broke, mut why) = oneshot::channel();
-        let broke = std::sync::Arc::new(std::sync::Mutex::new(Some(broke)));
+        // The library's errors are text, so the reason for a failure comes round the side.
+        let failure = Arc::new(OnceLock::new());
+        let slot = failure.clone();
         // The library would fill these from the process's environment.
         let config = OpenAIConfig::new().with_api_base("http://unused").with_api_key("");
         let config = config.with_org_id("").with_project_id("");
         let client = async_openai::Client::build(self.client.clone(), config);
         let client = client.with_http_service(tower::service_fn(move |request: HttpRequestFactory| {
-            let (post, broke) = (self.clone(), crate::protocol::lock(&broke).take());
-            async move {
-                let lines = post.open(request.build().await?).await;
-                let lines = lines.map_err(|failure| OpenAIError::Boxed(Box::new(failure)))?;
-                Ok::<_, OpenAIError>(response(lines, broke))
-            }
+            let (post, slot) = (self.clone(), slot.clone());
+            async move { Ok::<_, OpenAIError>(response(post.open(request.build().await?).await, slot)) }
         }));
-        let mut frames = client.chat().create_stream_byot::<_, Value>(body).await.map_err(|error| {
-            let ours =
-                if let OpenAIError::Boxed(error) = &error { error.downcast_ref().cloned() } else { None };
-            ours.unwrap_or_else(|| Failure::new(Kind::Refused, cause(&error)))
-        })?;
+        // Its bring-your-own-types call serves every format, since the service above decides the route.
+        let frames = client.chat().create_stream_byot::<_, Value>(body).await;
+        let mut frames = frames.map_err(|error| Failure::new(Kind::Refused, cause(&error)))?;
         while !decoder.is_over() {
             let frame = match decoder.is_finished() {
                 true => timeout(LAST_FRAMES, frames.next()).await.unwrap_or_default(),
@@ -89,10 +84,8 @@ impl Post {
                 Some(Err(_)) | None => break,
             }
         }
-        decoder.finish().ok_or_else(|| {
-            why.try_recv()
-                .unwrap_or_else(|_| Failure::new(Kind::Passing, "its reply ended before it was finished"))
-        })
+        let cut = || Failure::new(Kind::Passing, "its reply ended before it was finished");
+        decoder.finish().ok_or_else(|| failure.get().cloned().unwrap_or_else(cut))
     }
 
     async fn open(self, mut request: reqwest::Request) -> Result<Lines, Failure> {
@@ -201,15 +194,10 @@ impl Lines {
     }
 }
 
-fn response(lines: Lines, mut broke: Option<oneshot::Sender<Failure>>) -> Response {
-    let lines = lines.into_stream().flat_map(move |lines| {
-        stream::iter(match lines {
-            Ok(lines) => lines.into_iter().map(Ok).collect(),
-            Err(failure) => {
-                drop(broke.take().map(|broke| broke.send(failure)));
-                vec![Err(io::Error::from(io::ErrorKind::UnexpectedEof))]
-            }
-        })
-    });
+/// What the library is given to read. A failure, before the body or within it, ends it and fills `slot`.
+fn response(opened: Result<Lines, Failure>, slot: Arc<OnceLock<Failure>>) -> Response {
+    let batches = stream::iter([opened.map(Lines::into_stream)]).try_flatten();
+    let lines = batches.map_ok(|lines| stream::iter(lines).map(Ok)).try_flatten();
+    let lines = lines.map_err(move |failure: Failure| io::Error::other(slot.get_or_init(|| failure).clone()));
     axum::http::Response::new(Body::wrap_stream(lines)).into()
 }

@@ -8,6 +8,9 @@ use crate::protocol::{Message, Reply};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
+/// What Google documents for a call that Gemini did not make.
+const GEMINI_PLACEHOLDER: &str = "skip_thought_signature_validator";
+
 pub fn body<'a>(encoding: &Encoding<'a>) -> Json<'a> {
     let request = encoding.request;
     let mut messages = Vec::with_capacity(request.messages.len() + 1);
@@ -67,11 +70,20 @@ fn assistant<'a>(encoding: &Encoding<'a>, reply: &'a Reply) -> Json<'a> {
         object
     };
     let text = if reply.text.is_empty() && reply.calls.is_empty() { NOTHING } else { &reply.text };
-    let mut message = with(object! {"role": "assistant", "content": text}, &kept["message"]);
+    let mut message = object! {"role": "assistant", "content": text};
+    // DeepSeek and Gemini demand reasoning even of turns that another model took before a fallback.
+    if encoding.quirks.demands("reasoning_content") {
+        message.set("reasoning_content", "");
+    }
+    let mut message = with(message, &kept["message"]);
     if !reply.calls.is_empty() {
         let calls = reply.calls.iter().enumerate().map(|(place, call)| {
             let function = object! {"name": &call.name, "arguments": call.arguments.to_string()};
-            with(object! {"id": &call.id, "type": "function", "function": function}, &kept["calls"][place])
+            let mut call = object! {"id": &call.id, "type": "function", "function": function};
+            if place == 0 && encoding.quirks.demands("thought_signature") {
+                call.set("extra_content", json!({"google": {"thought_signature": GEMINI_PLACEHOLDER}}));
+            }
+            with(call, &kept["calls"][place])
         });
         message.set("tool_calls", calls.collect::<Vec<_>>());
     }

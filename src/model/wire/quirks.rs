@@ -19,6 +19,8 @@ const SPURNED_LIMIT: usize = 100_000;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Drop(String),
+    /// The field is demanded of every turn, so those of another model get a placeholder.
+    Fill(&'static str),
     /// `max_tokens` becomes `max_completion_tokens`.
     Rename,
     /// The most that `max_tokens` may be.
@@ -58,11 +60,15 @@ impl Quirks {
         !self.changes.iter().any(|change| matches!(change, Change::Drop(name) if name == field))
     }
 
+    pub(super) fn demands(&self, field: &'static str) -> bool {
+        self.changes.contains(&Change::Fill(field))
+    }
+
     pub(super) fn apply(&self, body: &mut Json<'_>) {
         for change in &self.changes {
             match change {
                 Change::Drop(name) => drop(body.take(name)),
-                Change::Spurn(_) => {}
+                Change::Fill(_) | Change::Spurn(_) => {}
                 Change::Cap(most) => body.set("max_tokens", Value::from(*most)),
                 Change::Rename => body
                     .take("max_tokens")
@@ -82,6 +88,7 @@ impl fmt::Display for Change {
         match self {
             Self::Spurn(_) => write!(formatter, "Going on without the reasoning of earlier turns"),
             Self::Drop(name) => write!(formatter, "Leaving out `{name}` from now on"),
+            Self::Fill(name) => write!(formatter, "Sending a placeholder for a missing `{name}` from now on"),
             Self::Rename => write!(formatter, "Sending `max_completion_tokens` from now on"),
             Self::Cap(most) => write!(formatter, "Asking for at most {most} tokens from now on"),
         }
@@ -103,7 +110,9 @@ impl Encoding<'_> {
         }
         // A field that the server wants more of is not helped by sending less.
         let is_wanted = ["missing", "Missing", "required", "passed"].into_iter().any(names);
-        let mut changes = Vec::new();
+        let demanded =
+            ["thought_signature", "reasoning_content"].into_iter().filter(|field| is_wanted && names(field));
+        let mut changes: Vec<Change> = demanded.map(Change::Fill).collect();
         if self.api == Api::Anthropic && names("max_tokens") {
             let is_capped = self.quirks.changes.iter().any(|change| matches!(change, Change::Cap(_)));
             changes.extend((!is_capped).then(|| Change::Cap(number_after(complaint, " > ").unwrap_or(4096))));

@@ -182,11 +182,24 @@ fn provider_fields_go_back_whole_and_only_to_their_own_model() {
     );
     assert_eq!(sent["tool_calls"][0]["extra_content"], call["extra_content"]);
 
-    assert!(!talk.complain("reasoning_content must be passed back"));
     assert!(talk.complain("property 'reasoning_content' is unsupported"));
     assert!(talk.body()["messages"][2].get("reasoning_content").is_none());
     talk.name = "other";
     assert!(!talk.body().to_string().contains("signature"));
+}
+
+#[test]
+fn a_server_that_demands_reasoning_gets_a_placeholder_only_where_there_is_none() {
+    let (mut talk, call) = (Talk::new(Api::Chat), piece(None, None, Some("read"), "{}"));
+    talk.step(&[call.clone(), end("stop")]);
+    talk.step(&[delta(json!({"reasoning_content": "mine"})), call, end("stop")]);
+    for complaint in ["reasoning_content must be passed back", "Function call is missing a thought_signature"]
+    {
+        assert!(talk.complain(complaint) && !talk.complain(complaint));
+    }
+    let turns = &talk.body()["messages"];
+    assert_eq!([&turns[2]["reasoning_content"], &turns[4]["reasoning_content"]], ["", "mine"]);
+    assert!(turns[2]["tool_calls"][0]["extra_content"]["google"]["thought_signature"].is_string());
 }
 
 fn thought(signature: &str) -> Vec<Value> {

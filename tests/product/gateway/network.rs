@@ -42,7 +42,11 @@ fn certify(project: &Project) -> Arc<rustls::ServerConfig> {
     }
     let chain = vec![CertificateDer::from_pem_file(project.scratch.join("leaf.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(project.scratch.join("leaf.key")).unwrap();
-    Arc::new(rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap())
+    #[expect(deprecated, reason = "the same provider as crewhand's")]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    let server =
+        rustls::ServerConfig::builder_with_provider(ring).with_safe_default_protocol_versions().unwrap();
+    Arc::new(server.with_no_client_auth().with_single_cert(chain, key).unwrap())
 }
 
 /// One request, whole.
