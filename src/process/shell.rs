@@ -33,7 +33,7 @@ impl Command {
     /// A shell line in the scope's folder, environment and sandbox, with output and errors merged.
     pub fn shell(scope: &Scope, line: &str) -> Self {
         let env = UNATTENDED.iter().fold(scope.env.clone(), |env, (name, value)| env.with(name, value));
-        let env = env.with("PWD", &scope.place.cwd);
+        let env = env.with("PWD", &scope.place.cwd).with("TMPDIR", scope.env.get("TMPDIR").unwrap_or("/tmp"));
         let env = env.with(PERMISSIONS_VARIABLE, bequest(&scope.run.permissions, &scope.run.gui));
         let (sandbox, env) = Sandbox::of(scope, env);
         Self {

@@ -1,13 +1,39 @@
-//! Whether a call may run: by the rules, by the mode, or by asking.
+//! Whether a call may run. Its intent is taken apart into deeds (`command`, `ground`), the deeds get a
+//! verdict (`verdict`), and where the verdict is to ask, a person has the last word.
 
-use crate::protocol::text::wildcard;
+mod command;
+mod deed;
+mod git;
+mod ground;
+mod line;
+mod programs;
+mod readers;
+mod rules;
+mod saved;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod word;
+mod wrappers;
+
+use crate::process::Sandbox;
+use crate::protocol::text::clip;
 use crate::protocol::{
-    Answer, Effect, Event, Intent, Mode, Problem, Question, Rule, Scope, Subject, ToolError,
+    Act, Answer, Effect, Event, Intent, Problem, Question, Scope, Subject, ToolError, lock,
 };
+use deed::{Access, Deed, Kind};
+use ground::Ground;
+use rules::Matcher;
+use saved::SavedRules;
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use verdict::{Policy, Verdict, verdict};
 
 pub struct Permits {
-    rules_file: PathBuf,
+    saved: SavedRules,
+    /// Each run's turn to ask.
+    turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 pub struct Permit {
@@ -17,59 +43,208 @@ pub struct Permit {
     pub read_only: bool,
 }
 
+struct Refusal {
+    why: String,
+    /// A person could have allowed it, and none answered.
+    unasked: bool,
+}
+
 impl Permits {
     /// `rules_file` keeps the "always" answers.
     pub fn new(rules_file: PathBuf) -> Result<Self, Problem> {
-        Ok(Self { rules_file })
+        Ok(Self { saved: SavedRules::load(rules_file)?, turns: Mutex::default() })
     }
 
     /// Judges a call, asks if need be, and records a refusal.
     pub async fn permit(&self, scope: &Scope, tool: &str, intent: &Intent) -> Result<Permit, ToolError> {
-        let permissions = &scope.run.permissions;
-        let read_only = intent.acts.iter().all(|act| act.effect == Effect::Read);
-        let ordinary = intent.acts.iter().all(|act| matches!(act.effect, Effect::Read | Effect::Ordinary));
-        let covers = |rule: &&String| {
-            let Ok(rule) = Rule::parse(rule) else { return false };
-            let subject = |subject: &Subject| match subject {
-                Subject::None => String::new(),
-                Subject::Path(path) => {
-                    path.strip_prefix(&scope.place.root).unwrap_or(path).display().to_string()
-                }
-                Subject::Command(text) | Subject::App(text) => text.clone(),
-            };
-            wildcard(rule.tool, tool)
-                && intent.acts.iter().any(|act| wildcard(rule.glob.unwrap_or("*"), &subject(&act.subject)))
-        };
-        let permit = |allowed_by: String| Ok(Permit { allowed_by, read_only });
-        let refuse = |why: String, unasked| {
-            let (agent, call) = (scope.agent.to_string(), scope.call.to_string());
-            let (tool, headline) = (tool.into(), intent.headline.clone());
-            scope.log(Event::CallRefused { agent, call, tool, headline, why: why.clone(), unasked });
-            Err(ToolError::Refused(format!("Refused: {why}.")))
-        };
-        if let Some(rule) = permissions.deny.iter().find(covers) {
-            return refuse(format!("the rule `{rule}` denies it"), false);
+        // Judging a deletion walks the files that it would delete.
+        let call = (scope.clone(), tool.to_owned(), intent.acts.clone());
+        let deeds = tokio::task::spawn_blocking(move || deeds(&call.0, &call.1, &call.2)).await;
+        let deeds = deeds.map_err(|_| {
+            ToolError::Failed("crewhand failed to judge this call, and did not run it.".into())
+        })?;
+        let read_only = only_reads(&deeds);
+        if tool == "shell" && !read_only && only_looks(scope) {
+            let line = "You may run only plainly read-only commands, such as `git log`, `ls` and `rg`. Dispatch a subtask for anything else.";
+            return Err(ToolError::Failed(line.into()));
         }
-        if scope.typed {
-            return permit("typed".into());
-        }
-        if permissions.mode == Mode::ReadOnly && !read_only {
-            return refuse("the run is read-only".into(), scope.run.person.is_none());
-        }
-        if !permissions.ask.iter().any(|rule| covers(&rule)) {
-            if let Some(rule) = permissions.allow.iter().find(covers) {
-                return permit(format!("rule {rule}"));
+        match scope.cancel.run_until_cancelled(self.decide(scope, tool, intent, &deeds)).await {
+            Some(Ok(allowed_by)) => Ok(Permit { allowed_by, read_only }),
+            Some(Err(Refusal { why, unasked })) if !scope.cancel.is_cancelled() => {
+                let told = format!("Refused: {why}.");
+                let (agent, call) = (scope.agent.to_string(), scope.call.to_string());
+                scope.log(Event::CallRefused {
+                    agent,
+                    call,
+                    tool: tool.into(),
+                    headline: intent.headline.clone(),
+                    why,
+                    unasked,
+                });
+                Err(ToolError::Refused(told))
             }
-            if read_only || permissions.mode == Mode::Full || (ordinary && permissions.mode == Mode::Auto) {
-                return permit("mode".into());
-            }
-        }
-        let (headline, detail) = (intent.headline.clone(), intent.detail.clone());
-        match scope.ask(Question::Permit { headline, detail, why: "the mode asks".into(), rule: None }).await
-        {
-            Some(Answer::Once | Answer::Always) => permit("person".into()),
-            Some(_) => refuse("the user said no".into(), false),
-            None => refuse("nobody is there to ask; `--permissions auto` would allow it".into(), true),
+            _ => Err(ToolError::Failed(
+                "The run was stopped before this call was allowed. It did not run.".into(),
+            )),
         }
     }
+
+    async fn decide(
+        &self,
+        scope: &Scope,
+        tool: &str,
+        intent: &Intent,
+        deeds: &[Deed],
+    ) -> Result<String, Refusal> {
+        let judge = || verdict(&policy(scope, &self.saved.of(&scope.run.place.root)), tool, deeds);
+        let mut found = judge();
+        let mut _turn = None;
+        if matches!(found, Verdict::Ask { .. }) && scope.run.person.is_some() {
+            let _waiting = scope.pulse.excuse();
+            _turn = Some(self.turn(scope).lock_owned().await);
+            // An "always" to an earlier question may have settled this one.
+            found = judge();
+        }
+        let refusal = |why: String, unasked| Err(Refusal { why, unasked });
+        let (why, remedy, rules) = match found {
+            Verdict::Allow(by) => return Ok(by),
+            Verdict::Refuse(why) => return refusal(why, false),
+            Verdict::ReadOnly => {
+                let why =
+                    "the mode is `read-only`, and this does more than read. It needs `--permissions auto`";
+                return refusal(why.into(), scope.run.person.is_none());
+            }
+            Verdict::Ask { why, remedy, rules } => (why, remedy, rules),
+        };
+        // A rule is saved as it stands, so none may hold a secret.
+        let rules = rules.filter(|rules| rules.iter().all(|rule| scope.run.secrets.mask(rule) == *rule));
+        let rule = rules.as_ref().map(|rules| rules.join(", "));
+        let by_rule =
+            rule.as_ref().map(|rule| format!(", or `{rule}` in `permissions.allow`")).unwrap_or_default();
+        let unanswered = |cause: &str| {
+            refusal(format!("{why}, and {cause}. What would allow it: {remedy}{by_rule}"), true)
+        };
+        match ask(scope, intent, &why, rule).await {
+            Ok(Answer::Once) => Ok("the user, once".into()),
+            Ok(Answer::Always) => {
+                for rule in rules.iter().flatten() {
+                    if let Err(error) = self.saved.add(&scope.run.place.root, rule) {
+                        scope.warn(format!("The rule {rule} could not be saved for later runs: {error}."));
+                    }
+                }
+                Ok("the user, always".into())
+            }
+            Ok(Answer::No(Some(reason)) | Answer::Text(reason)) => {
+                refusal(format!("the user said no: {}", clip(reason.trim_end_matches('.'), 2000)), false)
+            }
+            Ok(Answer::No(None)) => refusal("the user said no".into(), false),
+            Err(cause) => unanswered(cause),
+        }
+    }
+
+    fn turn(&self, scope: &Scope) -> Arc<tokio::sync::Mutex<()>> {
+        let mut turns = lock(&self.turns);
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn = turns.get(&scope.run.id).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(scope.run.id.clone(), Arc::downgrade(&turn));
+        turn
+    }
+}
+
+/// An error is why there is no answer, as a clause.
+async fn ask(
+    scope: &Scope,
+    intent: &Intent,
+    why: &str,
+    rule: Option<String>,
+) -> Result<Answer, &'static str> {
+    let mask = |text: &str| scope.run.secrets.mask(text).into_owned();
+    let (headline, detail) = (mask(&intent.headline), intent.detail.as_deref().map(mask));
+    let answer = scope.ask(Question::Permit { headline, detail, why: mask(why), rule });
+    let answer = match scope.run.permissions.patience() {
+        Some(patience) => {
+            tokio::time::timeout(patience, answer).await.map_err(|_| "nobody answered in time")?
+        }
+        None => answer.await,
+    };
+    answer.ok_or("nobody is there to ask")
+}
+
+fn policy(scope: &Scope, saved: &[String]) -> Policy {
+    let permissions = &scope.run.permissions;
+    let restricting =
+        |rules: &[String]| rules.iter().filter_map(|rule| Matcher::restricting(rule, scope)).collect();
+    let given = permissions.allow.iter().filter_map(|rule| Matcher::allowing(rule, scope));
+    let saved = saved.iter().filter_map(|rule| Matcher::saved(rule, scope));
+    Policy {
+        mode: permissions.mode,
+        deny: restricting(&permissions.deny),
+        ask: restricting(&permissions.ask),
+        allow: given.chain(saved).collect(),
+        has_sandbox: Sandbox::is_available(),
+        typed: scope.typed,
+        root: scope.place.root.clone(),
+    }
+}
+
+fn deeds(scope: &Scope, tool: &str, acts: &[Act]) -> Vec<Deed> {
+    let ground = Ground::new(scope);
+    let mut deeds = Vec::new();
+    for Act { subject, effect } in acts {
+        let kind = match effect.clone() {
+            Effect::Read => Kind::Read,
+            Effect::Ordinary => Kind::Ordinary,
+            Effect::Risky(why) => Kind::Risky(why),
+            Effect::Consent { why, flag } => Kind::Consent { why, flag },
+        };
+        match subject {
+            Subject::None => deeds.push(Deed::new(kind)),
+            Subject::App(app) => deeds.push(Deed { app: Some(app.clone()), ..Deed::new(kind) }),
+            Subject::Path(path) => {
+                let (access, kind) = match kind {
+                    Kind::Read => (Access::Read, ground.reading(path)),
+                    Kind::Ordinary => (Access::Write, ground.writing(path, false)),
+                    kind => (Access::Write, kind),
+                };
+                deeds.push(Deed { path: Some((access, path.clone())), ..Deed::new(kind) });
+            }
+            Subject::Command(line) => {
+                let of_line = command::deeds(line, &ground);
+                let whole = |kind| Deed {
+                    command: of_line.first().and_then(|deed| deed.command.clone()),
+                    ..Deed::new(kind)
+                };
+                // Only for `shell` does the line say all that the call does.
+                deeds.extend((tool != "shell" || kind != Kind::Ordinary).then(|| whole(kind)));
+                match scope.run.permissions.shell {
+                    true => {}
+                    false if tool == "shell" => {
+                        deeds.push(whole(Kind::Forbidden("the shell is turned off".into())))
+                    }
+                    false => deeds.push(whole(Kind::Risky(
+                        "it runs a command line, and the shell is turned off".into(),
+                    ))),
+                }
+                deeds.extend(of_line);
+            }
+        }
+    }
+    if deeds.is_empty() {
+        deeds.push(Deed::new(Kind::Ordinary));
+    }
+    deeds
+}
+
+/// Consent to an application is no action in itself.
+fn only_reads(deeds: &[Deed]) -> bool {
+    let mut actions = deeds
+        .iter()
+        .filter(|deed| !(matches!(deed.kind, Kind::Consent { .. }) && deed.app.is_some()))
+        .peekable();
+    actions.peek().is_some() && actions.all(|deed| deed.kind == Kind::Read)
+}
+
+/// A planner has a shell, but its workers do the writing.
+fn only_looks(scope: &Scope) -> bool {
+    !scope.typed && scope.role.has("shell") && !scope.role.is_writer()
 }

@@ -1,0 +1,276 @@
+//! The file system as the judge sees it: where a path really leads, and what it means to touch it.
+
+use super::deed::Kind;
+use super::git::Change;
+use super::word::{Form, Word};
+use crate::process::{Bounds, Sandbox};
+use crate::protocol::text::wildcard;
+use crate::protocol::{OUTPUT_VARIABLE, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+/// What a build or an install makes again, so that deleting it loses nothing.
+const REBUILT: &[&str] = &[
+    "*.a",
+    "*.class",
+    "*.egg-info",
+    "*.log",
+    "*.o",
+    "*.pyc",
+    "*.so",
+    "*.tmp",
+    ".*_cache",
+    ".cache",
+    ".coverage",
+    ".gradle",
+    ".next",
+    ".tox",
+    ".venv",
+    "__pycache__",
+    "build",
+    "coverage",
+    "dist",
+    "htmlcov",
+    "node_modules",
+    "out",
+    "target",
+    "venv",
+];
+
+/// Of files looked at for one deletion, and of those that one glob may stand for.
+const WALK_LIMIT: usize = 50_000;
+const GLOB_LIMIT: usize = 1_000;
+
+pub struct Ground<'a> {
+    pub scope: &'a Scope,
+    /// Most lines name no path, so this is worked out on first use.
+    bounds: OnceCell<Bounds>,
+}
+
+impl<'a> Ground<'a> {
+    pub fn new(scope: &'a Scope) -> Self {
+        Self { scope, bounds: OnceCell::new() }
+    }
+
+    fn bounds(&self) -> &Bounds {
+        self.bounds.get_or_init(|| Bounds::of(self.scope))
+    }
+
+    /// The values that a line's variables start with, of those that often begin a path.
+    pub fn variables(&self, line: &str) -> Vec<(&'static str, String)> {
+        let given = |name| Some((name, self.scope.env.get(name)?.to_owned()));
+        let own_temp =
+            (line.contains("TMPDIR") && Sandbox::holds(self.scope)).then(|| self.bounds().own_temp.as_ref());
+        let temp = own_temp
+            .flatten()
+            .and_then(|path| path.to_str())
+            .or(self.scope.env.get("TMPDIR"))
+            .unwrap_or("/tmp");
+        let known =
+            [given("HOME"), given(OUTPUT_VARIABLE), Some(("TMPDIR", temp.into())), Some(("PWD", ".".into()))];
+        known.into_iter().flatten().collect()
+    }
+
+    /// The path as people and models are told it.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.scope.place.root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            inside => inside.unwrap_or(path).display().to_string(),
+        }
+    }
+
+    pub fn reading(&self, path: &Path) -> Kind {
+        let (run, root) = (&self.scope.run, &self.scope.place.root);
+        // A worktree and the run's saved output may lie in crewhand's own folder.
+        let is_given = |hidden: &Path| {
+            let given = [root.clone(), resolve(&run.output_dir())];
+            given
+                .iter()
+                .chain(&self.bounds().own_temp)
+                .any(|open| path.starts_with(open) && open.starts_with(hidden))
+        };
+        let is_hidden = self.bounds().hidden.iter().any(|hidden| {
+            path.starts_with(hidden)
+                && !is_given(hidden)
+                && !(path.starts_with(root) && hidden.is_file() && self.is_own(hidden))
+        });
+        if is_hidden || (path.starts_with("/proc") && path.ends_with("environ")) {
+            return Kind::Risky(format!("it reads {}, where keys may be kept", self.show(path)));
+        }
+        Kind::Read
+    }
+
+    fn is_own(&self, path: &Path) -> bool {
+        self.scope.run.permissions.own.iter().any(|own| resolve(own) == path)
+    }
+
+    /// A command may also write where the sandbox lets it.
+    pub fn writing(&self, path: &Path, by_command: bool) -> Kind {
+        let risky = |what: &str| Kind::Risky(format!("it changes {}, {what}", self.show(path)));
+        let place = &self.scope.place;
+        let Ok(inside) = path.strip_prefix(&place.root) else {
+            let is_granted = by_command && self.is_scratch(path, &self.bounds().caches);
+            return if is_granted { Kind::Ordinary } else { risky("outside the workspace") };
+        };
+        let is_settings = [&place.root, &place.cwd].into_iter().any(|folder| {
+            let name = path.strip_prefix(folder).ok().and_then(|path| path.iter().next()).unwrap_or_default();
+            PROJECT_SETTINGS.iter().any(|known| name.eq_ignore_ascii_case(known))
+                && !path.starts_with(folder.join(PROJECT_FLOWS))
+        });
+        if inside.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+            risky("one of git's own files")
+        } else if is_settings || self.is_own(path) {
+            risky("which is among crewhand's settings")
+        } else if self.reading(path) != Kind::Read {
+            risky("where keys may be kept")
+        } else {
+            Kind::Ordinary
+        }
+    }
+
+    /// Whether it is in a temporary folder or one of `others`, and apart from the user's tree.
+    fn is_scratch(&self, path: &Path, others: &[PathBuf]) -> bool {
+        let tree = &self.scope.run.place.root;
+        self.bounds().scratch.iter().chain(others).any(|folder| path.starts_with(folder))
+            && !path.starts_with(tree)
+            && self.reading(path) == Kind::Read
+    }
+
+    /// `only` is a pattern for the names that go, if not all do.
+    pub fn deleting(&self, path: &Path, only: Option<&str>) -> Kind {
+        let place = &self.scope.place;
+        let lost = match self.writing(path, true) {
+            Kind::Ordinary if only.is_none() && self.scope.run.place.root.starts_with(path) => {
+                Some(path.into())
+            }
+            Kind::Ordinary if only.is_none() && path == place.root => Some(path.into()),
+            // What git ignores in a worktree is a copy.
+            Kind::Ordinary if path.starts_with(&place.root) && !place.worktree => {
+                self.irreplaceable(path, only)
+            }
+            kind => return kind,
+        };
+        lost.map_or(Kind::Ordinary, |lost| {
+            Kind::Risky(format!("it deletes {}, which `undo` could not restore", self.show(&lost)))
+        })
+    }
+
+    /// A file there that no snapshot holds, no build makes, and this run did not make.
+    fn irreplaceable(&self, top: &Path, only: Option<&str>) -> Option<PathBuf> {
+        let root = &self.scope.place.root;
+        let is_rebuilt = |name: &OsStr| REBUILT.iter().any(|glob| wildcard(glob, &name.to_string_lossy()));
+        if top.strip_prefix(root).ok()?.iter().any(is_rebuilt) {
+            return None;
+        }
+        let only = only.and_then(|glob| Some(globset::Glob::new(glob).ok()?.compile_matcher()));
+        let began = self.scope.run.dir.metadata().and_then(|about| about.created()).ok();
+        let in_snapshot = OnceCell::new();
+        let mut waiting = vec![(top.to_owned(), only.is_none())];
+        for _ in 0..WALK_LIMIT {
+            let (path, goes) = waiting.pop()?;
+            let (Ok(about), Some(name)) = (path.symlink_metadata(), path.file_name()) else { continue };
+            let goes = goes || only.as_ref().is_some_and(|only| only.is_match(name));
+            let is_new = began.is_some_and(|began| about.created().is_ok_and(|made| made > began));
+            if path != *root && is_rebuilt(name) {
+                continue;
+            } else if about.is_dir() {
+                waiting.extend(
+                    std::fs::read_dir(&path)
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .map(|entry| (entry.path(), goes)),
+                );
+            } else if goes && !is_new && !in_snapshot.get_or_init(|| self.not_ignored(top)).contains(&path) {
+                return Some(path);
+            }
+        }
+        Some(top.into())
+    }
+
+    /// The files under `top` that a snapshot takes.
+    fn not_ignored(&self, top: &Path) -> HashSet<PathBuf> {
+        let (root, top) = (&self.scope.place.root, top.to_owned());
+        if !root.join(".git").exists() {
+            return HashSet::new();
+        }
+        let mut walk = ignore::WalkBuilder::new(root);
+        walk.hidden(false).ignore(false).parents(false).filter_entry(move |entry| {
+            entry.file_name() != ".git" && (entry.path().starts_with(&top) || top.starts_with(entry.path()))
+        });
+        walk.build().flatten().take(WALK_LIMIT).map(ignore::DirEntry::into_path).collect()
+    }
+
+    /// `folder` is where git runs, if that is known.
+    pub fn changing(&self, change: Change, folder: Option<&Path>) -> Kind {
+        let place = &self.scope.place;
+        let is_inside = folder.is_some_and(|folder| folder.starts_with(&place.root));
+        let is_apart = match folder {
+            Some(_) if is_inside => !place.worktree && !place.root.join(".git").exists(),
+            Some(folder) => self.is_scratch(folder, &[]),
+            None => false,
+        };
+        match change {
+            _ if is_apart => Kind::Ordinary,
+            Change::Stash if place.worktree => Kind::Forbidden(
+                "all worktrees share the user's stash. To set work aside, use `git diff > $TMPDIR/work.patch` and `git apply -R`".into(),
+            ),
+            Change::Checkout if place.worktree && is_inside => Kind::Ordinary,
+            Change::Checkout => Kind::Risky("it changes the user's index or HEAD".into()),
+            Change::Shared => Kind::Risky("it changes the user's branches or git settings".into()),
+            Change::Stash => Kind::Risky("it changes the user's stash".into()),
+        }
+    }
+}
+
+/// The paths that a word stands for in a folder, links not yet resolved. `None` if they are too many to judge.
+pub fn expand(folder: &Path, word: &Word) -> Option<Vec<PathBuf>> {
+    if word.form != Form::Glob {
+        return Some(vec![folder.join(&word.text)]);
+    }
+    let mut paths = vec![folder.to_owned()];
+    for name in Path::new(&word.text) {
+        let text = name.to_string_lossy();
+        let glob = text.contains(['*', '?', '[']).then(|| globset::Glob::new(&text).ok()).flatten();
+        let Some(glob) = glob.map(|glob| glob.compile_matcher()) else {
+            paths.iter_mut().for_each(|path| path.push(name));
+            continue;
+        };
+        let fits = |found: &OsStr| {
+            glob.is_match(found) && (text.starts_with('.') || !found.as_encoded_bytes().starts_with(b"."))
+        };
+        let entries = paths.iter().flat_map(|path| std::fs::read_dir(path).into_iter().flatten().flatten());
+        paths = entries
+            .filter(|entry| fits(&entry.file_name()))
+            .map(|entry| entry.path())
+            .take(GLOB_LIMIT + 1)
+            .collect();
+        if paths.len() > GLOB_LIMIT {
+            return None;
+        }
+    }
+    // A glob that matches nothing stays as it is.
+    Some(if paths.is_empty() { vec![folder.join(&word.text)] } else { paths })
+}
+
+/// An absolute path with links and `..` resolved, though its end need not exist.
+pub fn resolve(path: &Path) -> PathBuf {
+    fn walk(mut real: PathBuf, path: &Path, links_left: &mut u32) -> PathBuf {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(real.pop()),
+                part => real.push(part),
+            }
+            if let Some(target) = real.read_link().ok().filter(|_| *links_left > 0) {
+                *links_left -= 1;
+                real.pop();
+                real = walk(real, &target, links_left);
+            }
+        }
+        real
+    }
+    walk(PathBuf::new(), path, &mut 40)
+}

@@ -1,0 +1,262 @@
+//! A shell line taken apart by a real grammar into the commands and redirections in it, however nested.
+//! Where the grammar and bash are known to read a line differently, the line is called unclear.
+
+use super::word::{Variables, Word};
+use std::ops::ControlFlow;
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+
+/// Of the parser's progress reports, each a hundred steps. The longest line that a shell takes needs far fewer.
+const EFFORT_LIMIT: u32 = 20_000;
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    Run {
+        /// Leading assignments included.
+        words: Vec<Word>,
+        source: String,
+        /// A here-document or here-string.
+        input: Option<Word>,
+    },
+    /// A variable of the shell is set, or a loop runs over it.
+    Set {
+        name: String,
+        source: String,
+    },
+    ReadFrom(Word),
+    WriteTo(Word),
+    /// A function, arithmetic or the like, through which text can come to be run.
+    Compute(String),
+    /// With the reason, as a clause.
+    Unclear(&'static str),
+}
+
+/// In the order of the text.
+pub fn steps(line: &str, variables: &Variables) -> Vec<Step> {
+    let Some(tree) = parse(line) else { return vec![Step::Unclear("it is too intricate")] };
+    let reader = Reader { line, variables };
+    let mut steps = Vec::new();
+    if tree.root_node().has_error() || line.contains("\\\r") {
+        steps.push(Step::Unclear("it does not parse as bash"));
+    }
+    // Each node goes with the statement whose redirections follow it directly.
+    let mut waiting: Vec<(Node, Option<Node>)> = vec![(tree.root_node(), None)];
+    while let Some((node, redirected)) = waiting.pop() {
+        steps.extend(reader.step(node, redirected));
+        if reader.may_hide_a_command(node) {
+            steps.push(Step::Unclear("part of it could hide a command"));
+        }
+        let children = children(node);
+        waiting.extend(children.iter().enumerate().rev().map(|(at, child)| match node.kind() {
+            "redirected_statement" if at == 0 => (*child, Some(node)),
+            "list" | "pipeline" | "negated_command" if at + 1 == children.len() => (*child, redirected),
+            _ => (*child, None),
+        }));
+    }
+    steps
+}
+
+fn parse(line: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let mut effort = 0;
+    let mut count = |_: &ParseState| {
+        effort += 1;
+        if effort < EFFORT_LIMIT { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let mut text = |at: usize, _| line.as_bytes().get(at..).unwrap_or_default();
+    parser.parse_with_options(&mut text, None, Some(ParseOptions::new().progress_callback(&mut count)))
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn field<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+struct Reader<'a> {
+    line: &'a str,
+    variables: &'a Variables,
+}
+
+impl Reader<'_> {
+    fn between(&self, start: usize, end: usize) -> &str {
+        self.line.get(start..end).unwrap_or_default()
+    }
+
+    fn text(&self, node: Node) -> &str {
+        self.between(node.start_byte(), node.end_byte())
+    }
+
+    fn step(&self, node: Node, redirected: Option<Node>) -> Option<Step> {
+        let text = self.text(node);
+        let set = |name: Node, source| Step::Set { name: self.text(name).into(), source };
+        match node.kind() {
+            "command" => Some(self.command(node, redirected)),
+            "file_redirect" => self.redirection(node),
+            "variable_assignment" if node.parent()?.kind() != "command" => {
+                Some(set(node.child_by_field_name("name")?, text.into()))
+            }
+            "for_statement" => {
+                let name = node.child_by_field_name("variable")?;
+                Some(set(name, format!("for {}", self.text(name))))
+            }
+            "expansion" if text.chars().skip(2).all(|c| c.is_alphanumeric() || "_}#%/.*".contains(c)) => None,
+            "compound_statement" if !text.starts_with("((") => None,
+            "test_command" if !text.starts_with("[[") && !text.contains("-v") && !text.contains('>') => None,
+            "expansion"
+            | "compound_statement"
+            | "test_command"
+            | "arithmetic_expansion"
+            | "c_style_for_statement"
+            | "declaration_command"
+            | "unset_command"
+            | "function_definition"
+            | "array" => Some(Step::Compute(text.lines().next().unwrap_or(text).into())),
+            _ => None,
+        }
+    }
+
+    fn command(&self, node: Node, redirected: Option<Node>) -> Step {
+        let mut parts: Vec<Node> =
+            node.children(&mut node.walk()).filter(|part| part.kind() != "subshell").collect();
+        parts.extend(redirected.map(|statement| children(statement).split_off(1)).unwrap_or_default());
+        parts.reverse();
+        let (mut spans, mut input): (Vec<(usize, usize)>, _) = (Vec::new(), None);
+        while let Some(part) = parts.pop() {
+            match part.kind() {
+                // The grammar takes all the words after `>file` for more files.
+                "file_redirect" => {
+                    let files = usize::from(!self.operator(part).ends_with('-'));
+                    parts.extend(field(part, "destination").into_iter().skip(files).rev());
+                }
+                "heredoc_redirect" => {
+                    parts.extend(
+                        [field(part, "argument"), field(part, "redirect")].concat().into_iter().rev(),
+                    );
+                    input = self.document(part);
+                }
+                "herestring_redirect" => {
+                    input = children(part).pop().map(|word| Word::parse(self.text(word), self.variables));
+                }
+                "comment" => {}
+                _ => match spans.last_mut() {
+                    Some((_, end)) if *end <= part.start_byte() && self.gap(*end, part).is_empty() => {
+                        *end = part.end_byte()
+                    }
+                    Some((_, end)) if self.gap(*end, part).contains('\n') => {
+                        return Step::Unclear("it is not plain where one of its commands ends");
+                    }
+                    _ => spans.push((part.start_byte(), part.end_byte())),
+                },
+            }
+        }
+        let sources: Vec<&str> = spans.iter().map(|(start, end)| self.between(*start, *end)).collect();
+        let words = sources.iter().map(|source| Word::parse(source, self.variables)).collect();
+        Step::Run { words, source: sources.join(" "), input }
+    }
+
+    /// What stands before a node, once lines that end in a backslash are joined.
+    fn gap(&self, start: usize, node: Node) -> String {
+        self.between(start, node.start_byte()).replace("\\\n", "")
+    }
+
+    fn operator(&self, redirection: Node) -> &str {
+        let operator = redirection.children(&mut redirection.walk()).find(|part| !part.is_named());
+        operator.map_or("", |operator| self.text(operator))
+    }
+
+    fn redirection(&self, node: Node) -> Option<Step> {
+        let destination = node.child_by_field_name("destination")?;
+        let file = Word::parse(self.text(destination), self.variables);
+        let is_descriptor = file.is_literal() && file.text.chars().all(|c| c.is_ascii_digit() || c == '-');
+        match self.operator(node) {
+            _ if destination.kind() == "process_substitution" => None,
+            "<&-" | ">&-" => None,
+            "<&" | ">&" if is_descriptor => None,
+            "<" => Some(Step::ReadFrom(file)),
+            _ => Some(Step::WriteTo(file)),
+        }
+    }
+
+    fn part(&self, node: Node, kind: &str) -> Option<(usize, usize)> {
+        children(node)
+            .into_iter()
+            .find(|part| part.kind() == kind)
+            .map(|part| (part.start_byte(), part.end_byte()))
+    }
+
+    /// The delimiter of a here-document, and whether it is quoted, which keeps the text from being expanded.
+    fn delimiter(&self, document: Node) -> Option<(&str, bool)> {
+        let (start, end) = self.part(document, "heredoc_start")?;
+        let given = self.between(start, end);
+        let within = |quote| given.strip_prefix(quote)?.strip_suffix(quote);
+        let bare = within('\'').or(within('"')).or(given.strip_prefix('\\')).unwrap_or(given);
+        bare.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)).then_some((bare, bare != given))
+    }
+
+    fn document(&self, node: Node) -> Option<Word> {
+        let (start, end) = self.part(node, "heredoc_body")?;
+        let body = self.between(start, end);
+        let is_literal = self.delimiter(node)?.1 || !body.contains(['$', '`', '\\']);
+        Some(if is_literal { Word::literal(body) } else { Word::unknown(body) })
+    }
+
+    fn may_hide_a_command(&self, node: Node) -> bool {
+        let text = self.text(node);
+        match node.kind() {
+            "word" | "regex" | "extglob_pattern" => {
+                text.starts_with('\n') || substitutes(text) || text.contains("<(") || text.contains(">(")
+            }
+            "string_content" => substitutes(text),
+            // Within these, single quotes do not always keep their text from being run.
+            "expansion" | "arithmetic_expansion" | "subscript" => {
+                text.contains('\'') && substitutes(&text[1..])
+            }
+            "ansi_c_string" => text.contains("\\\\'"),
+            "command_substitution" => text.trim_start().starts_with(['`']) && text.contains('\\'),
+            "comment" => {
+                let before = self.between(0, node.start_byte());
+                before
+                    .strip_suffix([' ', '\t', '\n', ';'])
+                    .map_or(!before.is_empty(), |rest| rest.ends_with('\\'))
+            }
+            "heredoc_redirect" => self.is_plain_document(node) != Some(true),
+            _ => false,
+        }
+    }
+
+    /// Whether bash ends it where the grammar does, and runs only the substitutions that the grammar found.
+    fn is_plain_document(&self, node: Node) -> Option<bool> {
+        let (delimiter, quoted) = self.delimiter(node)?;
+        let (start, end) = self.part(node, "heredoc_end")?;
+        let body = children(node).into_iter().find(|part| part.kind() == "heredoc_body")?;
+        let indent: &[char] = if self.operator(node) == "<<-" { &['\t'] } else { &[] };
+        let ends = self.between(0, start).trim_end_matches(indent).ends_with('\n')
+            && self.between(start, end).trim_start_matches(indent) == delimiter
+            && self.line.as_bytes().get(end).is_none_or(|next| *next == b'\n')
+            && self.text(body).lines().all(|line| line.trim_start_matches(indent) != delimiter);
+        let (mut unread, mut from) = (String::new(), body.start_byte());
+        for found in children(body).into_iter().filter(|part| part.kind() == "command_substitution") {
+            unread += self.between(from, found.start_byte());
+            from = found.end_byte();
+        }
+        unread += self.between(from, body.end_byte());
+        Some(ends && (quoted || !substitutes(&unread.replace("\\\n", ""))))
+    }
+}
+
+/// Whether the text holds a command substitution that is not escaped.
+fn substitutes(text: &str) -> bool {
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => drop(chars.next()),
+            '`' => return true,
+            '$' if chars.peek() == Some(&'(') => return true,
+            _ => {}
+        }
+    }
+    false
+}

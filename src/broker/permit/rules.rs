@@ -1,0 +1,207 @@
+//! Whether a rule covers a deed. A rule that restricts is read widely, and one that allows narrowly.
+
+use super::deed::{Access, Deed, Kind, Spellings};
+use super::ground::resolve;
+use crate::protocol::text::wildcard;
+use crate::protocol::{Rule, Scope};
+use std::path::{Path, PathBuf};
+
+/// Stands for a tool in a rule about an application as a whole.
+const APP: &str = "app";
+
+/// After one of these, the next word says what is done, so "always" keeps that word.
+const HAVE_VERBS: &[&str] = &[
+    "bun", "cargo", "docker", "dotnet", "git", "go", "gradle", "make", "mvn", "npm", "pip", "pnpm", "poetry",
+    "uv", "yarn",
+];
+
+/// Whatever their arguments, these do one kind of thing.
+const DO_ONE_THING: &[&str] = &["cp", "eslint", "mkdir", "mv", "mypy", "pytest", "ruff", "touch", "tsc"];
+
+/// A rule, made ready for one workspace.
+pub struct Matcher {
+    pub text: String,
+    /// It was saved by answering "always".
+    saved: bool,
+    tool: String,
+    glob: Option<String>,
+    /// The glob as absolute paths.
+    paths: Vec<String>,
+}
+
+impl Matcher {
+    pub fn allowing(text: &str, scope: &Scope) -> Option<Self> {
+        let Rule { tool, glob } = Rule::parse(text).ok()?;
+        let mut paths = Vec::new();
+        if let Some(glob) = glob.filter(|_| is_about_files(tool)) {
+            let path = match (Path::new(glob).strip_prefix("~"), scope.env.get("HOME")) {
+                (Ok(rest), Some(home)) => resolve(Path::new(home)).join(rest),
+                _ => scope.place.root.join(glob),
+            };
+            // A command could make a link in the workspace lead anywhere, so none there is followed.
+            let is_inside = path.starts_with(&scope.place.root) && !glob.starts_with("..");
+            let path: PathBuf = if is_inside { path.components().collect() } else { resolve(&path) };
+            let path = path.to_string_lossy();
+            paths = vec![path.replace("**/", ""), path.into()];
+        }
+        Some(Self {
+            text: text.trim().into(),
+            saved: false,
+            tool: tool.to_lowercase(),
+            glob: glob.map(Into::into),
+            paths,
+        })
+    }
+
+    pub fn saved(text: &str, scope: &Scope) -> Option<Self> {
+        Some(Self { saved: true, ..Self::allowing(text, scope)? })
+    }
+
+    pub fn restricting(text: &str, scope: &Scope) -> Option<Self> {
+        let mut rule = Self::allowing(text, scope)?;
+        if let (Some(glob), Some(path)) = (&rule.glob, rule.paths.first().cloned()) {
+            rule.paths.push(resolve(Path::new(&path)).to_string_lossy().into());
+            // Deleting or searching a folder reaches all that is in it.
+            rule.paths.extend(path.trim_end_matches('*').strip_suffix('/').map(Into::into));
+            // As in .gitignore, a bare name counts in every folder.
+            let name = glob.trim_start_matches("**/").trim_end_matches('/');
+            if !name.contains('/') {
+                rule.paths.push(format!("*/{name}"));
+            }
+        }
+        Some(rule)
+    }
+
+    fn names(&self, tool: &str) -> bool {
+        wildcard(&self.tool, &tool.to_lowercase())
+    }
+
+    /// A rule on commands holds wherever one is run, as by `gui_launch`.
+    fn restricts_commands_of(&self, tool: &str) -> bool {
+        self.names(tool) || (self.glob.is_some() && self.names("shell"))
+    }
+
+    /// `edit` and `write` are two ways to do one thing.
+    fn covers_path(&self, tool: &str, deed: &Deed) -> bool {
+        let Some((access, path)) = &deed.path else { return false };
+        let tools = if *access == Access::Write { [tool, "edit", "write"] } else { [tool, "read", "read"] };
+        let path = format!("{}/", path.to_string_lossy());
+        let within = |glob: &String| wildcard(&format!("{glob}/*"), &path);
+        tools.iter().any(|tool| self.names(tool)) && self.paths.iter().any(within)
+    }
+
+    fn covers_app(&self, tool: &str, deed: &Deed) -> bool {
+        let (Some(glob), Some(app)) = (&self.glob, &deed.app) else { return false };
+        self.names(tool) && wildcard(&glob.to_lowercase(), &app.to_lowercase())
+    }
+
+    fn covers_all_of(&self, tool: &str, deed: &Deed) -> bool {
+        self.names(tool)
+            && self
+                .glob
+                .as_ref()
+                .is_none_or(|glob| glob == "*" && (deed.path.is_none() || deed.command.is_some()))
+    }
+
+    /// For `deny` and `ask`.
+    pub fn restricts(&self, tool: &str, deed: &Deed) -> bool {
+        let by_command = |(glob, command): (&String, &Spellings)| {
+            [&command.plain, &command.source].into_iter().chain(&command.loose).any(|text| fits(glob, text))
+        };
+        self.covers_all_of(tool, deed)
+            || self.covers_path(tool, deed)
+            || self.covers_app(tool, deed)
+            || self.covers_app(APP, deed)
+            || (self.restricts_commands_of(tool)
+                && self.glob.as_ref().zip(deed.command.as_deref()).is_some_and(by_command))
+    }
+
+    /// Whether it could turn out to restrict a command of which part is unknown.
+    pub fn may_restrict(&self, tool: &str, deed: &Deed) -> bool {
+        let (Some(glob), Some(command)) = (&self.glob, &deed.command) else { return false };
+        let continues = |start: &String| glob.starts_with(&format!("{start} "));
+        self.restricts_commands_of(tool)
+            && (matches!(deed.kind, Kind::Unclear(_)) || command.known_start.as_ref().is_some_and(continues))
+    }
+
+    /// Whether it gives the very line, with no wildcard.
+    pub fn spells_out(&self, tool: &str, deed: &Deed) -> bool {
+        let (Some(glob), Some(command)) = (&self.glob, &deed.command) else { return false };
+        self.names(tool) && **glob == *command.line
+    }
+
+    pub fn allows(&self, tool: &str, deed: &Deed) -> bool {
+        let is_wide = self.text.contains('*') || deed.app.is_some();
+        let by_command = |(glob, command): (&String, &Spellings)| {
+            // `sudo make *` speaks of `make`, and `sudo *` does not.
+            let is_named = command
+                .plain
+                .split(' ')
+                .next()
+                .is_some_and(|program| glob.split([' ', '\'', '"']).any(|word| word == program));
+            fits(glob, &command.plain)
+                || fits(glob, &command.source)
+                || (is_named && command.wrapped_in.iter().any(|outer| fits(glob, outer)))
+        };
+        match deed.kind {
+            Kind::Consent { .. } => self.tool == APP && self.covers_app(APP, deed),
+            _ if self.spells_out(tool, deed) => true,
+            // "Always" to something ordinary was no consent to what is risky.
+            Kind::Risky(_) | Kind::Unclear(_) if self.saved && is_wide => false,
+            Kind::Unclear(_) => self.covers_all_of(tool, deed),
+            _ => {
+                self.covers_all_of(tool, deed)
+                    || self.covers_path(tool, deed)
+                    || self.covers_app(tool, deed)
+                    || (self.names(tool)
+                        && self.glob.as_ref().zip(deed.command.as_deref()).is_some_and(by_command))
+            }
+        }
+    }
+}
+
+fn is_about_files(tool: &str) -> bool {
+    !tool.eq_ignore_ascii_case("shell") && !tool.eq_ignore_ascii_case(APP)
+}
+
+/// `git push *` also fits a bare `git push`.
+fn fits(glob: &str, command: &str) -> bool {
+    wildcard(glob, command) || glob.strip_suffix(" *").is_some_and(|bare| wildcard(bare, command))
+}
+
+/// The rule that would allow this deed from now on, if one can be written that allows little else.
+pub fn suggest(tool: &str, deed: &Deed, root: &Path) -> Option<String> {
+    let exact = |tool: &str, text: &str| {
+        (!text.contains(['*', '\n']) && !text.is_empty() && text.len() <= 200)
+            .then(|| format!("{tool}({text})"))
+    };
+    let is_ordinary = deed.kind == Kind::Ordinary;
+    match (&deed.kind, &deed.command, &deed.path, &deed.app) {
+        (Kind::Consent { .. }, .., app) => exact(APP, app.as_ref()?),
+        (Kind::Unclear(_), Some(command), ..) => exact(tool, &command.line),
+        (_, Some(command), ..) => {
+            let words: Vec<&str> = command.plain.split(' ').collect();
+            let is_verb = |word: &str| {
+                word.starts_with(char::is_alphabetic) && !["run", "exec", "x", "dlx"].contains(&word)
+            };
+            match words[..] {
+                [program, verb, ..]
+                    if is_ordinary
+                        && HAVE_VERBS.contains(&program)
+                        && is_verb(verb)
+                        && !verb.contains('*') =>
+                {
+                    Some(format!("{tool}({program} {verb} *)"))
+                }
+                [program, ..] if is_ordinary && DO_ONE_THING.contains(&program) => {
+                    Some(format!("{tool}({program} *)"))
+                }
+                _ => exact(tool, &command.plain),
+            }
+        }
+        (_, _, Some((Access::Write, _)), _) if is_ordinary => Some("edit(*)".into()),
+        (_, _, Some((_, path)), _) => exact(tool, path.strip_prefix(root).unwrap_or(path).to_str()?),
+        (_, _, _, Some(app)) => exact(tool, app).filter(|_| is_ordinary),
+        _ => Some(tool.into()),
+    }
+}
