@@ -1,1 +1,144 @@
-//! The desktop.
+//! Operating desktop applications: the `gui_*` tools, and the desktops that they work on.
+//!
+//! A back end (`linux/`) only reads nodes and sends input, behind [`backend::Desktop`]. Every
+//! decision is made above it, in code that is the same on each platform.
+
+mod act;
+mod action;
+mod apps;
+mod backend;
+mod choose;
+mod diff;
+mod enter;
+mod hands;
+mod keys;
+mod launch;
+mod linux;
+mod perform;
+mod picture;
+mod prune;
+mod render;
+mod safety;
+mod seat;
+mod target;
+mod tools;
+mod tree;
+mod view;
+mod wait;
+
+use linux as platform;
+pub use platform::Private;
+
+use crate::process::Keeper;
+use crate::protocol::{DesktopChoice, Ended, Problem, Prompts, Scope, Tool, ToolError, Toolbox, lock};
+use futures::future::{BoxFuture, join_all};
+use seat::Seat;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use tokio::sync::OnceCell;
+
+/// The toolbox. It opens a desktop when a run first uses one.
+pub struct Desktops {
+    tools: Vec<Arc<dyn Tool>>,
+    seats: Arc<Seats>,
+}
+
+struct Seats {
+    keeper: Keeper,
+    data_dir: PathBuf,
+    open: Mutex<HashMap<Key, Arc<OnceCell<Arc<Seat>>>>>,
+}
+
+/// A run's id, and the name of one of its private desktops, or `None` for the user's.
+type Key = (String, Option<Arc<str>>);
+
+impl Desktops {
+    pub fn new(keeper: Keeper, prompts: &Prompts, data_dir: &Path) -> Result<Self, Problem> {
+        let seats = Arc::new(Seats { keeper, data_dir: data_dir.into(), open: Mutex::default() });
+        Ok(Self { tools: tools::all(&seats, prompts)?, seats })
+    }
+}
+
+fn choice(scope: &Scope) -> DesktopChoice {
+    let usual =
+        if platform::has_display(&scope.env) { DesktopChoice::Current } else { DesktopChoice::Private };
+    scope.run.gui.desktop.unwrap_or(usual)
+}
+
+fn key(scope: &Scope) -> Key {
+    (scope.run.id.clone(), (choice(scope) == DesktopChoice::Private).then(|| scope.desktop.clone()))
+}
+
+fn lease(scope: &Scope) -> String {
+    match key(scope) {
+        (run, Some(name)) => format!("desktop {name} of {run}"),
+        (_, None) => "desktop current".into(),
+    }
+}
+
+impl Seats {
+    async fn get(&self, scope: &Scope) -> Result<Arc<Seat>, ToolError> {
+        let key = key(scope);
+        let private = key.1.is_some();
+        let cell = lock(&self.open).entry(key).or_default().clone();
+        let open = || async { Seat::open(scope, private, &self.keeper, &self.data_dir).await.map(Arc::new) };
+        cell.get_or_try_init(open).await.cloned()
+    }
+
+    /// The scope's seat, if it can be had without starting a desktop.
+    async fn at_hand(&self, scope: &Scope) -> Option<Arc<Seat>> {
+        match key(scope) {
+            (_, None) => self.get(scope).await.ok(),
+            key => lock(&self.open).get(&key)?.get().cloned(),
+        }
+    }
+
+    fn of_run(&self, scope: &Scope) -> Vec<Arc<Seat>> {
+        let open = lock(&self.open);
+        open.iter()
+            .filter(|(key, _)| key.0 == scope.run.id)
+            .filter_map(|(_, cell)| cell.get().cloned())
+            .collect()
+    }
+
+    async fn close(&self, which: impl Fn(&Key) -> bool) {
+        let cells: Vec<_> = lock(&self.open).extract_if(|key, _| which(key)).collect();
+        join_all(cells.iter().filter_map(|(_, cell)| cell.get()).map(|seat| seat.close())).await;
+    }
+}
+
+impl Toolbox for Desktops {
+    fn open<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Result<(), Problem>> {
+        Box::pin(async { safety::stop_key(&scope.run.gui).map(drop) })
+    }
+
+    fn tools<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Vec<Arc<dyn Tool>>> {
+        let offered =
+            |tool: &&Arc<dyn Tool>| choice(scope) != DesktopChoice::Off && scope.role.has(&tool.spec().name);
+        Box::pin(std::future::ready(self.tools.iter().filter(offered).cloned().collect()))
+    }
+
+    fn release<'a>(&'a self, scope: &'a Scope, ended: Ended) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            for seat in self.seats.of_run(scope) {
+                match ended {
+                    Ended::Agent => drop(lock(&seat.memory).tallies.remove(&scope.agent)),
+                    Ended::Crash => seat.end_launched(|it| it.agent == scope.agent).await,
+                    Ended::Worktree => seat.end_launched(|it| it.root == scope.place.root).await,
+                    Ended::Run => {}
+                }
+            }
+            let own = key(scope);
+            match ended {
+                Ended::Crash => self.seats.close(|key| *key == own && key.1.is_some()).await,
+                Ended::Run => self.seats.close(|key| key.0 == own.0).await,
+                Ended::Agent | Ended::Worktree => {}
+            }
+        })
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.seats.close(|_| true))
+    }
+}

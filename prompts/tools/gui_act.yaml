@@ -1,0 +1,32 @@
+description: >-
+  Do actions in order and return what each changed (~ changed, + new, - gone).
+  Stops at a failure, or at a new window that the next action is not aimed at.
+  Aim by id, or by name (with role or nth if several match). Items of closed menus can be clicked by name.
+  wait_until waits for its target to be there, hold text, be gone, or have changed.
+parameters:
+  type: object
+  properties:
+    app: {type: string, description: "Default: the one last used"}
+    actions:
+      type: array
+      items:
+        type: object
+        properties:
+          action:
+            type: string
+            enum: [click, double_click, right_click, drag, input, key, scroll, select, focus, copy, paste, wait_until]
+          id: {type: integer}
+          name: {type: string}
+          role: {type: string}
+          nth: {type: integer, description: From 1}
+          text:
+            type: string
+            description: "input: the new value. key: like ctrl+s or Enter. select: the option. scroll: up, down, left, right, top, bottom"
+          to: {type: object, description: "drag: the target to drop on, by id or name"}
+          x: {type: number, description: "In the last screenshot, where there are no controls"}
+          y: {type: number}
+          timeout: {type: number, description: "Seconds, default 10"}
+          gone: {type: boolean}
+          changed: {type: boolean}
+        required: [action]
+  required: [actions]

@@ -1,0 +1,2 @@
+description: List the open applications and their windows.
+parameters: {type: object, properties: {}}

@@ -1,0 +1,233 @@
+//! An action as a model, a command or a flow's step gives it.
+
+use super::keys;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use std::time::Duration;
+
+/// The longest text of one action, in bytes.
+const LONGEST_TEXT: usize = 1 << 20;
+const LONGEST_WAIT: f64 = 600.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    pub action: Verb,
+    #[serde(flatten)]
+    pub target: Target,
+    /// What to enter, the keys, the option to select, the direction to scroll, or the text to wait for.
+    #[serde(default, deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Where a drag ends.
+    #[serde(default, deserialize_with = "destination", skip_serializing_if = "Option::is_none")]
+    pub to: Option<Target>,
+    /// In seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gone: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Click,
+    DoubleClick,
+    RightClick,
+    Drag,
+    Input,
+    Key,
+    Scroll,
+    Select,
+    Focus,
+    Copy,
+    Paste,
+    WaitUntil,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Target {
+    #[serde(deserialize_with = "id", skip_serializing_if = "Option::is_none")]
+    pub id: Option<u32>,
+    #[serde(deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// Counts from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nth: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub x: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub y: Option<f64>,
+}
+
+impl Target {
+    pub fn named(name: &str) -> Self {
+        Self { name: Some(name.into()), ..Self::default() }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|name| !name.trim().is_empty())
+    }
+
+    pub fn role(&self) -> Option<&str> {
+        self.role.as_deref().filter(|role| !role.trim().is_empty())
+    }
+
+    pub fn is_control(&self) -> bool {
+        self.id.is_some() || self.name().is_some() || self.role().is_some()
+    }
+
+    pub fn point(&self) -> Option<(f64, f64)> {
+        self.x.zip(self.y).filter(|_| !self.is_control())
+    }
+
+    fn is_given(&self) -> bool {
+        self.is_control() || self.point().is_some()
+    }
+}
+
+impl Action {
+    pub fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.timeout.unwrap_or(10.0))
+    }
+
+    /// Finds what is wrong with an action before any of its call is done.
+    pub fn check(&self) -> Result<(), String> {
+        use Verb::*;
+        let needs = |met: bool, what: &str| met.then_some(()).ok_or_else(|| format!("It needs {what}."));
+        needs(self.text().len() <= LONGEST_TEXT, "a `text` of at most 1 MB")?;
+        needs(self.target.nth != Some(0), "an `nth` that counts from 1")?;
+        let timeout = self.timeout.is_none_or(|seconds| (0.0..=LONGEST_WAIT).contains(&seconds));
+        needs(timeout, "a `timeout` of 0 to 600 seconds")?;
+        match self.action {
+            Click | DoubleClick | RightClick | Focus => needs(self.target.is_given(), "an `id` or a `name`"),
+            Drag => needs(
+                self.target.is_given() && self.to.as_ref().is_some_and(Target::is_given),
+                "an `id` or a `name`, and `to` with the same",
+            ),
+            Input => needs(self.text.is_some() && !self.text().contains('\0'), "`text`, with no NUL in it"),
+            Key => keys::parse(self.text()).map(drop),
+            Scroll => self.pages().map(drop),
+            Select => needs(self.target.is_control() || self.text.is_some(), "the option as `text`"),
+            Copy | Paste => Ok(()),
+            WaitUntil => needs(
+                self.target.is_control() || self.text.is_some() || self.changed,
+                "an `id`, a `name`, `text` or `changed`",
+            ),
+        }
+    }
+
+    /// How far a scroll goes, in pages right and down.
+    pub fn pages(&self) -> Result<(f64, f64), String> {
+        let text = self.text().to_lowercase();
+        let mut words = text.split_whitespace();
+        let direction = words.next().unwrap_or("down");
+        let pages = words.next().map_or(Some(1.0), |n| n.parse().ok().filter(|n| (0.0..=1e4).contains(n)));
+        match (direction, pages) {
+            ("down", Some(pages)) => Ok((0.0, pages)),
+            ("up", Some(pages)) => Ok((0.0, -pages)),
+            ("right", Some(pages)) => Ok((pages, 0.0)),
+            ("left", Some(pages)) => Ok((-pages, 0.0)),
+            ("bottom" | "end", _) => Ok((0.0, 1e6)),
+            ("top", _) => Ok((0.0, -1e6)),
+            _ => {
+                Err("`text` must be up, down, left or right (with a number of pages), top or bottom.".into())
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Verb {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [
+            self.id.map(|id| id.to_string()),
+            self.role().map(String::from),
+            self.name().map(|name| super::render::quoted(name, 80)),
+            self.nth.map(|nth| format!("(nth {nth})")),
+            self.point().map(|(x, y)| format!("at {x},{y}")),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [
+            Some(self.action.to_string()),
+            Some(self.target.to_string()).filter(|target| !target.is_empty()),
+            self.text.as_ref().map(|text| super::render::quoted(text, 200)),
+            self.to.as_ref().map(|to| format!("to {to}")),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Text, also where a number or a truth value was left unquoted.
+pub fn scalar<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(from)? {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        Value::Array(_) | Value::Object(_) => Err(serde::de::Error::custom("expected text")),
+        other => Ok(Some(other.to_string())),
+    }
+}
+
+pub fn id<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+    let wrong = |_| serde::de::Error::custom("an id is the number at the start of a control's line");
+    let text = scalar(from)?.filter(|text| !text.is_empty());
+    text.map(|text| text.trim_matches(['#', '[', ']', ' ']).parse().map_err(wrong)).transpose()
+}
+
+/// A target, or just its name or id.
+fn destination<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Target>, D::Error> {
+    let target = match Value::deserialize(from)? {
+        Value::String(name) => return Ok(Some(Target::named(&name))),
+        Value::Number(id) => serde_json::json!({ "id": id }),
+        target => target,
+    };
+    Option::deserialize(target).map_err(serde::de::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_step_in_yaml_is_an_action_and_is_written_back_the_same() {
+        let action: Action = serde_saphyr::from_str("{action: drag, name: 7, nth: 2, to: Bin}").unwrap();
+        let written = json!({"action": "drag", "name": "7", "nth": 2, "to": {"name": "Bin"}});
+        assert_eq!(serde_json::to_value(&action).unwrap(), written);
+        assert_eq!(serde_json::from_value::<Action>(written).unwrap(), action);
+    }
+
+    #[test]
+    fn what_an_action_lacks_is_named() {
+        for (action, expected) in [
+            (json!({"action": "click"}), "`name`"),
+            (json!({"action": "input", "id": "#3"}), "`text`"),
+            (json!({"action": "drag", "id": 3}), "`to`"),
+            (json!({"action": "key", "text": "ctrl+nope"}), "nope"),
+            (json!({"action": "scroll", "text": "sideways"}), "up, down"),
+            (json!({"action": "wait_until", "name": "a", "timeout": -1}), "timeout"),
+            (json!({"action": "click", "name": "a", "nth": 0}), "from 1"),
+        ] {
+            let error = serde_json::from_value::<Action>(action).unwrap().check().unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}

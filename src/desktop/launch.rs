@@ -1,0 +1,162 @@
+//! Starting an application, and waiting until its window can be read.
+
+use super::backend::{Fault, Reach};
+use super::render::{self, quoted};
+use super::seat::Seat;
+use super::tree::App;
+use super::{diff, view};
+use crate::process::{Capture, Child, Command, Keeper};
+use crate::protocol::{Output, Scope, ToolError, lock};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tokio::io::AsyncReadExt;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+/// The longest wait for a window: the command may have to build the application first.
+const APPEARING: Duration = Duration::from_secs(60);
+/// How long a command that has ended may take to have another process open its window.
+const HANDING_OVER: Duration = Duration::from_secs(2);
+/// The longest wait for a new window to fill and come to rest.
+const FILLING: Duration = Duration::from_secs(8);
+const POLL: Duration = Duration::from_millis(40);
+
+/// Dropping it ends the application.
+pub struct Launched {
+    pub agent: Arc<str>,
+    /// The workspace that it was started from.
+    pub root: PathBuf,
+    /// The keeper's process for it, which adopts whatever it starts.
+    minder: Option<u32>,
+    stop: CancellationToken,
+    task: AbortOnDropHandle<()>,
+}
+
+/// What is known of a launched command so far.
+struct Progress {
+    output: Capture,
+    code: Option<i32>,
+    all_gone: Option<Instant>,
+}
+
+impl Launched {
+    pub fn is_in(&self, lineage: &[u32]) -> bool {
+        !self.task.is_finished() && self.minder.is_some_and(|minder| lineage.contains(&minder))
+    }
+
+    pub async fn end(self) {
+        self.stop.cancel();
+        drop(self.task.await);
+    }
+}
+
+async fn mind(mut child: Child, progress: Arc<Mutex<Progress>>, stop: CancellationToken) {
+    let output = child.stdout.take();
+    let capturing = async {
+        let (Some(mut output), mut buffer) = (output, vec![0; 8 << 10]) else { return };
+        while let Ok(read @ 1..) = output.read(&mut buffer).await {
+            lock(&progress).output.push(&buffer[..read]);
+        }
+    };
+    let living = async {
+        let code = child.wait().await;
+        lock(&progress).code = Some(code);
+        child.gone().await;
+    };
+    stop.run_until_cancelled(futures::future::join(capturing, living)).await;
+    child.end().await;
+    lock(&progress).all_gone = Some(Instant::now());
+}
+
+impl Seat {
+    pub async fn launch(&self, scope: &Scope, keeper: &Keeper, line: &str) -> Result<Output, ToolError> {
+        self.give_way(scope).await?;
+        let _waiting = scope.pulse.excuse();
+        let known: Vec<u64> =
+            self.desktop.apps().await?.iter().flat_map(|app| &app.windows).map(|it| it.id).collect();
+        let mut command = Command::shell(scope, line);
+        command.env = self.env(command.env);
+        let spawned = keeper.spawn(command.on_desktop()).await;
+        let child =
+            spawned.map_err(|error| ToolError::Failed(format!("The command did not start: {error}.")))?;
+        let minder = self.desktop.lineage(child.pid).get(1).copied();
+        let progress =
+            Arc::new(Mutex::new(Progress { output: Capture::new(scope), code: None, all_gone: None }));
+        let stop = CancellationToken::new();
+        let task = AbortOnDropHandle::new(tokio::spawn(mind(child, progress.clone(), stop.clone())));
+        let launched =
+            Launched { agent: scope.agent.clone(), root: scope.place.root.clone(), minder, stop, task };
+        lock(&self.memory).launched.retain(|earlier| !earlier.task.is_finished());
+        lock(&self.memory).launched.push(launched);
+
+        let start = Instant::now();
+        let mut first_seen = None;
+        loop {
+            let mut apps = self.apps(scope).await?.allowed;
+            apps.retain(|app| app.windows.iter().any(|window| !known.contains(&window.id)));
+            let own =
+                |app: &App| minder.is_some_and(|minder| self.desktop.lineage(app.pid).contains(&minder));
+            let (code, all_gone) = {
+                let now = lock(&progress);
+                (now.code, now.all_gone)
+            };
+            let new = apps
+                .iter()
+                .rfind(|app| own(app))
+                .or(apps.last().filter(|_| code.is_some() || minder.is_none()));
+            // A splash screen has no tree, and gives way to the real window.
+            if let Some(app) = new {
+                let waited = first_seen.get_or_insert_with(Instant::now).elapsed();
+                match self
+                    .show_new(scope, app, waited > if app.root.is_some() { FILLING } else { FILLING / 3 })
+                    .await
+                {
+                    Ok(Some(output)) => return Ok(output),
+                    Ok(None) | Err(Fault::Gone | Fault::Frozen) => {}
+                    Err(fault) => return Err(fault.into()),
+                }
+            }
+            let over =
+                new.is_none() && all_gone.is_some_and(|at| code != Some(0) || at.elapsed() > HANDING_OVER);
+            if over || start.elapsed() > APPEARING {
+                let what = match code.filter(|_| over) {
+                    Some(code) => format!("The command exited with {code} and opened no window."),
+                    None => "No window could be read within 60 s. The command is still running.".into(),
+                };
+                return Ok(Output::failure(format!("{what}\n{}", lock(&progress).output.text()).trim_end()));
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// A new application's tree, once two readings agree. `None` while it has none, unless it is `overdue`.
+    async fn show_new(&self, scope: &Scope, app: &App, overdue: bool) -> Result<Option<Output>, Fault> {
+        let mut events = self.desktop.events(app);
+        let mut windows = self.read(scope, app, &Reach::Showing).await?;
+        if view::is_bare(&windows) && !overdue {
+            return Ok(None);
+        }
+        let start = Instant::now();
+        while start.elapsed() < FILLING / 4 {
+            events.mark_unchanged();
+            let quiet = timeout(5 * POLL, events.changed()).await.is_err();
+            sleep(if quiet { Duration::ZERO } else { 2 * POLL }).await;
+            let earlier = std::mem::replace(&mut windows, self.read(scope, app, &Reach::Showing).await?);
+            if quiet && diff::diff(&earlier, &windows).is_empty() {
+                break;
+            }
+        }
+        if view::is_waking(&windows) && !overdue {
+            return Ok(None);
+        }
+        let mut memory = lock(&self.memory);
+        memory.last = Some(app.clone());
+        let tree = match view::is_bare(&windows) {
+            true => view::no_tree(scope, app),
+            false => render::tree(&windows, &mut memory.ids, view::limits(scope)),
+        };
+        Ok(Some(Output::text(format!("Started {}.\n{tree}", quoted(&app.name, 80)))))
+    }
+}

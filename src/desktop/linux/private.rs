@@ -1,0 +1,166 @@
+//! A private desktop: an X server, a session bus, an accessibility bus and a window manager.
+
+use super::bus;
+use crate::process::{Child, Command, Keeper};
+use crate::protocol::{Env, text};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+
+const STARTING: Duration = Duration::from_secs(30);
+const SCREEN: &str = "1440x900x24";
+
+/// Where distributions keep the accessibility bus's launcher, which is on no `PATH`.
+const LAUNCHERS: [&str; 4] = ["/usr/libexec", "/usr/lib", "/usr/lib/at-spi2-core", "/usr/libexec/at-spi2"];
+
+/// With no service folders, so that no portal, keyring or file daemon starts.
+const BUS: &str = r#"<busconfig><type>session</type><listen>unix:path=SOCKET</listen><auth>EXTERNAL</auth>
+<policy context="default"><allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/>
+<allow own="*"/></policy></busconfig>"#;
+
+/// What would lead an application to the user's desktop, or turn its accessibility off.
+const UNSET: [&str; 9] = [
+    "WAYLAND_DISPLAY",
+    "AT_SPI_BUS_ADDRESS",
+    "NO_AT_BRIDGE",
+    "GTK_A11Y",
+    "SESSION_MANAGER",
+    "GTK_IM_MODULE",
+    "QT_IM_MODULE",
+    "XMODIFIERS",
+    "XDG_CURRENT_DESKTOP",
+];
+
+const SET: [(&str, &str); 8] = [
+    ("XDG_SESSION_TYPE", "x11"),
+    ("GDK_BACKEND", "x11"),
+    ("QT_QPA_PLATFORM", "xcb"),
+    ("GSK_RENDERER", "cairo"),
+    ("GSETTINGS_BACKEND", "memory"),
+    ("GIO_USE_VFS", "local"),
+    ("GTK_USE_PORTAL", "0"),
+    ("SAL_USE_VCLPLUGIN", "gtk3"),
+];
+
+/// Dropping it ends the desktop, and with it every application on it.
+pub struct Private {
+    children: Vec<Child>,
+    display: String,
+    folder: TempDir,
+}
+
+/// `env` with what makes Qt and Chromium offer their trees.
+pub fn accessible(env: Env) -> Env {
+    let env = env.without("NO_AT_BRIDGE");
+    env.with("QT_LINUX_ACCESSIBILITY_ALWAYS_ON", "1").with("ACCESSIBILITY_ENABLED", "1")
+}
+
+impl Private {
+    pub async fn start(keeper: &Keeper, env: &Env) -> Result<Self, String> {
+        let launcher = LAUNCHERS.iter().map(|folder| Path::new(folder).join("at-spi-bus-launcher"));
+        let programs = [
+            (env.which("Xvfb"), "xvfb"),
+            (env.which("dbus-daemon"), "dbus-daemon"),
+            (launcher.into_iter().find(|path| path.is_file()), "at-spi2-core"),
+            (env.which("openbox"), "openbox"),
+        ];
+        let missing: Vec<&str> = programs.iter().filter(|(path, _)| path.is_none()).map(|p| p.1).collect();
+        let [(Some(x), _), (Some(bus), _), (Some(launcher), _), (Some(manager), _)] = programs else {
+            let missing = missing.join(" ");
+            return Err(format!(
+                "A private desktop needs packages that are not installed. On Debian or Ubuntu, run: \
+                 sudo apt-get install {missing}"
+            ));
+        };
+        let starting =
+            tokio::time::timeout(STARTING, Self::assemble(keeper, env, [x, bus, launcher, manager]));
+        let started = starting.await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
+        started.map_err(|error| format!("The private desktop did not start: {error}"))
+    }
+
+    async fn assemble(keeper: &Keeper, env: &Env, programs: [PathBuf; 4]) -> io::Result<Self> {
+        let [x, session_bus, launcher, manager] = programs;
+        // Beside X's own sockets: a socket's path is limited to 108 bytes, and TMPDIR may be long.
+        let private = std::fs::Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix("crewhand-desktop-").permissions(private).tempdir_in("/tmp")?;
+        let at = folder.path().to_owned();
+        let mut desktop = Self { children: Vec::new(), display: String::new(), folder };
+        let mut cookie = [0; 16];
+        std::fs::File::open("/dev/urandom")?.read_exact(&mut cookie)?;
+        std::fs::write(at.join("xauth"), super::connect::authority(&cookie, ""))?;
+        std::fs::write(at.join("bus.conf"), BUS.replace("SOCKET", &at.join("bus").to_string_lossy()))?;
+
+        let command = |program, desktop: &Self| {
+            let env = desktop.env(env.clone()).with("HOME", &at).with("XDG_CONFIG_HOME", &at);
+            Command::new(program, &at, &env.with("XDG_CACHE_HOME", &at))
+        };
+        let screen = ["-screen", "0", SCREEN, "-dpi", "96", "-nolisten", "tcp", "-noreset", "-s", "0"];
+        let server =
+            command(x, &desktop).args(["-displayfd", "1", "-auth"]).args([at.join("xauth")]).args(screen);
+        let number = desktop.spawn(keeper, server, true).await?;
+        // Some clients take only an entry that names their display.
+        std::fs::write(at.join("xauth"), super::connect::authority(&cookie, &number))?;
+        desktop.display = format!(":{number}");
+        let arguments = ["--nofork", "--config-file=bus.conf", "--print-address"];
+        desktop.spawn(keeper, command(session_bus, &desktop).args(arguments), true).await?;
+        let arguments = ["--launch-immediately", "--a11y=1"];
+        desktop.spawn(keeper, command(launcher, &desktop).args(arguments), false).await?;
+        let arguments = ["--sm-disable", "--startup", "/bin/echo ready"];
+        desktop.spawn(keeper, command(manager, &desktop).args(arguments), true).await?;
+
+        let env = desktop.env(env.clone());
+        while bus::Bus::open(&env, None).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(desktop)
+    }
+
+    /// Starts a part of the desktop. If it `speaks`, waits for its first line, and returns that.
+    async fn spawn(&mut self, keeper: &Keeper, command: Command, speaks: bool) -> io::Result<String> {
+        let program = command.program.clone();
+        let mut child = keeper.spawn(command).await?;
+        let (Some(stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        self.children.push(child);
+        let (mut stdout, mut line) = (BufReader::new(stdout), String::new());
+        if speaks && stdout.read_line(&mut line).await? == 0 {
+            (&mut stderr).take(4096).read_to_string(&mut line).await?;
+            return Err(io::Error::other(format!(
+                "{} ended: {}",
+                program.display(),
+                text::one_line(&line, 400)
+            )));
+        }
+        // A full pipe would stall it.
+        tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
+        tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await });
+        Ok(line.trim().into())
+    }
+
+    /// `env`, with this desktop as its current one.
+    pub fn env(&self, env: Env) -> Env {
+        let folder = self.folder.path();
+        let env = UNSET.iter().fold(accessible(env), Env::without);
+        let env = SET.iter().fold(env, |env, (name, value)| env.with(name, value));
+        let env = if env.get("LANG").is_some() { env } else { env.with("LANG", "C.UTF-8") };
+        env.with("DISPLAY", &self.display)
+            .with("XAUTHORITY", folder.join("xauth"))
+            .with("XDG_RUNTIME_DIR", folder)
+            .with("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", folder.join("bus").display()))
+    }
+
+    /// A folder that goes when the desktop does.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Returns once its processes are gone.
+    pub async fn end(mut self) {
+        futures::future::join_all(self.children.iter_mut().map(Child::end)).await;
+    }
+}

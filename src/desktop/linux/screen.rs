@@ -1,0 +1,285 @@
+//! The X server's windows, pointer and pixels. Every call here blocks.
+
+use crate::desktop::backend::Button;
+use crate::desktop::tree::{Point, Rect, Window};
+use crate::protocol::{Env, lock};
+use image::{Rgb, RgbImage};
+use std::sync::Mutex;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+use x11rb::protocol::res::{ClientIdMask, ClientIdSpec, ConnectionExt as _};
+use x11rb::protocol::screensaver::ConnectionExt as _;
+use x11rb::protocol::xproto::{self, AtomEnum, ConnectionExt as _, MapState, WindowClass};
+use x11rb::protocol::xtest::ConnectionExt as _;
+use x11rb::rust_connection::RustConnection;
+use x11rb::wrapper::ConnectionExt as _;
+use x11rb::{CURRENT_TIME, NONE};
+
+pub type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+x11rb::atom_manager! {
+    pub Atoms: AtomsCookie {
+        _NET_CLIENT_LIST_STACKING, _NET_ACTIVE_WINDOW, _NET_WM_NAME, _NET_WM_PID, _GTK_FRAME_EXTENTS,
+        AT_SPI_BUS, UTF8_STRING, CLIPBOARD, TARGETS, INCR, CREWHAND_TRANSFER,
+    }
+}
+
+pub struct Screen {
+    pub x: RustConnection,
+    pub root: u32,
+    pub atoms: Atoms,
+    /// When crewhand last sent input, and when somebody else was last seen to.
+    inputs: Mutex<(Option<Instant>, Option<Instant>)>,
+}
+
+/// A top-level window and who owns it.
+pub struct Client {
+    pub window: Window,
+    pub pid: u32,
+    pub class: Vec<String>,
+}
+
+impl Screen {
+    pub fn open(env: &Env) -> Outcome<Self> {
+        let (x, root) = super::connect::connect(env)?;
+        let atoms = Atoms::new(&x)?.reply()?;
+        Ok(Self { x, root, atoms, inputs: Mutex::default() })
+    }
+
+    fn property(&self, window: u32, name: impl Into<u32>) -> Outcome<xproto::GetPropertyReply> {
+        Ok(self.x.get_property(false, window, name.into(), AtomEnum::ANY, 0, 1 << 14)?.reply()?)
+    }
+
+    fn numbers(&self, window: u32, name: u32) -> Outcome<Option<Vec<u32>>> {
+        Ok(self.property(window, name)?.value32().map(Iterator::collect))
+    }
+
+    pub fn string(&self, window: u32, name: impl Into<u32>) -> Option<String> {
+        let value = self.property(window, name).ok()?.value;
+        (!value.is_empty()).then(|| String::from_utf8_lossy(&value).into())
+    }
+
+    /// The server's word counts before the window's own, which is wrong inside a sandbox.
+    fn pid(&self, window: u32) -> Option<u32> {
+        let spec = ClientIdSpec { client: window, mask: ClientIdMask::LOCAL_CLIENT_PID };
+        let known = self.x.res_query_client_ids(&[spec]).ok().and_then(|cookie| cookie.reply().ok());
+        let known = known.and_then(|reply| reply.ids.first()?.value.first().copied());
+        known.or_else(|| self.numbers(window, self.atoms._NET_WM_PID).ok()??.first().copied())
+    }
+
+    pub fn bounds(&self, window: u32) -> Outcome<Rect> {
+        let (size, place) =
+            (self.x.get_geometry(window)?, self.x.translate_coordinates(window, self.root, 0, 0)?);
+        let (size, place) = (size.reply()?, place.reply()?);
+        Ok(Rect {
+            x: place.dst_x.into(),
+            y: place.dst_y.into(),
+            width: size.width.into(),
+            height: size.height.into(),
+        })
+    }
+
+    /// The root's children that are drawn, the topmost last, and whether each bypasses the window manager.
+    fn layers(&self) -> Outcome<Vec<(u32, bool)>> {
+        let children = self.x.query_tree(self.root)?.reply()?.children;
+        let asked: Vec<_> =
+            children.iter().map(|child| self.x.get_window_attributes(*child)).collect::<Result<_, _>>()?;
+        let drawn = children.into_iter().zip(asked).filter_map(|(child, cookie)| {
+            let it = cookie.reply().ok()?;
+            (it.map_state == MapState::VIEWABLE && it.class == WindowClass::INPUT_OUTPUT)
+                .then_some((child, it.override_redirect))
+        });
+        Ok(drawn.collect())
+    }
+
+    /// The topmost last.
+    pub fn clients(&self) -> Outcome<Vec<Client>> {
+        let ids = match self.numbers(self.root, self.atoms._NET_CLIENT_LIST_STACKING)? {
+            Some(ids) => ids,
+            None => self.layers()?.into_iter().filter(|(_, floats)| !floats).map(|(id, _)| id).collect(),
+        };
+        let focus = self.ancestry(self.x.get_input_focus()?.reply()?.focus);
+        // A window may close at any moment, and is then simply not listed.
+        let client = |id: u32| {
+            let mut bounds = self.bounds(id).ok()?;
+            if let Some(&[left, right, top, bottom]) =
+                self.numbers(id, self.atoms._GTK_FRAME_EXTENTS).ok()?.as_deref()
+            {
+                let [left, right, top, bottom] =
+                    [left, right, top, bottom].map(|shadow| shadow.min(1000) as i32);
+                let (width, height) = (bounds.width - left - right, bounds.height - top - bottom);
+                bounds = Rect { x: bounds.x + left, y: bounds.y + top, width, height };
+            }
+            let title =
+                self.string(id, self.atoms._NET_WM_NAME).or_else(|| self.string(id, AtomEnum::WM_NAME));
+            let window = Window {
+                id: id.into(),
+                title: title.unwrap_or_default(),
+                bounds,
+                active: focus.contains(&id),
+            };
+            let class = self.string(id, AtomEnum::WM_CLASS).unwrap_or_default();
+            Some(Client {
+                window,
+                pid: self.pid(id)?,
+                class: class.split_terminator('\0').map(String::from).collect(),
+            })
+        };
+        Ok(ids.into_iter().filter_map(client).collect())
+    }
+
+    fn ancestry(&self, window: u32) -> Vec<u32> {
+        let parent = |window: &u32| Some(self.x.query_tree(*window).ok()?.reply().ok()?.parent);
+        std::iter::successors(Some(window), parent).take_while(|id| *id > 1 && *id != self.root).collect()
+    }
+
+    pub fn raise(&self, window: u32) -> Outcome<()> {
+        if self.numbers(self.root, self.atoms._NET_CLIENT_LIST_STACKING)?.is_some() {
+            // Source 2 is a pager, whose requests a window manager does not take for focus stealing.
+            let message =
+                xproto::ClientMessageEvent::new(32, window, self.atoms._NET_ACTIVE_WINDOW, [2, 0, 0, 0, 0]);
+            let mask = xproto::EventMask::SUBSTRUCTURE_REDIRECT | xproto::EventMask::SUBSTRUCTURE_NOTIFY;
+            self.x.send_event(false, self.root, mask, message)?.ignore_error();
+        } else {
+            let above = xproto::ConfigureWindowAux::new().stack_mode(xproto::StackMode::ABOVE);
+            self.x.configure_window(window, &above)?.ignore_error();
+            self.x.set_input_focus(xproto::InputFocus::PARENT, window, CURRENT_TIME)?.ignore_error();
+        }
+        Ok(self.x.sync()?)
+    }
+
+    /// Whether a window of this process would get a click at the point or, with none, the keys.
+    pub fn receives(&self, pid: u32, point: Option<Point>) -> Outcome<bool> {
+        let windows = match point {
+            None => self.ancestry(self.x.get_input_focus()?.reply()?.focus),
+            Some(point) if !self.bounds(self.root)?.contains(point) => Vec::new(),
+            Some((x, y)) => {
+                let under = |window: &u32| {
+                    let found = self.x.translate_coordinates(self.root, *window, x as i16, y as i16).ok()?;
+                    Some(found.reply().ok()?.child).filter(|child| *child != NONE)
+                };
+                std::iter::successors(Some(self.root), under).skip(1).collect()
+            }
+        };
+        Ok(windows.into_iter().any(|window| self.pid(window) == Some(pid)))
+    }
+
+    pub fn fake(&self, kind: u8, detail: u8, (x, y): Point) -> Outcome<()> {
+        self.x.xtest_fake_input(kind, detail, CURRENT_TIME, self.root, x as i16, y as i16, 0)?.check()?;
+        lock(&self.inputs).0 = Some(Instant::now());
+        Ok(())
+    }
+
+    fn button(&self, button: u8, down: bool) -> Outcome<()> {
+        self.fake(
+            if down { xproto::BUTTON_PRESS_EVENT } else { xproto::BUTTON_RELEASE_EVENT },
+            button,
+            (0, 0),
+        )
+    }
+
+    fn point_at(&self, at: Point) -> Outcome<()> {
+        self.fake(xproto::MOTION_NOTIFY_EVENT, 0, at)?;
+        // Toolkits ignore a press that comes with the pointer's arrival, before they have seen it hover.
+        sleep(Duration::from_millis(15));
+        Ok(())
+    }
+
+    fn tap(&self, button: u8, times: u32) -> Outcome<()> {
+        (0..times).try_for_each(|_| self.button(button, true).and(self.button(button, false)))
+    }
+
+    pub fn click(&self, at: Point, button: Button, times: u8) -> Outcome<()> {
+        self.point_at(at)?;
+        self.tap(if button == Button::Left { 1 } else { 3 }, times.into())
+    }
+
+    pub fn wheel(&self, at: Point, (right, down): Point) -> Outcome<()> {
+        self.point_at(at)?;
+        self.tap(if down < 0 { 4 } else { 5 }, down.unsigned_abs())?;
+        self.tap(if right < 0 { 6 } else { 7 }, right.unsigned_abs())
+    }
+
+    pub fn drag(&self, from: Point, to: Point) -> Outcome<()> {
+        const STEPS: i32 = 16;
+        self.point_at(from)?;
+        self.button(1, true)?;
+        let between = |start: i32, end: i32, step| start + (end - start) * step / STEPS;
+        let moved =
+            (1..=STEPS).try_for_each(|n| self.point_at((between(from.0, to.0, n), between(from.1, to.1, n))));
+        // Source and target must agree on the drop before the button comes up.
+        for at in [(to.0 + 1, to.1), to] {
+            sleep(Duration::from_millis(100));
+            drop(self.point_at(at));
+        }
+        moved.and(self.button(1, false))
+    }
+
+    /// The time since input that was not ours. The server counts both kinds as one.
+    pub fn idle(&self) -> Outcome<Duration> {
+        let since = self.x.screensaver_query_info(self.root)?.reply()?.ms_since_user_input;
+        let since = Duration::from_millis(since.into());
+        let mut inputs = lock(&self.inputs);
+        if inputs.0.is_none_or(|ours| ours.elapsed() > since + Duration::from_millis(100)) {
+            inputs.1 = Instant::now().checked_sub(since);
+        }
+        Ok(inputs.1.map_or(Duration::MAX, |theirs| theirs.elapsed()))
+    }
+
+    /// A locker covers the whole screen with a window of its own, and holds the keyboard.
+    pub fn is_covered(&self) -> Outcome<bool> {
+        let screen = self.bounds(self.root)?;
+        let covers = |id| self.bounds(id).is_ok_and(|bounds| bounds.within(screen) == Some(screen));
+        if !self.layers()?.into_iter().any(|(id, floats)| floats && covers(id)) {
+            return Ok(false);
+        }
+        let free = xproto::GrabMode::ASYNC;
+        let status = self.x.grab_keyboard(false, self.root, CURRENT_TIME, free, free)?.reply()?.status;
+        self.x.ungrab_keyboard(CURRENT_TIME)?.check()?;
+        Ok(status == xproto::GrabStatus::ALREADY_GRABBED)
+    }
+
+    pub fn capture(&self, area: Option<Rect>, only: Option<u32>) -> Outcome<RgbImage> {
+        let screen = self.bounds(self.root)?;
+        let area = area.unwrap_or(screen).within(screen).ok_or("that area is off the screen")?;
+        let (width, height) = (area.width as u16, area.height as u16);
+        let format = xproto::ImageFormat::Z_PIXMAP;
+        let shot =
+            self.x.get_image(format, self.root, area.x as i16, area.y as i16, width, height, !0)?.reply()?;
+        if !matches!(shot.depth, 24 | 32) || shot.data.len() != usize::from(width) * usize::from(height) * 4 {
+            return Err(
+                format!("only a screen of 24 bits can be captured, and this has {}", shot.depth).into()
+            );
+        }
+        let mut pixels = vec![0; shot.data.len() / 4 * 3];
+        for (to, from) in pixels.as_chunks_mut::<3>().0.iter_mut().zip(shot.data.as_chunks::<4>().0) {
+            *to = [from[2], from[1], from[0]];
+        }
+        let mut picture =
+            RgbImage::from_raw(width.into(), height.into(), pixels).ok_or("the picture is cut short")?;
+        if let Some(pid) = only {
+            self.hide_others(&mut picture, area, pid)?;
+        }
+        Ok(picture)
+    }
+
+    fn hide_others(&self, picture: &mut RgbImage, area: Rect, pid: u32) -> Outcome<()> {
+        let own = self.clients()?.into_iter().filter(|client| client.pid == pid);
+        let frames: Vec<u32> =
+            own.filter_map(|client| self.ancestry(client.window.id as u32).pop()).collect();
+        let layers = self.layers()?.into_iter().rev().filter_map(|(id, _)| {
+            Some((self.bounds(id).ok()?.within(area)?, frames.contains(&id) || self.pid(id) == Some(pid)))
+        });
+        let layers: Vec<(Rect, bool)> = layers.collect();
+        if layers.first() != Some(&(area, true)) {
+            for (x, y, pixel) in picture.enumerate_pixels_mut() {
+                let top =
+                    layers.iter().find(|(bounds, _)| bounds.contains((area.x + x as i32, area.y + y as i32)));
+                if !top.is_some_and(|(_, own)| *own) {
+                    *pixel = Rgb([0; 3]);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,274 @@
+//! Reading an application's tree. All calls that do not depend on each other are under way at once,
+//! what is hidden is not entered, and a control is asked only for what its role can have.
+
+use super::bus::{self, ACCESSIBLE, At, COMPONENT, Object, Peer, SELECTION, TEXT, Toolkit, VALUE, at};
+use super::roles;
+use crate::desktop::backend::{Fault, Reach, Reply};
+use crate::desktop::tree::{Node, Rect, Role};
+use atspi::{CoordType, RelationType, State, StateSet};
+use futures::future::try_join_all;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// A tree that is deeper or larger than this is cut, so that one with a cycle ends.
+const DEEPEST: usize = 100;
+pub const LARGEST: usize = 60_000;
+/// How many children of one control are read beyond those in view.
+const OUT_OF_VIEW: usize = 200;
+/// The characters that are read of a text.
+const LONGEST: i32 = 100_000;
+
+pub struct Walk<'a> {
+    pub peer: &'a Peer,
+    reach: &'a Reach,
+    visited: AtomicUsize,
+}
+
+/// What a node takes from those above it.
+#[derive(Clone, Copy, Default)]
+pub struct Above {
+    depth: usize,
+    parent: Role,
+    scrolls: bool,
+    /// In a menu or a combo box.
+    choices: bool,
+    closed: bool,
+    pub deep: bool,
+}
+
+impl Peer {
+    pub async fn states(&self, object: At<'_>) -> Result<StateSet, Fault> {
+        let words: Vec<u32> = self.call(object, ACCESSIBLE, "GetState", &()).await?.unwrap_or_default();
+        let bits = words.iter().take(2).rev().fold(0, |bits, word| bits << 32 | u64::from(*word));
+        // States newer than the crate would make it refuse the whole set.
+        let known = (State::ReadOnly as u64) * 2 - 1;
+        Ok(StateSet::from_bits(bits & known).unwrap_or(StateSet::empty()))
+    }
+
+    pub async fn name(&self, object: At<'_>) -> Result<String, Fault> {
+        Ok(self.get(object, ACCESSIBLE, "Name").await?.unwrap_or_default())
+    }
+
+    pub async fn children(&self, object: At<'_>) -> Result<Vec<Object>, Fault> {
+        let children: Option<Vec<Object>> = self.call(object, ACCESSIBLE, "GetChildren", &()).await?;
+        Ok(children.into_iter().flatten().filter(|child| !bus::is_null(child)).collect())
+    }
+
+    /// `None` for a control that is not drawn.
+    pub async fn extents(&self, object: At<'_>) -> Result<Option<Rect>, Fault> {
+        let frame = if self.toolkit == Toolkit::Gtk4 { CoordType::Window } else { CoordType::Screen };
+        let extents = self.call(object, COMPONENT, "GetExtents", &(frame as u32)).await?;
+        let sane = |n: i32| n.unsigned_abs() < 1 << 24;
+        Ok(extents
+            .map(|(x, y, width, height)| Rect { x, y, width, height })
+            .filter(|r| r.width > 0 && r.height > 0 && [r.x, r.y, r.width, r.height].into_iter().all(sane)))
+    }
+
+    pub async fn text(&self, object: At<'_>, most: i32) -> Result<Option<String>, Fault> {
+        // Toolkits differ on an end that is -1 or past the last character.
+        let Some(length) = self.get::<i32>(object, TEXT, "CharacterCount").await? else { return Ok(None) };
+        if length == 0 {
+            return Ok(Some(String::new()));
+        }
+        self.call(object, TEXT, "GetText", &(0, length.min(most))).await
+    }
+
+    pub async fn number(&self, object: At<'_>) -> Result<Option<String>, Fault> {
+        let number: Option<f64> = self.get(object, VALUE, "CurrentValue").await?;
+        Ok(number.map(|number| ((number * 1e4).round() / 1e4).to_string()))
+    }
+}
+
+impl<'a> Walk<'a> {
+    pub async fn windows(peer: &'a Peer, reach: &'a Reach) -> Result<Vec<Node>, Fault> {
+        let walk = Self { peer, reach, visited: AtomicUsize::new(0) };
+        let tops = peer.children((&peer.owner, bus::ROOT)).await?;
+        let above = Above { deep: *reach == Reach::All, ..Above::default() };
+        Ok(walk.nodes(&tops, above).await?)
+    }
+
+    pub async fn nodes(&self, objects: &[Object], above: Above) -> Result<Vec<Node>, Fault> {
+        let nodes = try_join_all(objects.iter().map(|object| self.node(object, above))).await?;
+        Ok(nodes.into_iter().flatten().collect())
+    }
+
+    pub fn node<'b>(&'b self, object: &'b Object, above: Above) -> Reply<'b, Option<Node>> {
+        Box::pin(async move {
+            if above.depth > DEEPEST || self.visited.fetch_add(1, Ordering::Relaxed) > LARGEST {
+                return Ok(None);
+            }
+            let (peer, this) = (self.peer, at(object));
+            let states = peer.states(this).await?;
+            let showing = states.contains(State::Showing)
+                || (peer.toolkit == Toolkit::Gtk4 && above.depth > 0 && states.contains(State::Visible));
+            let closed = above.closed || (!showing && above.choices);
+            let there = match (closed, showing) {
+                // Qt calls all that is in a closed menu invisible.
+                (true, _) => {
+                    above.deep && (states.contains(State::Visible) || peer.toolkit != Toolkit::Other)
+                }
+                (false, true) => true,
+                (false, false) if matches!(above.parent, Role::Table | Role::List | Role::Row) => {
+                    states.contains(State::Visible) || peer.toolkit == Toolkit::Qt
+                }
+                (false, false) => {
+                    above.scrolls && states.contains(State::Visible) && peer.extents(this).await?.is_some()
+                }
+            };
+            if !there {
+                return Ok(None);
+            }
+            let number = peer.call(this, ACCESSIBLE, "GetRole", &()).await?;
+            let role = match number.and_then(|number| roles::role(number, states)) {
+                None => return Ok(None),
+                Some(Role::Alert) if above.depth == 0 => Role::Dialog,
+                Some(Role::Menu | Role::List) if above.depth == 0 => Role::Popup,
+                Some(role) if above.depth == 0 && !matches!(role, Role::Dialog | Role::Popup) => Role::Window,
+                Some(role) => role,
+            };
+            let mut node = Node { handle: bus::handle(object), role, ..Node::default() };
+            node.states = roles::states(states, role);
+            (node.states.closed, node.states.offscreen) = (closed, !showing && !closed);
+            let nameless = number == Some(atspi::Role::Filler as u32) && peer.toolkit == Toolkit::Other;
+            let above = Above { closed, ..above };
+            Box::pin(self.fill(node, object, states, nameless && above.depth > 0, above)).await.map(Some)
+        })
+    }
+
+    async fn fill(
+        &self,
+        mut node: Node,
+        object: &Object,
+        states: StateSet,
+        nameless: bool,
+        above: Above,
+    ) -> Result<Node, Fault> {
+        let (peer, this, role) = (self.peer, at(object), node.role);
+        if peer.toolkit == Toolkit::Chromium && above.depth == 0 {
+            // Chromium builds its tree only for a client that asks what a screen reader would.
+            peer.call::<()>(this, ACCESSIBLE, "GetAttributes", &()).await?;
+            peer.call::<()>(this, ACCESSIBLE, "GetRelationSet", &()).await?;
+        }
+        let below = Above {
+            depth: above.depth + 1,
+            parent: role,
+            scrolls: above.scrolls
+                || matches!(role, Role::Scroller | Role::Document)
+                || peer.toolkit == Toolkit::Qt,
+            choices: above.choices || matches!(role, Role::Menu | Role::Combo | Role::Item),
+            deep: above.deep || matches!(self.reach, Reach::Within(handle) if *handle == node.handle),
+            ..above
+        };
+        let placed = role.takes_label() || role == Role::Label || above.depth == 0;
+        let (name, value, bounds, label, inside) = tokio::try_join!(
+            async { if nameless { Ok(String::new()) } else { peer.name(this).await } },
+            self.value(this, role),
+            async { if placed { peer.extents(this).await } else { Ok(None) } },
+            async { if role.takes_label() { self.label(this).await } else { Ok(None) } },
+            self.inside(object, role, states, above.parent, below),
+        )?;
+        (node.name, node.value, node.bounds, node.label) = (name, value, bounds, label);
+        (node.children, node.unread) = inside;
+        if node.name.is_empty() && !role.is_passive() && !role.takes_label() && node.children.is_empty() {
+            node.name = self.other_name(object, below).await?;
+        }
+        if role == Role::Combo && node.value.is_none() && !node.name.is_empty() {
+            node.value = (peer.toolkit == Toolkit::Qt).then(|| node.name.clone());
+        }
+        Ok(node)
+    }
+
+    async fn value(&self, this: At<'_>, role: Role) -> Result<Option<String>, Fault> {
+        let peer = self.peer;
+        // Stands for a child in its parent's text.
+        let clean = |text: Option<String>| text.map(|text| text.replace('\u{fffc}', ""));
+        match role {
+            Role::Field | Role::Terminal | Role::Cell => peer.text(this, LONGEST).await.map(clean),
+            Role::Slider | Role::Progress => peer.number(this).await,
+            Role::Spin => match peer.text(this, LONGEST).await? {
+                None => peer.number(this).await,
+                text => Ok(text),
+            },
+            Role::Combo => match peer.call(this, SELECTION, "GetSelectedChild", &0).await? {
+                Some(choice) if !bus::is_null(&choice) => peer.name(at(&choice)).await.map(Some),
+                _ => Ok(clean(peer.text(this, LONGEST).await?).filter(|text| !text.is_empty())),
+            },
+            _ => Ok(None),
+        }
+    }
+
+    async fn label(&self, this: At<'_>) -> Result<Option<crate::desktop::tree::Handle>, Fault> {
+        let relations: Option<Vec<(u32, Vec<Object>)>> =
+            self.peer.call(this, ACCESSIBLE, "GetRelationSet", &()).await?;
+        let labels =
+            relations.into_iter().flatten().find(|(kind, _)| *kind == RelationType::LabelledBy as u32);
+        Ok(labels.and_then(|(_, labels)| labels.first().map(bus::handle)))
+    }
+
+    /// For a control with no name: the label inside it, or its tooltip.
+    async fn other_name(&self, object: &Object, below: Above) -> Result<String, Fault> {
+        let (peer, this) = (self.peer, at(object));
+        if below.parent.is_pressed() && below.parent != Role::Menu {
+            let inner = self.nodes(&peer.children(this).await?, below).await?;
+            let mut named = crate::desktop::tree::walk(&inner).filter(|node| !node.name.is_empty());
+            if let Some(node) = named.next() {
+                return Ok(node.name.clone());
+            }
+        }
+        Ok(peer.get(this, ACCESSIBLE, "Description").await?.unwrap_or_default())
+    }
+
+    /// A control's children, and how many more there are.
+    async fn inside(
+        &self,
+        object: &Object,
+        role: Role,
+        states: StateSet,
+        parent: Role,
+        below: Above,
+    ) -> Result<(Vec<Node>, usize), Fault> {
+        use Role::*;
+        let (peer, this) = (self.peer, at(object));
+        let open =
+            [State::Selected, State::Expanded, State::Focused].iter().any(|state| states.contains(*state));
+        let leaf = match role {
+            Field | Password | Spin | Slider | Progress | Image | Terminal | Checkbox | Radio => true,
+            Label | Button => peer.toolkit != Toolkit::Chromium || role == Button,
+            Menu => matches!(parent, Menubar | Menu) && !open && !below.deep,
+            Item => peer.toolkit == Toolkit::Other,
+            _ => false,
+        };
+        if leaf {
+            return Ok((Vec::new(), 0));
+        }
+        if role == Table
+            && peer.toolkit != Toolkit::Chromium
+            && let Some(rows) = Box::pin(self.table(object, below)).await?
+        {
+            return Ok(rows);
+        }
+        if states.contains(State::ManagesDescendants) {
+            let count = peer.get::<i32>(this, ACCESSIBLE, "ChildCount").await?.unwrap_or(0).max(0) as usize;
+            if count > LARGEST {
+                return Ok((Vec::new(), count));
+            }
+        }
+        let mut children = peer.children(this).await?;
+        let count = children.len();
+        if count > OUT_OF_VIEW && !below.deep {
+            children = self.in_view(children).await?;
+        }
+        Ok((self.nodes(&children, below).await?, count - children.len()))
+    }
+
+    /// Of a long list, the part around what is in view, and the end, where a page has its buttons.
+    async fn in_view(&self, mut children: Vec<Object>) -> Result<Vec<Object>, Fault> {
+        children.truncate(LARGEST);
+        let stride = children.len().div_ceil(1000).max(4);
+        let samples = children.iter().step_by(stride).map(|child| self.peer.states(at(child)));
+        let first = try_join_all(samples).await?.iter().position(|states| states.contains(State::Showing));
+        let start = first.unwrap_or(0).saturating_sub(1) * stride;
+        let last = children.len() - 10;
+        let kept = |at: &usize| (start..start + OUT_OF_VIEW - 10).contains(at) || *at >= last;
+        Ok(children.into_iter().enumerate().filter(|(at, _)| kept(at)).map(|(_, child)| child).collect())
+    }
+}

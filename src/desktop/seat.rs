@@ -1,0 +1,105 @@
+//! One desktop as one run uses it: the back end, and what is remembered between calls.
+
+use super::backend::{Desktop, Fault, Reach};
+use super::launch::Launched;
+use super::platform::{self, Private};
+use super::render::Ids;
+use super::safety::{self, Tally};
+use super::tree::{App, Handle, Node, Rect};
+use crate::process::Keeper;
+use crate::protocol::{Env, Scope, ToolError, lock, text};
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// The longest that one reading of a tree may take, however promptly each call is answered.
+const READING: Duration = Duration::from_secs(90);
+
+pub struct Seat {
+    pub desktop: Box<dyn Desktop>,
+    pub memory: Mutex<Memory>,
+    /// On the user's desktop, the file whose lock keeps two crewhand processes from acting at once.
+    pub turn: Option<PathBuf>,
+    private: Mutex<Option<Private>>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub ids: Ids,
+    /// The application last used.
+    pub last: Option<App>,
+    /// The processes that the user agreed to when asked.
+    pub granted: HashSet<u32>,
+    /// By agent, the application that the broker was told its present call is about.
+    pub judged: HashMap<Arc<str>, String>,
+    pub launched: Vec<Launched>,
+    pub copied: Option<String>,
+    /// The secrets that the user typed in, by name.
+    pub secrets: HashMap<String, String>,
+    /// By agent.
+    pub tallies: HashMap<Arc<str>, Tally>,
+    /// The tree as it was before the last action, and that action's control.
+    pub before: Vec<Node>,
+    pub touched: Option<Handle>,
+    /// What the last picture showed: the process, the part of its window, and screen pixels per pixel.
+    pub frame: Option<(u32, Rect, f64)>,
+}
+
+impl Seat {
+    pub async fn open(
+        scope: &Scope,
+        private: bool,
+        keeper: &Keeper,
+        data_dir: &Path,
+    ) -> Result<Self, ToolError> {
+        if private {
+            let private = Private::start(keeper, &scope.env).await.map_err(ToolError::Blocked)?;
+            let desktop = platform::open(&private.env(scope.env.clone()), None).await?;
+            return Ok(Self { desktop, memory: Mutex::default(), turn: None, private: Some(private).into() });
+        }
+        let stop_key =
+            safety::stop_key(&scope.run.gui).map_err(|problem| ToolError::Blocked(problem.to_string()))?;
+        let desktop = platform::open(&scope.env, Some(stop_key)).await.map_err(|fault| {
+            ToolError::Blocked(format!(
+                "{fault} With `--desktop private`, crewhand starts a desktop of its own."
+            ))
+        })?;
+        let name =
+            format!("desktop-{}.lock", &text::digest(scope.env.get("DISPLAY").unwrap_or_default())[..8]);
+        Ok(Self { desktop, memory: Mutex::default(), turn: Some(data_dir.join(name)), private: None.into() })
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.turn.is_none()
+    }
+
+    /// `env` as an application on this desktop gets it.
+    pub fn env(&self, env: Env) -> Env {
+        let Some(private) = &*lock(&self.private) else { return platform::accessible(env) };
+        // With the user's own profile, a browser would hand over to the one on the user's desktop.
+        let profile =
+            env.get("XDG_CONFIG_HOME").map_or_else(|| private.folder().join("config"), PathBuf::from);
+        private.env(env).with("XDG_CONFIG_HOME", profile)
+    }
+
+    /// An application's windows, pruned.
+    pub async fn read(&self, scope: &Scope, app: &App, reach: &Reach) -> Result<Vec<Node>, Fault> {
+        let _waiting = scope.pulse.excuse();
+        let reading = tokio::time::timeout(READING, self.desktop.read(app, reach));
+        Ok(super::prune::prune(reading.await.map_err(|_| Fault::Frozen)??, &scope.run.secrets))
+    }
+
+    pub async fn end_launched(&self, which: impl Fn(&Launched) -> bool) {
+        let ending: Vec<Launched> = lock(&self.memory).launched.extract_if(.., |it| which(it)).collect();
+        futures::future::join_all(ending.into_iter().map(Launched::end)).await;
+    }
+
+    pub async fn close(&self) {
+        self.end_launched(|_| true).await;
+        let private = lock(&self.private).take();
+        if let Some(private) = private {
+            private.end().await;
+        }
+    }
+}
