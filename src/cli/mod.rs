@@ -1,11 +1,95 @@
-//! The command line.
+//! The command line: the only layer that touches the terminal, the process environment and exit codes.
 
+mod app;
+mod display;
+mod flags;
+mod gui;
+mod mcp;
+mod output;
 mod question;
+mod run;
+mod runs;
+mod show;
+mod signals;
+mod trust;
+mod undo;
 
-/// Runs crewhand with the process's arguments.
-pub fn main() -> std::process::ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name == crate::process::keeper::NAME) {
-        crate::process::keeper::serve();
+use crate::process::keeper;
+use crate::protocol::Problem;
+use app::Context;
+use clap::{Parser, Subcommand};
+use std::panic::AssertUnwindSafe;
+use std::process::ExitCode;
+
+/// What a command gives back: its exit code, or the reason for exit code 2.
+type Exit = Result<u8, Problem>;
+
+/// Carries out a task in plain words with a crew of AI agents.
+#[derive(Parser)]
+#[command(name = "crewhand", version, arg_required_else_help = true)]
+#[command(
+    after_help = "Example:\n  crewhand run \"Make the date tests pass\" --check pytest --permissions auto"
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: flags::Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Resume(run::Resume),
+    Show(show::Show),
+    Runs(runs::Runs),
+    Undo(undo::Undo),
+    Gui(gui::Gui),
+    Mcp(mcp::Mcp),
+    Trust(trust::Trust),
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Exit {
+        match self {
+            Self::Run(command) => command.run(context).await,
+            Self::Resume(command) => command.run(context).await,
+            Self::Show(command) => command.run(context).await,
+            Self::Runs(command) => command.run(context).await,
+            Self::Undo(command) => command.run(context).await,
+            Self::Gui(command) => command.run(context).await,
+            Self::Mcp(command) => command.run(context).await,
+            Self::Trust(command) => command.run(context).await,
+        }
     }
-    std::process::ExitCode::from(2)
+}
+
+/// Runs crewhand with the arguments of the process.
+pub fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == keeper::NAME) {
+        keeper::serve();
+    }
+    let Arguments { command, globals } = Arguments::parse();
+    // Agents mostly wait, so a few threads serve any number of them.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    let runtime =
+        match tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build() {
+            Ok(runtime) => runtime,
+            Err(error) => {
+                output::progress(&format!("error: crewhand cannot start its threads: {error}."));
+                return ExitCode::FAILURE;
+            }
+        };
+    let work = async {
+        let context = Context::new(globals)?;
+        let exit = command.run(&context).await;
+        context.keeper.close().await;
+        exit
+    };
+    let exit = std::panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(work))).unwrap_or(Ok(1));
+    runtime.shutdown_background();
+    ExitCode::from(exit.unwrap_or_else(|problem| {
+        output::progress(&format!("error: {problem}"));
+        2
+    }))
 }

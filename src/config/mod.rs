@@ -1,4 +1,72 @@
-//! Settings.
+//! Settings in their layers, and the roles, prompts and scripts that users add by file.
 
+mod files;
 pub mod mcp;
 pub mod models;
+mod roles;
+mod settings;
+pub mod trust;
+
+pub use files::{Home, UserFile, front_matter, parse_yaml, read_text};
+pub use settings::Settings;
+
+use crate::protocol::{Overrides, Place, Problem, Prompts, Role};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use trust::Project;
+
+/// All that the user has set, read once.
+pub struct Config {
+    pub settings: Settings,
+    pub roles: BTreeMap<String, Arc<Role>>,
+    pub prompts: Prompts,
+    /// The files under the user's settings folder and the project's `.crewhand/`, by their path there.
+    pub files: BTreeMap<String, UserFile>,
+    /// The one line to show if the project has files that are not trusted.
+    pub skipped: Option<String>,
+}
+
+impl Config {
+    pub fn load(home: &Home, place: &Place, overrides: &Overrides) -> Result<Self, Problem> {
+        let project = Project::find(place, home);
+        let trusted = project.trusted(home, overrides.trusted.as_deref());
+        let skipped = trusted.is_none().then(|| project.skipped(overrides.config.is_some())).flatten();
+        let mut of_project = trusted.unwrap_or_default();
+
+        let own = match &overrides.config {
+            Some(path) => Some(UserFile::read(path)?),
+            None => of_project.remove(trust::SETTINGS),
+        };
+        let user = UserFile::read_if_there(&home.settings_file())?;
+        let mut settings = Settings::merge(user, of_project.remove(trust::MCP), own)?;
+        settings.apply(overrides);
+        settings.permissions.own =
+            [&home.config, &home.data].into_iter().chain(&overrides.config).cloned().collect();
+        settings.permissions.validate()?;
+
+        let mut files = BTreeMap::new();
+        for folder in ["agents", "prompts", "tools"] {
+            files::read_folder(&home.config, folder, &mut files)?;
+        }
+        let in_folder =
+            |(name, file): (String, UserFile)| Some((name.strip_prefix(".crewhand/")?.into(), file));
+        files.extend(of_project.into_iter().filter_map(in_folder));
+        Ok(Self {
+            roles: roles::load(&files, &settings)?,
+            prompts: prompts(&files)?,
+            settings,
+            files,
+            skipped,
+        })
+    }
+}
+
+fn prompts(files: &BTreeMap<String, UserFile>) -> Result<Prompts, Problem> {
+    let mut texts = BTreeMap::new();
+    for (name, file) in files {
+        if let Some(name) = name.strip_prefix("prompts/").filter(|name| Prompts::embedded(name).is_some()) {
+            texts.insert(name.into(), file.text()?);
+        }
+    }
+    Ok(Prompts(Arc::new(texts)))
+}

@@ -1,1 +1,116 @@
-//! The crew.
+//! A run, from its order to its result: the supervisor, the agents and what they are told.
+
+mod agent;
+mod briefing;
+mod context;
+mod finish;
+mod guides;
+mod limits;
+mod map;
+mod outcome;
+mod plan;
+mod report;
+mod start;
+mod summarize;
+mod supervisor;
+mod tree;
+mod workplace;
+
+pub use start::{Start, run};
+
+use crate::broker::Broker;
+use crate::config::Config;
+use crate::journal::{Agent, Journal};
+use crate::model::Gateway;
+use crate::process::Keeper;
+use crate::protocol::{About, Env, Event, Lost, Order, Role, Scope, Secrets, Status, TOP, ToolSpec};
+use crate::workspace::Workspace;
+use std::sync::Arc;
+use tokio_util::task::TaskTracker;
+
+/// What all the runs of a process share. Cheap to clone.
+#[derive(Clone)]
+pub struct Services {
+    pub config: Arc<Config>,
+    pub keeper: Keeper,
+    pub gateway: Gateway,
+    pub broker: Broker,
+    pub secrets: Secrets,
+    /// For child processes: it holds no model keys.
+    pub env: Env,
+}
+
+/// What the supervisor and the agents of one run share. Whatever changes is in the journal.
+struct Crew {
+    services: Services,
+    workspace: Workspace,
+    journal: Arc<Journal>,
+    order: Order,
+    top: Scope,
+    dispatch: Arc<ToolSpec>,
+    finish: Arc<ToolSpec>,
+    /// Set once the run has its baseline. Until then the top agent may ask its model, but not act.
+    ready: tokio::sync::OnceCell<()>,
+    /// Held by a merge or a check while it works on the user's tree.
+    tree: tokio::sync::Mutex<()>,
+    /// Work that even an interrupt waits for, as a merge.
+    unbroken: TaskTracker,
+}
+
+/// Why a run stops before its top agent has ended.
+#[derive(Clone, Debug, PartialEq)]
+struct Halt {
+    status: Status,
+    why: String,
+}
+
+/// Why an agent stops before it has ended.
+#[derive(Debug)]
+enum Stop {
+    Halt(Halt),
+    /// The supervisor restarts it from the journal.
+    Crash(String),
+}
+
+impl Stop {
+    fn halt(status: Status, why: impl ToString) -> Self {
+        Self::Halt(Halt { status, why: why.to_string() })
+    }
+}
+
+impl From<Lost> for Stop {
+    fn from(lost: Lost) -> Self {
+        Self::Crash(lost.to_string())
+    }
+}
+
+impl Crew {
+    fn agent<T>(&self, agent: &str, read: impl FnOnce(&Agent) -> T) -> T {
+        self.journal.ledger(|ledger| read(ledger.agents.get(agent).unwrap_or(&Agent::default())))
+    }
+
+    /// `None` for a subtask whose role was removed before the run was resumed.
+    fn role(&self, agent: &str) -> Option<Arc<Role>> {
+        if agent == TOP {
+            return Some(self.top.role.clone());
+        }
+        self.journal.ledger(|ledger| self.services.config.roles.get(&ledger.subtask(agent)?.role).cloned())
+    }
+
+    fn jobs(&self) -> usize {
+        self.order.jobs.unwrap_or(self.services.config.settings.limits.jobs.get())
+    }
+
+    fn max_steps(&self, role: &Role) -> u32 {
+        self.order.max_steps.unwrap_or(role.max_steps)
+    }
+
+    /// The roles that a subtask can have.
+    fn workers(&self) -> impl Iterator<Item = &Arc<Role>> {
+        self.services.config.roles.values().filter(|role| !role.has("dispatch"))
+    }
+}
+
+fn tell(scope: &Scope, about: About, text: String) {
+    scope.log(Event::Told { agent: scope.agent.to_string(), text, images: Vec::new(), about });
+}

@@ -1,1 +1,136 @@
-//! The journal.
+//! The journal of a run: events appended as JSON Lines, and the ledger that they fold into. Restart,
+//! resume and `show` all read the same fold.
+
+mod agent;
+mod ledger;
+pub mod store;
+
+pub use agent::*;
+pub use ledger::*;
+
+use crate::protocol::{Entry, Event, Live, Problem, Recorder, Secrets, fault, lock};
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+/// A display. It is called in the order of the journal, and must not call back into it.
+pub trait Observer: Send + Sync {
+    /// `line` is the entry as JSON. The ledger already includes it.
+    fn event(&self, entry: &Entry, line: &str, ledger: &Ledger);
+    fn live(&self, _agent: &str, _live: Live<'_>) {}
+}
+
+/// An open journal. While it lives, no other process can open it for writing.
+pub struct Journal {
+    pub id: String,
+    pub dir: PathBuf,
+    observer: Arc<dyn Observer>,
+    secrets: Secrets,
+    state: Mutex<State>,
+}
+
+struct State {
+    file: File,
+    ledger: Ledger,
+    /// Events that came before [`Journal::begin`].
+    early: Option<Vec<Event>>,
+    /// Why a write failed. Nothing is written after that, as it would follow a torn line.
+    broken: Option<String>,
+}
+
+impl Journal {
+    /// Makes the folder of a new run under `runs`.
+    pub fn create(runs: &Path, observer: Arc<dyn Observer>, secrets: &Secrets) -> Result<Arc<Self>, Problem> {
+        let (dir, file) = store::create(runs)?;
+        Ok(Self::new(dir, file, Ledger::default(), observer, secrets))
+    }
+
+    /// Opens a run to go on with it. A torn last line is cut off.
+    pub fn open(dir: &Path, observer: Arc<dyn Observer>, secrets: &Secrets) -> Result<Arc<Self>, Problem> {
+        let file = store::claim(dir)?;
+        let mut ledger = Ledger::default();
+        let whole = store::read(dir, |entry| ledger.apply(entry))?;
+        file.set_len(whole).map_err(|error| store::unusable(dir, &error))?;
+        Ok(Self::new(dir.into(), file, ledger, observer, secrets))
+    }
+
+    fn new(
+        dir: PathBuf,
+        file: File,
+        ledger: Ledger,
+        observer: Arc<dyn Observer>,
+        secrets: &Secrets,
+    ) -> Arc<Self> {
+        let state = Mutex::new(State { file, ledger, early: Some(Vec::new()), broken: None });
+        Arc::new(Self { id: store::id_of(&dir), dir, observer, secrets: secrets.clone(), state })
+    }
+
+    /// Writes the event that opens this sitting, and then those held back. Until now the run could
+    /// still be refused, leaving no trace.
+    pub fn begin(&self, first: Option<Event>) -> io::Result<()> {
+        let mut state = lock(&self.state);
+        let early = state.early.take().unwrap_or_default();
+        first.into_iter().chain(early).try_for_each(|event| self.append(&mut state, event))
+    }
+
+    pub fn ledger<T>(&self, read: impl FnOnce(&Ledger) -> T) -> T {
+        read(&lock(&self.state).ledger)
+    }
+
+    pub fn broken(&self) -> Option<String> {
+        lock(&self.state).broken.clone()
+    }
+
+    fn append(&self, state: &mut State, mut event: Event) -> io::Result<()> {
+        for text in event.texts() {
+            if let Cow::Owned(masked) = self.secrets.mask(text) {
+                *text = masked;
+            }
+        }
+        let at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+        let entry = Entry { event, at };
+        let line = serde_json::to_string(&entry).map(|line| line + "\n").map_err(io::Error::from);
+        if state.broken.is_none() {
+            let written = line.as_ref().map_err(ToString::to_string).and_then(|line| {
+                fault::pass("journal");
+                state.file.write_all(line.as_bytes()).map_err(|error| error.to_string())
+            });
+            state.broken = written
+                .err()
+                .map(|why| format!("Cannot write the journal in {}: {why}.", self.dir.display()));
+        }
+        // Even a run whose disk is full must be able to say how it ended.
+        if state.broken.is_none() || matches!(entry.event, Event::Result(_)) {
+            state.ledger.apply(&entry);
+            self.observer.event(&entry, line?.trim_end(), &state.ledger);
+        }
+        state.broken.clone().map_or(Ok(()), |why| Err(io::Error::other(why)))
+    }
+}
+
+impl Recorder for Journal {
+    fn record(&self, event: Event) -> io::Result<()> {
+        let mut state = lock(&self.state);
+        match &mut state.early {
+            Some(early) => early.push(event),
+            None => self.append(&mut state, event)?,
+        }
+        Ok(())
+    }
+
+    fn live(&self, agent: &str, live: Live<'_>) {
+        self.observer.live(agent, live);
+    }
+}
+
+impl Drop for Journal {
+    /// A run that never began leaves no folder.
+    fn drop(&mut self) {
+        if lock(&self.state).file.metadata().is_ok_and(|file| file.len() == 0) {
+            drop(std::fs::remove_dir_all(&self.dir));
+        }
+    }
+}

@@ -144,8 +144,10 @@ impl Event {
     /// The free text in an event, where a secret could stand.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::RunStarted { order, .. } => vec![&mut order.task],
-            Self::Resumed { order, message } => message.iter_mut().chain([&mut order.task]).collect(),
+            Self::RunStarted { order, .. } => order.checks.iter_mut().chain([&mut order.task]).collect(),
+            Self::Resumed { order, message } => {
+                message.iter_mut().chain(&mut order.checks).chain([&mut order.task]).collect()
+            }
             Self::Told { text, .. } | Self::Warning { text } | Self::Note { text, .. } => vec![text],
             Self::CallStarted { headline, .. } => vec![headline],
             Self::CallRefused { headline, why, .. } => vec![headline, why],

@@ -49,3 +49,9 @@ pub struct Subtask {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
 }
+
+/// Whether a name is fit for a subtask or a role, and so for a file, a ref and a header.
+pub fn is_id(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}

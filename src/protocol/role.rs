@@ -1,15 +1,11 @@
 //! A role: the data that makes the one agent loop a planner, a coder or anything else.
 
 use super::text::wildcard;
-use serde::Deserialize;
 
 /// The front matter of `agents/<name>.md`, with the file's name and body.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug)]
 pub struct Role {
-    #[serde(skip)]
     pub name: String,
-    #[serde(skip)]
     pub instructions: String,
     /// What a planner is told of this role.
     pub description: String,

@@ -27,6 +27,11 @@ pub trait Tool: Send + Sync {
         true
     }
 
+    /// Tools with a higher priority come earlier in a request.
+    fn priority(&self) -> i32 {
+        0
+    }
+
     /// What the call would do, for the broker to judge. It changes nothing.
     fn intent<'a>(
         &'a self,
@@ -159,6 +164,9 @@ pub enum ToolError {
     /// A person: the agent ends as `blocked`.
     #[error("{0}")]
     Blocked(String),
+    /// A person, before anything else is done: the whole run stops as `blocked`.
+    #[error("{0}")]
+    Alarm(String),
     /// The supervisor, which restarts the agent.
     #[error(transparent)]
     Lost(#[from] Lost),

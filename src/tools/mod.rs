@@ -1,3 +1,43 @@
-//! The tools.
+//! The built-in tools for files and commands.
 
+mod change;
+mod edit;
+mod paths;
+mod read;
+mod search;
 pub mod shell;
+
+pub use change::complete;
+pub use read::picture;
+pub use search::walker;
+
+use crate::protocol::{Problem, Prompts, Scope, Tool, Toolbox};
+use futures::future::BoxFuture;
+use std::sync::Arc;
+
+/// `read`, `search`, `edit` and `write`.
+pub struct Files(Vec<Arc<dyn Tool>>);
+
+impl Files {
+    pub fn new(prompts: &Prompts) -> Result<Self, Problem> {
+        Ok(Self(vec![
+            Arc::new(read::Read(prompts.tool("read")?)),
+            Arc::new(search::Search(prompts.tool("search")?)),
+            Arc::new(change::Changes { spec: prompts.tool("edit")?, plan: change::plan_edit }),
+            Arc::new(change::Changes { spec: prompts.tool("write")?, plan: change::plan_write }),
+        ]))
+    }
+}
+
+impl Toolbox for Files {
+    fn tools<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Vec<Arc<dyn Tool>>> {
+        Box::pin(async { self.0.iter().filter(|tool| scope.role.has(&tool.spec().name)).cloned().collect() })
+    }
+}
+
+/// Runs slow file work off the threads that serve the actors.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error.to_string())))
+}

@@ -1,0 +1,190 @@
+//! Putting crewhand together for a command.
+
+use super::flags::Globals;
+use super::output;
+use crate::broker::{Broker, permit::Permits};
+use crate::config::{Config, Home, trust::Project};
+use crate::crew::Services;
+use crate::journal::{Journal, Ledger, Observer, store};
+use crate::mcp::Servers;
+use crate::model::{Gateway, Setup};
+use crate::process::Keeper;
+use crate::protocol::{Ended, inherit};
+use crate::protocol::{Entry, Env, Event, Overrides, Problem, Role, Scope, Secrets, Toolbox, fault};
+use crate::tools::{Files, shell::Shell};
+use crate::workspace::Workspace;
+use etcetera::BaseStrategy;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// What every command starts with. Nothing in it needed the settings.
+pub struct Context {
+    pub globals: Globals,
+    /// The whole environment, model keys included.
+    pub env: Env,
+    pub home: Home,
+    pub folder: PathBuf,
+    pub keeper: Keeper,
+    pub secrets: Secrets,
+}
+
+/// crewhand with the user's settings, for one tree.
+pub struct App {
+    pub workspace: Workspace,
+    pub services: Services,
+    pub servers: Arc<Servers>,
+    /// The flags, with what `--trust` accepted.
+    pub overrides: Overrides,
+}
+
+impl Context {
+    pub fn new(globals: Globals) -> Result<Self, Problem> {
+        let (env, secrets): (Env, Secrets) = (std::env::vars_os().collect(), Secrets::default());
+        output::start_logging(globals.verbose, &env, &secrets);
+        fault::arm(env.get("CREWHAND_FAULT").unwrap_or_default());
+        let home = home(&env)?;
+        let start = globals.folder.as_deref().unwrap_or(Path::new("."));
+        let folder =
+            std::env::set_current_dir(start).and_then(|()| std::env::current_dir()).map_err(|error| {
+                Problem::new(
+                    format!("Cannot work in {}: {error}.", start.display()),
+                    "Name an existing folder with -C.",
+                )
+            })?;
+        // /proc/self/exe still works after the file was replaced by an upgrade.
+        let executable = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
+        let executable = executable
+            .or_else(|| std::env::current_exe().ok())
+            .or_else(|| std::env::args_os().next().map(Into::into));
+        Ok(Self { globals, env, home, folder, keeper: Keeper::new(executable.unwrap_or_default()), secrets })
+    }
+
+    pub async fn workspace(&self, folder: &Path) -> Result<Workspace, Problem> {
+        Workspace::open(&self.keeper, &self.env, folder, &self.home.data).await
+    }
+
+    /// The folder of the run with this id, or of this folder's latest.
+    pub fn find_run(&self, id: Option<&str>) -> Result<PathBuf, Problem> {
+        store::find(&self.home.runs(), id, &self.folder)
+    }
+
+    /// A command that an agent ran must not widen what its run may do.
+    pub fn refuse_under_a_run(&self, what: &str) -> Result<(), Problem> {
+        match self.env.get("CREWHAND_RUN") {
+            Some(_) => Err(Problem::new(
+                format!("{what} is refused inside a crewhand run."),
+                "Run it yourself, in your own terminal.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// crewhand for the working folder.
+    pub async fn app(&self) -> Result<App, Problem> {
+        self.app_with(&self.folder, Overrides::default(), |_| Ok(())).await
+    }
+
+    /// crewhand for `folder`, with the flags laid over `earlier`. `adjust` may change the settings first.
+    pub async fn app_with(
+        &self,
+        folder: &Path,
+        earlier: Overrides,
+        adjust: impl FnOnce(&mut Config) -> Result<(), Problem>,
+    ) -> Result<App, Problem> {
+        let workspace = self.workspace(folder).await?;
+        let mut overrides = self.globals.over(earlier);
+        if self.globals.trust {
+            self.refuse_under_a_run("--trust")?;
+            overrides.trusted = Some(Project::find(workspace.place(), &self.home).digest()?);
+        }
+        let mut config = Config::load(&self.home, workspace.place(), &overrides)?;
+        config.skipped.iter().for_each(|line| output::progress(line));
+        inherit(&self.env, &mut config.settings.permissions, &mut config.settings.gui);
+        adjust(&mut config)?;
+
+        let (keeper, prompts, data) = (&self.keeper, &config.prompts, &self.home.data);
+        let gateway = Gateway::new(Setup {
+            models: config.settings.models.clone(),
+            overrides: overrides.clone(),
+            env: self.env.clone(),
+            cache_dir: data.join("cache"),
+            keeper: keeper.clone(),
+            secrets: self.secrets.clone(),
+        })?;
+        let servers = Arc::new(Servers::new(
+            config.settings.mcp_servers.clone(),
+            keeper.clone(),
+            prompts,
+            &self.env,
+            data,
+        )?);
+        let toolboxes: Vec<Arc<dyn Toolbox>> = vec![
+            Arc::new(Files::new(prompts)?),
+            Arc::new(Shell::new(keeper.clone(), prompts)?),
+            servers.clone(),
+        ];
+        let broker = Broker::new(toolboxes, Permits::new(self.home.config.join("allowed.jsonl"))?);
+        let env = gateway.key_variables().iter().fold(self.env.clone(), Env::without);
+        let (config, keeper, secrets) = (Arc::new(config), keeper.clone(), self.secrets.clone());
+        Ok(App {
+            workspace,
+            servers,
+            overrides,
+            services: Services { config, keeper, gateway, broker, secrets, env },
+        })
+    }
+}
+
+impl App {
+    /// Gives `work` a scope for calls that the user typed, as `scope.run.broker.call(&scope, tool, arguments)`.
+    /// Its journal is temporary, and all that the calls started ends with it.
+    pub async fn with_typed_calls<T>(
+        &self,
+        context: &Context,
+        work: impl AsyncFnOnce(Scope) -> T,
+    ) -> Result<T, Problem> {
+        let folder = tempfile::tempdir().map_err(|error| {
+            Problem::new(
+                format!("Cannot make a temporary folder: {error}."),
+                "Set TMPDIR to a folder that you can write.",
+            )
+        })?;
+        let journal = Journal::create(folder.path(), Arc::new(Notes), &context.secrets)?;
+        let under_a_run = context.env.get("CREWHAND_RUN").is_some();
+        let person = super::question::Terminal::new(Arc::new(|_| {}))
+            .filter(|_| !context.globals.no_input && !under_a_run);
+        let person = person.map(|person| Arc::new(person) as _);
+        let scope = self.services.scope(&self.workspace, &journal, Arc::new(Role::caller("user")), person);
+        drop(journal.begin(None));
+        let scope = Scope { typed: !under_a_run, ..scope };
+        let result = work(scope.clone()).await;
+        self.services.broker.release(&scope, Ended::Run).await;
+        self.services.broker.close().await;
+        Ok(result)
+    }
+}
+
+/// Shows warnings and notes, and nothing else.
+pub struct Notes;
+
+impl Observer for Notes {
+    fn event(&self, entry: &Entry, _: &str, _: &Ledger) {
+        if let Event::Warning { text } | Event::Note { text, .. } = &entry.event {
+            output::progress(text);
+        }
+    }
+}
+
+fn home(env: &Env) -> Result<Home, Problem> {
+    let lost = |error: &dyn std::fmt::Display| {
+        Problem::new(format!("Cannot find a home folder: {error}."), "Set CREWHAND_HOME.")
+    };
+    if let Some(folder) = env.get("CREWHAND_HOME") {
+        let folder = std::fs::canonicalize(folder)
+            .or_else(|_| std::path::absolute(folder))
+            .map_err(|error| lost(&error))?;
+        return Ok(Home { config: folder.clone(), data: folder });
+    }
+    let usual = etcetera::choose_base_strategy().map_err(|error| lost(&error))?;
+    Ok(Home { config: usual.config_dir().join("crewhand"), data: usual.data_dir().join("crewhand") })
+}

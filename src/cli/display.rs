@@ -1,0 +1,240 @@
+//! A run on standard error: a live line for each agent on a terminal, plain lines in a log, and a
+//! short report at the end.
+
+use super::output;
+use crate::journal::{Ledger, Observer};
+use crate::protocol::text::{count, inert, one_line, tail};
+use crate::protocol::{Entry, Event, Live, RunResult, Status, Usage, lock};
+use console::{Style, style};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use std::collections::HashMap;
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+const FILES_SHOWN: usize = 20;
+
+pub struct Display {
+    json: bool,
+    started: Instant,
+    /// `None` in a log.
+    live: Option<MultiProgress>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each working agent's line, and the end of the text that it is streaming.
+    lines: HashMap<String, (ProgressBar, String)>,
+    /// What waits while a question is on the screen.
+    held: Option<Vec<String>>,
+}
+
+impl Display {
+    pub fn new(json: bool) -> Arc<Self> {
+        // JSON on the same terminal would tear the live lines.
+        let live = Some(MultiProgress::new())
+            .filter(|live| !(live.is_hidden() || json && std::io::stdout().is_terminal()));
+        Arc::new(Self { json, started: Instant::now(), live, state: Mutex::default() })
+    }
+
+    /// Stands back while a question is asked.
+    pub fn pause(&self, paused: bool) {
+        let mut state = lock(&self.state);
+        if let Some(live) = &self.live {
+            drop(live.clear());
+            live.set_draw_target(if paused {
+                ProgressDrawTarget::hidden()
+            } else {
+                ProgressDrawTarget::stderr()
+            });
+        }
+        for line in std::mem::replace(&mut state.held, paused.then(Vec::new)).unwrap_or_default() {
+            self.print(&mut state, line);
+        }
+    }
+
+    fn print(&self, state: &mut State, line: String) {
+        match (&mut state.held, &self.live) {
+            (Some(held), _) => held.push(line),
+            (None, Some(live)) => live.suspend(|| output::styled(&line)),
+            (None, None) => output::styled(&line),
+        }
+    }
+
+    fn set_doing(&self, state: &mut State, agent: &str, ledger: &Ledger, doing: &str) {
+        let Some(live) = &self.live else { return };
+        let (line, streamed) = state.lines.entry(agent.into()).or_insert_with(|| {
+            let look = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {wide_msg:.dim}");
+            let line = live
+                .add(ProgressBar::new_spinner().with_style(look.unwrap_or(ProgressStyle::default_spinner())));
+            line.enable_steady_tick(Duration::from_millis(100));
+            (line, String::new())
+        });
+        streamed.clear();
+        line.set_prefix(format!(
+            "{} · step {}",
+            ledger.name(agent),
+            ledger.agents.get(agent).map_or(0, |agent| agent.steps)
+        ));
+        line.set_message(short(doing, 300));
+    }
+}
+
+impl Observer for Display {
+    fn event(&self, entry: &Entry, line: &str, ledger: &Ledger) {
+        if self.json {
+            output::json(line);
+        }
+        let state = &mut *lock(&self.state);
+        match &entry.event {
+            Event::AgentStarted { agent, .. } | Event::CallEnded { agent, .. } => {
+                self.set_doing(state, agent, ledger, "thinking")
+            }
+            Event::CallStarted { agent, tool, headline, .. } => {
+                self.set_doing(state, agent, ledger, &format!("{tool} {headline}"))
+            }
+            Event::Dispatched { .. } => {
+                self.set_doing(state, crate::protocol::TOP, ledger, "waiting for the crew")
+            }
+            Event::AgentEnded { agent, .. } => {
+                drop(state.lines.remove(agent).map(|(line, _)| line.finish_and_clear()))
+            }
+            Event::Result(result) => {
+                state.lines.drain().for_each(|(_, (line, _))| line.finish_and_clear());
+                for line in state.held.take().unwrap_or_default() {
+                    self.print(state, line);
+                }
+                // Standard output carries the summary too, but in a log it may go elsewhere.
+                let why = result.status != Status::Success && (self.json || !std::io::stdout().is_terminal());
+                self.print(state, format!("\n{}", report(result, ledger, self.started.elapsed(), why)));
+            }
+            _ => {}
+        }
+        if let Some((agent, text, look)) = describe(&entry.event, ledger) {
+            let name = style(format!("[{}]", ledger.name(agent))).for_stderr().bold();
+            self.print(state, format!("{name} {}", look.for_stderr().apply_to(inert(&text))));
+        }
+    }
+
+    fn live(&self, agent: &str, live: Live<'_>) {
+        let mut state = lock(&self.state);
+        let Some((line, streamed)) = state.lines.get_mut(agent) else { return };
+        *streamed = match live {
+            Live::Progress(text) => format!("{text}\n"),
+            Live::Reply(text) | Live::Output(text) => {
+                tail(&format!("{streamed}{}", tail(text, 400)), 400).into()
+            }
+        };
+        let last = streamed.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+        line.set_message(short(&tail(&console::strip_ansi_codes(last), 120), 300));
+    }
+}
+
+fn short(text: &str, bytes: usize) -> String {
+    inert(&one_line(text, bytes)).into()
+}
+
+/// The line that an event gets, if any: whose it is, what it says and how it looks.
+pub fn describe<'a>(event: &'a Event, ledger: &Ledger) -> Option<(&'a str, String, Style)> {
+    let (top, plain, bad) = (crate::protocol::TOP, Style::new(), Style::new().yellow());
+    Some(match event {
+        Event::Resumed { .. } => (top, "resumed".into(), plain),
+        Event::Dispatched { subtasks, .. } => {
+            let ids: Vec<String> =
+                subtasks.iter().map(|subtask| format!("{} ({})", subtask.id, subtask.role)).collect();
+            (top, format!("dispatch {}", one_line(&ids.join(", "), 400)), plain.cyan())
+        }
+        Event::AgentStarted { agent, .. } => {
+            (agent, format!("starts: {}", one_line(&ledger.subtask(agent)?.brief, 120)), plain.cyan())
+        }
+        Event::CallStarted { agent, tool, headline, .. } => {
+            (agent, format!("{tool} {}", one_line(headline, 160)), plain)
+        }
+        Event::CallEnded { agent, tool, output, .. } if output.failed => {
+            (agent, format!("{} failed: {}", one_line(tool, 64), one_line(&output.text, 240)), bad)
+        }
+        Event::Checked { agent, check } => {
+            let look = if check.exit_code == 0 { plain.green() } else { plain.red() };
+            (agent, format!("check `{}` exited {}", one_line(&check.command, 160), check.exit_code), look)
+        }
+        Event::Merged { agent, conflicts } if conflicts.is_empty() => (agent, "merged".into(), plain),
+        Event::Merged { agent, conflicts } => {
+            (agent, format!("conflict in {}", one_line(&conflicts.join(", "), 200)), bad)
+        }
+        Event::Compacted { agent, .. } => (agent, "compacted its history".into(), plain.dim()),
+        Event::AgentCrashed { agent, cause } => {
+            (agent, format!("crashed: {}", one_line(cause, 300)), plain.red())
+        }
+        Event::AgentEnded { agent, ending } if agent != top => {
+            (agent, format!("{}: {}", ending.status, one_line(&ending.summary, 160)), look_of(ending.status))
+        }
+        Event::Warning { text } => (top, format!("warning: {}", one_line(text, 2_000)), bad),
+        Event::Note { agent, text } => (agent, one_line(text, 2_000), plain.dim()),
+        _ => return None,
+    })
+}
+
+fn look_of(status: Status) -> Style {
+    if status == Status::Success { Style::new().green() } else { Style::new().red() }
+}
+
+/// What was done, files changed, checks, tokens and time. `why` adds the summary.
+pub fn report(result: &RunResult, ledger: &Ledger, time: Duration, why: bool) -> String {
+    let verdict = match (result.status, result.verified) {
+        (Status::Success, true) if result.checks.is_empty() => "success, verified by a tester".into(),
+        (Status::Success, true) => "success, verified".into(),
+        (Status::Success, false) if ledger.acted => {
+            "success, but not verified: nothing checked the final tree (see --check)".into()
+        }
+        (Status::Success, false) => "success, not verified".into(),
+        (status, _) => status.to_string(),
+    };
+    let mut rows: Vec<(&str, String)> = Vec::new();
+    rows.extend(why.then(|| ("why", one_line(&result.summary, 1_000))));
+    rows.extend(
+        result
+            .subtasks
+            .iter()
+            .map(|subtask| ("subtask", format!("{} ({}): {}", subtask.id, subtask.role, subtask.status))),
+    );
+    let more = result.changed_files.len().saturating_sub(FILES_SHOWN);
+    let files = result
+        .changed_files
+        .iter()
+        .take(FILES_SHOWN)
+        .cloned()
+        .chain((more > 0).then(|| format!("and {more} more")));
+    rows.push((
+        "changed",
+        Some(files.collect::<Vec<_>>().join(", "))
+            .filter(|files| !files.is_empty())
+            .unwrap_or("no files".into()),
+    ));
+    rows.extend(
+        result
+            .checks
+            .iter()
+            .map(|check| ("check", format!("`{}` exited {}", check.command, check.exit_code))),
+    );
+    rows.extend(result.warnings.iter().map(|warning| ("warning", warning.clone())));
+    rows.push(("used", format!("{}, {:.1} s", usage(&result.usage), time.as_secs_f64())));
+    let next = if result.status == Status::Success { "show" } else { "resume" };
+    rows.push(("next", format!("crewhand {next} {}", result.run)));
+    let row = |(name, text): &(&str, String)| {
+        format!("\n  {} {}", style(format!("{name:8}")).for_stderr().dim(), short(text, 2_000))
+    };
+    format!(
+        "{}{}",
+        look_of(result.status).bold().for_stderr().apply_to(verdict),
+        rows.iter().map(row).collect::<String>()
+    )
+}
+
+fn usage(usage: &Usage) -> String {
+    let cached =
+        if usage.cached_tokens > 0 { format!(" ({} cached)", usage.cached_tokens) } else { String::new() };
+    let cost = usage.cost.map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
+    let calls = count(usage.model_calls, "model call");
+    format!("{calls}, {} tokens in{cached}, {} out{cost}", usage.input_tokens, usage.output_tokens)
+}

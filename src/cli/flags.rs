@@ -1,0 +1,135 @@
+//! The flags that several commands share.
+
+use crate::protocol::text::duration;
+use crate::protocol::{DesktopChoice, Mode, Order, Overrides};
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "On any command")]
+pub struct Globals {
+    /// Work as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub folder: Option<PathBuf>,
+    /// Settings to use in place of the project's crewhand.yaml
+    #[arg(long, value_name = "FILE", global = true)]
+    pub config: Option<PathBuf>,
+    /// Trust this project's settings, servers, scripts and roles for this command
+    #[arg(long, global = true)]
+    pub trust: bool,
+    /// An entry of `models`, or else the name of the default model
+    #[arg(long, value_name = "NAME", global = true)]
+    pub model: Option<String>,
+    /// The endpoint of the default model
+    #[arg(long, value_name = "URL", global = true)]
+    pub base_url: Option<String>,
+    /// Never ask: refuse whatever needs an answer
+    #[arg(long, global = true)]
+    pub no_input: bool,
+    /// What agents may do without asking [default: ask]
+    #[arg(long, value_name = "MODE", global = true, ignore_case = true)]
+    pub permissions: Option<Mode>,
+    /// Where applications are operated [default: current if there is a display, else private]
+    #[arg(long, global = true, ignore_case = true)]
+    pub desktop: Option<DesktopChoice>,
+    /// An application that agents may use on your desktop (repeatable)
+    #[arg(long = "allow-app", value_name = "NAME", global = true)]
+    pub allow_apps: Vec<String>,
+    /// Log what crewhand does; twice for its libraries too. RUST_LOG overrides it
+    #[arg(short, long, action = clap::ArgAction::Count, global = true)]
+    pub verbose: u8,
+}
+
+impl Globals {
+    /// `earlier` with whatever was given now.
+    pub fn over(&self, earlier: Overrides) -> Overrides {
+        let config = self.config.as_ref().map(|path| std::path::absolute(path).unwrap_or(path.clone()));
+        Overrides {
+            config: config.or(earlier.config),
+            model: self.model.clone().or(earlier.model),
+            base_url: self.base_url.clone().or(earlier.base_url),
+            permissions: self.permissions.or(earlier.permissions),
+            desktop: self.desktop.or(earlier.desktop),
+            allow_apps: given_or(&self.allow_apps, earlier.allow_apps),
+            ..earlier
+        }
+    }
+}
+
+/// The flags of `run` and `resume`.
+#[derive(clap::Args)]
+pub struct RunFlags {
+    /// The role that is given the task; `coder` skips the planner [default: planner]
+    #[arg(long, value_name = "ROLE")]
+    pub agent: Option<String>,
+    /// A command that must exit 0 when the crew has finished (repeatable)
+    #[arg(long = "check", value_name = "CMD", value_parser = not_blank)]
+    pub checks: Vec<String>,
+    /// Fail the run if such a file changes (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = not_blank)]
+    pub protect: Vec<String>,
+    /// A picture that every agent is shown (repeatable)
+    #[arg(long = "image", value_name = "FILE")]
+    pub images: Vec<PathBuf>,
+    /// Print events as JSON Lines; the last is the result
+    #[arg(long)]
+    pub json: bool,
+    /// Subtasks at once [default: 4]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Model replies for each agent [default: coder 100, others 50]
+    #[arg(long, value_name = "N")]
+    pub max_steps: Option<NonZeroU32>,
+    /// Tokens in and out for the run
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<NonZeroU64>,
+    /// US dollars for the run
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub max_cost: Option<f64>,
+    /// Time for the run, like 30m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// Wait this long for a model that is down or out of quota, like 8h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub wait_for_model: Option<Duration>,
+    /// Keep the model's replies, and reuse them for identical requests
+    #[arg(long)]
+    pub cache: bool,
+}
+
+impl RunFlags {
+    /// `earlier` with whatever was given now.
+    pub fn over(&self, earlier: Order) -> Order {
+        let (wait_for_model, cache) =
+            (self.wait_for_model.or(earlier.overrides.wait_for_model), self.cache || earlier.overrides.cache);
+        Order {
+            agent: self.agent.clone().unwrap_or(earlier.agent),
+            checks: given_or(&self.checks, earlier.checks),
+            protect: given_or(&self.protect, earlier.protect),
+            jobs: self.jobs.map(Into::into).or(earlier.jobs),
+            max_steps: self.max_steps.map(Into::into).or(earlier.max_steps),
+            max_tokens: self.max_tokens.map(Into::into).or(earlier.max_tokens),
+            max_cost: self.max_cost.or(earlier.max_cost),
+            timeout: self.timeout.or(earlier.timeout),
+            overrides: Overrides { wait_for_model, cache, ..earlier.overrides },
+            ..earlier
+        }
+    }
+}
+
+fn given_or(given: &[String], earlier: Vec<String>) -> Vec<String> {
+    if given.is_empty() { earlier } else { given.into() }
+}
+
+/// An unset variable in a script must not turn into a check that always passes.
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.into()) }
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse().ok();
+    amount
+        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
+        .ok_or("give an amount above 0, like 2.50")
+}

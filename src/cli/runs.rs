@@ -1,0 +1,71 @@
+//! `crewhand runs`: listing runs, and pruning old ones.
+
+use super::app::Context;
+use super::{Exit, output};
+use crate::journal::store;
+use crate::protocol::Problem;
+use crate::protocol::text::{count, duration, one_line};
+use std::path::Path;
+use std::time::Duration;
+
+/// List runs, newest first, or delete old ones
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand runs --prune 30d")]
+pub struct Runs {
+    /// Print one JSON object for each run
+    #[arg(long, conflicts_with = "prune")]
+    json: bool,
+    /// Delete the runs last active over this long ago, with their refs and worktrees
+    #[arg(long, value_name = "AGE", value_parser = duration)]
+    prune: Option<Duration>,
+}
+
+impl Runs {
+    pub async fn run(self, context: &Context) -> Exit {
+        let runs = store::list(&context.home.runs());
+        if let Some(age) = self.prune {
+            let is_old = |dir: &&std::path::PathBuf| {
+                store::last_active(dir).and_then(|time| time.elapsed().ok()) > Some(age)
+            };
+            let (mut pruned, mut kept) = (0, 0);
+            for dir in runs.iter().filter(is_old).filter(|dir| !store::is_running(dir)) {
+                match prune(context, dir).await {
+                    Ok(()) => pruned += 1,
+                    Err(problem) => {
+                        kept += 1;
+                        output::progress(&format!("Kept {}. {problem}", store::id_of(dir)));
+                    }
+                }
+            }
+            output::answer(&format!("Deleted {}.", count(pruned, "run")));
+            return Ok(u8::from(kept > 0));
+        }
+        if runs.is_empty() {
+            output::progress("There are no runs yet. Start one with `crewhand run TASK`.");
+        }
+        for run in runs.iter().map(|dir| store::summary(dir)) {
+            if self.json {
+                output::json(&serde_json::to_string(&run).unwrap_or_default());
+            } else {
+                output::answer(&format!(
+                    "{}  {:11}  {}  {}",
+                    run.run,
+                    run.status,
+                    run.folder.display(),
+                    one_line(&run.task, 60)
+                ));
+            }
+        }
+        Ok(0)
+    }
+}
+
+async fn prune(context: &Context, dir: &Path) -> Result<(), Problem> {
+    let _claimed = store::claim(dir)?;
+    let failed =
+        |error: &dyn std::fmt::Display| Problem::new(error.to_string(), "Put that right, and prune again.");
+    if let Some(folder) = store::folder_of(dir).filter(|folder| folder.is_dir()) {
+        context.workspace(&folder).await?.forget(&store::id_of(dir)).await.map_err(|error| failed(&error))?;
+    }
+    std::fs::remove_dir_all(dir).map_err(|error| failed(&error))
+}

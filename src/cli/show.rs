@@ -1,0 +1,122 @@
+//! `crewhand show`: a run's audit log, its events or its patch.
+
+use super::app::Context;
+use super::{Exit, display, output};
+use crate::journal::{Ledger, store};
+use crate::protocol::text::{clip, one_line, tail};
+use crate::protocol::{Entry, Event, Problem, TOP};
+use std::io::IsTerminal;
+use std::path::Path;
+use std::time::Duration;
+
+/// Show what a run did: every call, who made it, what allowed it and what came of it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand show --diff > change.patch")]
+pub struct Show {
+    /// The run's id, or a part of it [default: this folder's latest]
+    run: Option<String>,
+    /// Print the run's changes as a patch
+    #[arg(long, conflicts_with = "json")]
+    diff: bool,
+    /// Print the run's events as JSON Lines
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub async fn run(self, context: &Context) -> Exit {
+        let dir = context.find_run(self.run.as_deref())?;
+        if self.diff {
+            diff(context, &store::ledger(&dir)?).await?;
+        } else if self.json {
+            store::read(&dir, |entry| output::json(&serde_json::to_string(entry).unwrap_or_default()))?;
+        } else {
+            audit(&dir)?;
+        }
+        Ok(0)
+    }
+}
+
+async fn diff(context: &Context, ledger: &Ledger) -> Result<(), Problem> {
+    let Some(baseline) = &ledger.baseline else { return Ok(()) };
+    let workspace = context.workspace(&ledger.folder).await?;
+    let patch = async {
+        let outcome = match &ledger.outcome {
+            Some(outcome) => outcome.clone(),
+            None => workspace.snapshot(workspace.place()).await?,
+        };
+        workspace.patch(baseline, &outcome).await
+    };
+    let patch = patch.await.map_err(|error| {
+        Problem::new(format!("No patch can be made. {error}"), "`crewhand show` lists the run's calls.")
+    })?;
+    if std::io::stdout().is_terminal() {
+        output::answer(String::from_utf8_lossy(&patch).trim_end())
+    } else {
+        output::bytes(&patch)
+    }
+    Ok(())
+}
+
+fn audit(dir: &Path) -> Result<(), Problem> {
+    let mut ledger = Ledger::default();
+    store::read(dir, |entry| {
+        ledger.apply(entry);
+        let time = Duration::from_millis(entry.at.saturating_sub(ledger.started_at));
+        if let Event::Result(result) = &entry.event {
+            let report = display::report(result, &ledger, time, false);
+            output::answer(&format!("\n{}\n\n{}\n", console::strip_ansi_codes(&report), result.summary));
+        } else if let Some((agent, text)) = line(entry, &ledger) {
+            // Indented, so that no text of a model or a tool can pass for a line of the log.
+            let text = text.trim_end().replace('\n', "\n            | ");
+            output::answer(&format!("{:>7.1} s [{}] {text}", time.as_secs_f64(), ledger.name(agent)));
+        }
+    })?;
+    if ledger.result.is_none() {
+        output::answer(if store::is_running(dir) {
+            "\nStill running."
+        } else {
+            "\nCut off before its end. `crewhand resume` goes on with it."
+        });
+    }
+    Ok(())
+}
+
+fn line<'a>(entry: &'a Entry, ledger: &Ledger) -> Option<(&'a str, String)> {
+    let excerpt = |text: &str| {
+        if text.len() > 600 { format!("{}\n{}", clip(text, 300), tail(text, 300)) } else { text.into() }
+    };
+    Some(match &entry.event {
+        Event::RunStarted { run, folder, order, .. } => {
+            (TOP, format!("run {run} in {}\n{}", folder.display(), order.task))
+        }
+        Event::Resumed { message, .. } => {
+            (TOP, format!("resumed\n{}", message.as_deref().unwrap_or_default()))
+        }
+        Event::AgentStarted { agent, role, .. } => {
+            (agent, format!("starts as {role}\n{}", ledger.subtask(agent)?.brief))
+        }
+        Event::Replied { agent, reply } if !reply.text.trim().is_empty() => {
+            (agent, format!("says\n{}", excerpt(reply.text.trim())))
+        }
+        Event::CallStarted { agent, tool, headline, allowed_by, .. } => {
+            (agent, format!("{tool} {headline}\nallowed by {allowed_by}"))
+        }
+        Event::CallRefused { agent, tool, headline, why, .. } => {
+            (agent, format!("refused: {tool} {headline}\n{why}"))
+        }
+        Event::CallEnded { agent, tool, output, .. } => {
+            let how = if output.failed { "failed" } else { "gave" };
+            (agent, format!("{} {how}\n{}", one_line(tool, 64), excerpt(&output.text)))
+        }
+        Event::Checked { agent, check } => (
+            agent,
+            format!("check `{}` exited {}\n{}", check.command, check.exit_code, excerpt(&check.output)),
+        ),
+        Event::AgentEnded { agent, ending } if agent != TOP => {
+            (agent, format!("{}\n{}", ending.status, ending.summary))
+        }
+        Event::Undone => (TOP, "undone".into()),
+        event => display::describe(event, ledger).map(|(agent, text, _)| (agent, text))?,
+    })
+}

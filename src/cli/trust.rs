@@ -1,0 +1,33 @@
+//! `crewhand trust`.
+
+use super::app::Context;
+use super::{Exit, output};
+use crate::config::trust::Project;
+
+/// Trust this project's crewhand.yaml, .mcp.json and .crewhand/ as they are now
+#[derive(clap::Args)]
+#[command(after_help = "They can start programs, loosen permissions and name endpoints, so read them first.")]
+pub struct Trust {}
+
+impl Trust {
+    pub async fn run(self, context: &Context) -> Exit {
+        context.refuse_under_a_run("`crewhand trust`")?;
+        let project = Project::find(context.workspace(&context.folder).await?.place(), &context.home);
+        let names: Vec<&str> =
+            project.files.as_ref().map_err(Clone::clone)?.keys().map(String::as_str).collect();
+        if names.is_empty() {
+            output::answer(&format!(
+                "{} has no crewhand.yaml, .mcp.json or .crewhand/ to trust.",
+                project.folder.display()
+            ));
+        } else {
+            project.trust(&context.home)?;
+            output::answer(&format!(
+                "Trusted in {}, until they change: {}.",
+                project.folder.display(),
+                names.join(", ")
+            ));
+        }
+        Ok(0)
+    }
+}

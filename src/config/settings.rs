@@ -1,0 +1,165 @@
+//! The settings files, and how their layers add up.
+
+use super::{UserFile, mcp, models, parse_yaml};
+use crate::protocol::{FORMAT_VERSION, Gui, Overrides, Permissions, Problem};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::Path;
+use std::time::Duration;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    version: Option<u32>,
+    pub models: BTreeMap<String, models::Model>,
+    pub roles: BTreeMap<String, RoleSettings>,
+    pub permissions: Permissions,
+    pub gui: Gui,
+    #[serde(rename = "mcpServers")]
+    pub mcp_servers: BTreeMap<String, mcp::Server>,
+    /// A shell line that makes a fresh worktree ready: `npm ci`, say.
+    pub setup: Option<String>,
+    pub limits: Limits,
+}
+
+/// What the settings can change of a role without replacing its file.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoleSettings {
+    pub model: Option<String>,
+    pub max_steps: Option<NonZeroU32>,
+    pub tools: Option<Vec<String>>,
+    pub outside_tools: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub jobs: NonZeroUsize,
+    /// For each check, and for `setup`.
+    #[serde(deserialize_with = "duration")]
+    pub check_timeout: Duration,
+    /// An agent that shows no sign of life for this long is restarted.
+    #[serde(deserialize_with = "duration")]
+    pub hang_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        const JOBS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+        Self { jobs: JOBS, check_timeout: Duration::from_mins(30), hang_timeout: Duration::from_mins(5) }
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    crate::protocol::text::duration(&String::deserialize(from)?).map_err(serde::de::Error::custom)
+}
+
+/// A project's `.mcp.json`, which other programs read too and may add their own keys to.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct McpFile {
+    #[serde(rename = "mcpServers", alias = "servers")]
+    servers: BTreeMap<String, mcp::Server>,
+}
+
+impl Settings {
+    /// Later files win.
+    pub fn merge(
+        user: Option<UserFile>,
+        mcp: Option<UserFile>,
+        own: Option<UserFile>,
+    ) -> Result<Self, Problem> {
+        let mut merged = Value::Null;
+        let mut servers = Self::add(&mut merged, user)?;
+        if let Some(file) = mcp {
+            servers.extend(parse_yaml::<McpFile>(&file.path, &file.text()?)?.servers);
+        }
+        servers.extend(Self::add(&mut merged, own)?);
+        Ok(Self { mcp_servers: servers, ..parse_yaml(Path::new("the settings"), &merged.to_string())? })
+    }
+
+    /// Checks one file alone, so that an error has its line, and lays it over the others.
+    fn add(merged: &mut Value, file: Option<UserFile>) -> Result<BTreeMap<String, mcp::Server>, Problem> {
+        let Some(file) = file else { return Ok(BTreeMap::new()) };
+        let text = file.text()?;
+        let mut layer: Value = parse_yaml(&file.path, &text)?;
+        if let Some(version) = layer["version"].as_u64().filter(|version| *version > FORMAT_VERSION.into()) {
+            let what =
+                format!("{} has version {version}, which is newer than this crewhand.", file.path.display());
+            return Err(Problem::new(what, "Upgrade crewhand."));
+        }
+        let alone: Self = parse_yaml(&file.path, &text)?;
+        layer.as_object_mut().map(|layer| layer.remove("mcpServers"));
+        lay_over(merged, layer, "");
+        Ok(alone.mcp_servers)
+    }
+
+    pub fn apply(&mut self, flags: &Overrides) {
+        self.permissions.mode = flags.permissions.unwrap_or(self.permissions.mode);
+        self.gui.desktop = flags.desktop.or(self.gui.desktop);
+        self.gui.allow_apps.extend(flags.allow_apps.iter().cloned());
+    }
+}
+
+/// Maps merge key by key, `deny` and `ask` lists add up, and anything else is replaced. So is a model that
+/// gives a `base_url`, which must not inherit the key of another endpoint.
+fn lay_over(below: &mut Value, above: Value, key: &str) {
+    match (below, above) {
+        (_, Value::Null) => {}
+        (Value::Object(below), Value::Object(above)) if !above.contains_key("base_url") => {
+            for (key, value) in above {
+                match below.get_mut(&key) {
+                    Some(below) => lay_over(below, value, &key),
+                    None => drop(below.insert(key, value)),
+                }
+            }
+        }
+        (Value::Array(below), Value::Array(above)) if ["deny", "ask"].contains(&key) => below.extend(above),
+        (below, above) => *below = above,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{DesktopChoice, Mode};
+    use serde_json::json;
+
+    fn file(text: &str) -> Option<UserFile> {
+        Some(UserFile { path: "config.yaml".into(), bytes: text.into() })
+    }
+
+    #[test]
+    fn later_layers_win_and_deny_adds_up() {
+        let user = file("permissions: {mode: auto, allow: [read], deny: [edit]}\ngui: {desktop: off}");
+        let settings =
+            Settings::merge(user, None, file("permissions: {allow: [search], deny: [write]}")).unwrap();
+        assert_eq!(settings.permissions.mode, Mode::Auto);
+        assert_eq!(settings.permissions.allow, ["search"]);
+        assert_eq!(settings.permissions.deny, ["edit", "write"]);
+        assert_eq!(settings.gui.desktop, Some(DesktopChoice::Off));
+    }
+
+    #[test]
+    fn a_model_with_a_new_endpoint_inherits_nothing() {
+        let mut models =
+            json!({"a": {"name": "x", "api_key_env": "K"}, "b": {"name": "x", "api_key_env": "K"}});
+        lay_over(&mut models, json!({"a": {"name": "y"}, "b": {"base_url": "u"}}), "models");
+        assert_eq!(models, json!({"a": {"name": "y", "api_key_env": "K"}, "b": {"base_url": "u"}}));
+    }
+
+    #[test]
+    fn files_with_nothing_in_them_are_defaults() {
+        for text in ["", "\u{feff}", "# nothing yet\r\n", "---\n", "models:\npermissions:\n  # mode: full\n"]
+        {
+            assert_eq!(
+                Settings::merge(file(text), None, None).unwrap().permissions.mode,
+                Mode::Ask,
+                "{text:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! The one agent loop, for every role. An agent keeps no state of its own: it asks the ledger what
+//! comes next, so a restart and a resume are the same as carrying on.
+
+use super::context::Room;
+use super::finish::Claim;
+use super::limits::Leave;
+use super::supervisor::Message;
+use super::{Crew, Stop, summarize, tell, workplace};
+use crate::broker::mend;
+use crate::journal::{self, Next, Progress};
+use crate::model::{ModelError, Request};
+use crate::protocol::{
+    About, Call, Event, Output, Reply, Scope, Status, Subtask, ToolError, ToolSpec, fault,
+};
+use futures::FutureExt;
+use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, ActorRuntime, SpawnErr};
+use serde::de::DeserializeOwned;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+/// How often a request that is too long is shrunk and sent again.
+const OVERFLOWS: u32 = 4;
+
+/// Where the supervisor puts an agent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seat {
+    pub worktree: bool,
+    pub desktop: String,
+}
+
+pub struct Agent {
+    pub crew: Arc<Crew>,
+    pub supervisor: ActorRef<Message>,
+    pub scope: Scope,
+}
+
+#[derive(serde::Deserialize)]
+struct Plan {
+    subtasks: Vec<Subtask>,
+}
+
+impl Agent {
+    async fn work(mut self, seat: Seat) -> Result<(), Stop> {
+        self.scope = workplace::enter(&self.crew, self.scope, &seat).await?;
+        loop {
+            self.scope.pulse.beat();
+            fault::point(&format!("agent:{}", self.scope.name())).await;
+            if let Some(why) = self.crew.journal.broken() {
+                return Err(Stop::halt(Status::Failure, why));
+            }
+            match self.crew.agent(&self.scope.agent, journal::Agent::next) {
+                Next::Ask => self.step().await?,
+                Next::Call(call, progress) => self.call(call, progress).await?,
+                Next::Answer(reply) => self.answer(&reply).await?,
+                Next::Nothing => break,
+            }
+        }
+        workplace::leave(&self.crew, &self.scope).await;
+        Ok(())
+    }
+
+    /// Gets leave, and does what the supervisor says.
+    async fn step(&self) -> Result<(), Stop> {
+        let (crew, scope) = (&self.crew, &self.scope);
+        let mut tools = crew.services.broker.offer(scope).await;
+        tools.extend(
+            self.dispatches().then(|| crew.dispatch.clone()).into_iter().chain([crew.finish.clone()]),
+        );
+        let room = Room::of(crew, scope, &tools).await?;
+        match self.ask(|reply| Message::Leave { scope: scope.clone(), room, reply }).await? {
+            Leave::Go => self.ask_model(tools).await?,
+            Leave::Warn(about, text) => tell(scope, about, text),
+            Leave::Compact => drop(summarize::compact(crew, scope, room, false).await?),
+            Leave::End(why) => workplace::end(crew, scope, Status::Limit, why).await,
+            Leave::Halt(halt) => return Err(Stop::Halt(halt)),
+        }
+        Ok(())
+    }
+
+    async fn ask_model(&self, tools: Vec<Arc<ToolSpec>>) -> Result<(), Stop> {
+        let (crew, scope, role) = (&self.crew, &self.scope, &self.scope.role);
+        let _waiting = scope.pulse.excuse();
+        let mut overflows = 0;
+        loop {
+            let request = Request {
+                entry: role.model.clone(),
+                role: role.name.clone(),
+                system: role.instructions.as_str().into(),
+                messages: crew.agent(&scope.agent, |agent| agent.history.clone()),
+                tools: tools.clone(),
+            };
+            let why = match crew.services.gateway.ask(request, scope).await {
+                Ok(reply) => {
+                    break scope
+                        .log(Event::Replied { agent: scope.agent.to_string(), reply: Arc::new(reply) });
+                }
+                Err(ModelError::Lost(lost)) => return Err(lost.into()),
+                Err(ModelError::Unavailable(why)) => return Err(Stop::halt(Status::ModelError, why)),
+                Err(ModelError::Overflow(why)) => why,
+            };
+            overflows += 1;
+            if overflows > OVERFLOWS
+                || !summarize::compact(crew, scope, Room::of(crew, scope, &tools).await?, true).await?
+            {
+                let why = format!(
+                    "{why}\nThe history cannot be made smaller. Use a model with a larger context window."
+                );
+                return Err(Stop::halt(Status::ModelError, why));
+            }
+        }
+        Ok(())
+    }
+
+    async fn call(&self, call: Call, progress: Progress) -> Result<(), Stop> {
+        let (crew, scope) = (&self.crew, &self.scope);
+        crew.wait_until_ready(scope).await;
+        let unknown = || Output::failure(scope.run.prompts.fill("outcome-unknown", &[]));
+        let output = match (progress, call.name.as_str()) {
+            (Progress::Started, _) => unknown(),
+            (Progress::Writing(torn), _) => crate::tools::complete(scope, &torn).unwrap_or_else(unknown),
+            (Progress::Dispatched(plan), _) => {
+                self.await_plan(|reply| Message::Rejoin { plan, reply }).await?
+            }
+            (_, "dispatch") if self.dispatches() => match arguments(&crew.dispatch, &call) {
+                Ok(Plan { subtasks }) => {
+                    self.await_plan(|reply| Message::Dispatch { call: call.id.clone(), subtasks, reply })
+                        .await?
+                }
+                Err(why) => Output::failure(why),
+            },
+            (_, "finish") => match arguments(&crew.finish, &call) {
+                Ok(claim) => match self.finish(claim).await? {
+                    Some(obstacle) => Output::failure(obstacle),
+                    None => return Ok(()),
+                },
+                Err(why) => Output::failure(why),
+            },
+            _ => return self.call_tool(call).await,
+        };
+        scope.log(Event::CallEnded {
+            agent: scope.agent.to_string(),
+            call: call.id,
+            tool: call.name,
+            output,
+        });
+        Ok(())
+    }
+
+    /// The broker records the result.
+    async fn call_tool(&self, call: Call) -> Result<(), Stop> {
+        match self.crew.services.broker.run(&self.scope, call).await {
+            Err(ToolError::Lost(lost)) => return Err(lost.into()),
+            Err(ToolError::Alarm(why)) => return Err(Stop::halt(Status::Blocked, why)),
+            Err(ToolError::Blocked(why)) => {
+                workplace::end(&self.crew, &self.scope, Status::Blocked, why).await
+            }
+            Ok(_) | Err(ToolError::Failed(_) | ToolError::Refused(_)) => {}
+        }
+        Ok(())
+    }
+
+    /// A reply with no call is a finish with success, if it is an answer at all.
+    async fn answer(&self, reply: &Reply) -> Result<(), Stop> {
+        let prompt = |name| Some(self.scope.run.prompts.fill(name, &[]));
+        let obstacle = match reply.text.trim() {
+            _ if reply.cut_short => prompt("cut-short"),
+            _ if self.scope.role.verdict => prompt("verdict"),
+            "" => prompt("empty-reply"),
+            summary => self.finish(Claim::success(summary)).await?,
+        };
+        obstacle.into_iter().for_each(|text| tell(&self.scope, About::Finish, text));
+        Ok(())
+    }
+
+    async fn finish(&self, claim: Claim) -> Result<Option<String>, Stop> {
+        self.crew.wait_until_ready(&self.scope).await;
+        self.ask(|reply| Message::Finish { scope: self.scope.clone(), claim, reply }).await?
+    }
+
+    async fn await_plan(
+        &self,
+        message: impl FnOnce(oneshot::Sender<Result<String, String>>) -> Message,
+    ) -> Result<Output, Stop> {
+        self.crew.services.broker.give_up_leases(&self.scope);
+        Ok(self.ask(message).await?.map_or_else(Output::failure, Output::text))
+    }
+
+    fn dispatches(&self) -> bool {
+        self.scope.subtask().is_none() && self.scope.role.has("dispatch")
+    }
+
+    async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> Result<T, Stop> {
+        let (reply, answer) = oneshot::channel();
+        let _waiting = self.scope.pulse.excuse();
+        drop(self.supervisor.cast(message(reply)));
+        answer.await.map_err(|_| Stop::Crash("the supervisor's work for it crashed".into()))
+    }
+}
+
+/// The arguments of a call that goes to the supervisor, mended as the broker mends all others.
+fn arguments<T: DeserializeOwned>(spec: &ToolSpec, call: &Call) -> Result<T, String> {
+    let mut value = call.arguments.clone();
+    call.broken.clone().map_or_else(|| mend(spec, &mut value), Err)?;
+    crate::protocol::arguments(&value).map_err(|error| error.to_string())
+}
+
+/// Starts an agent's actor under the supervisor. It stops when the agent does, and fails if it crashes.
+pub fn start(agent: Agent, seat: Seat, span: tracing::Span) -> Result<ActorCell, SpawnErr> {
+    let supervisor = agent.supervisor.get_cell();
+    ActorRuntime::spawn_linked_instant(None, AgentActor, (agent, seat, span), supervisor)
+        .map(|(actor, _)| actor.get_cell())
+}
+
+struct AgentActor;
+
+impl Actor for AgentActor {
+    /// The work has stopped: by a crash, if there is a cause.
+    type Msg = Option<String>;
+    type State = AbortOnDropHandle<()>;
+    type Arguments = (Agent, Seat, tracing::Span);
+
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Self::Msg>,
+        (agent, seat, span): Self::Arguments,
+    ) -> Result<Self::State, ActorProcessingErr> {
+        let (supervisor, cancel, name) =
+            (agent.supervisor.clone(), agent.scope.cancel.clone(), agent.scope.agent.to_string());
+        let work = async move {
+            let work = AssertUnwindSafe(agent.work(seat)).catch_unwind();
+            let Some(stopped) = cancel.run_until_cancelled(work).await else { return };
+            match stopped {
+                Ok(Ok(())) => drop(myself.cast(None)),
+                Ok(Err(Stop::Crash(cause))) => drop(myself.cast(Some(cause))),
+                Ok(Err(Stop::Halt(halt))) => drop(supervisor.cast(Message::Halt { agent: name, halt })),
+                Err(panic) => {
+                    let text = panic
+                        .downcast_ref::<String>()
+                        .map(String::as_str)
+                        .or(panic.downcast_ref::<&str>().copied());
+                    drop(myself.cast(Some(format!("it panicked: {}", text.unwrap_or("no message")))));
+                }
+            }
+        };
+        Ok(AbortOnDropHandle::new(tokio::spawn(work.instrument(span))))
+    }
+
+    async fn handle(
+        &self,
+        myself: ActorRef<Self::Msg>,
+        crash: Self::Msg,
+        _: &mut Self::State,
+    ) -> Result<(), ActorProcessingErr> {
+        crash.map_or_else(|| Ok(myself.stop(None)), |cause| Err(cause.into()))
+    }
+}

@@ -1,0 +1,102 @@
+//! An agent's first message. It holds nothing that differs between two runs on the same files.
+
+use super::{Crew, Stop, context, guides, map, report};
+use crate::journal::Ledger;
+use crate::protocol::Scope;
+
+pub async fn first_message(crew: &Crew, scope: &Scope) -> Result<String, Stop> {
+    // A window of N tokens holds some 4N bytes, so this is a sixteenth of it.
+    let share = context::window(crew, scope, &scope.role.model).await? as usize / 4;
+    let (map, guides) = tokio::task::block_in_place(|| {
+        (map::of(&scope.place.cwd, share.min(6_000)), guides::of(&crew.services.config, scope, 2 * share))
+    });
+    let sections = [
+        setting(crew, scope),
+        section("Files", &map),
+        guides,
+        section("Roles that you can dispatch", &roles(crew, scope)),
+        crew.journal.ledger(|ledger| assignment(ledger, &scope.agent)),
+        section(
+            "What came before your part",
+            &crew.journal.ledger(|ledger| earlier_work(ledger, scope, share)),
+        ),
+        section("What the crew has changed so far", &changes_to_judge(crew, scope).await.unwrap_or_default()),
+    ];
+    Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n"))
+}
+
+pub fn section(title: &str, text: &str) -> String {
+    if text.trim().is_empty() { String::new() } else { format!("# {title}\n{text}") }
+}
+
+/// The task, and a subtask's brief, word for word.
+pub fn assignment(ledger: &Ledger, agent: &str) -> String {
+    let (task, later) = (&ledger.order.task, later_messages(ledger));
+    let parts = match ledger.subtask(agent) {
+        Some(subtask) => [
+            section("The user's task, for the whole crew", task),
+            later,
+            section("Your part", &subtask.brief),
+        ],
+        None => [section("Task", task), later, String::new()],
+    };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn later_messages(ledger: &Ledger) -> String {
+    section("What the user has said since", &ledger.messages.join("\n\n"))
+}
+
+fn setting(crew: &Crew, scope: &Scope) -> String {
+    let fill =
+        |name: &str, values: &[(&str, &str)]| scope.run.prompts.fill(&format!("briefing/{name}"), values);
+    let listed = |name: &str, items: &[String]| {
+        let items: Vec<String> = items.iter().map(|item| format!("`{item}`")).collect();
+        (!items.is_empty()).then(|| fill(name, &[("list", &items.join(", "))]))
+    };
+    let (folder, shell) = (scope.place.cwd.to_string_lossy(), crate::process::shell(&scope.env));
+    let shell = shell.file_name().unwrap_or_default().to_string_lossy();
+    let own_check = crew.journal.ledger(|ledger| ledger.subtask(&scope.agent)?.check.clone());
+    let lines = [
+        Some(fill("place", &[("folder", &folder), ("system", std::env::consts::OS), ("shell", &shell)])),
+        scope.place.worktree.then(|| fill("worktree", &[])),
+        listed("checks", &crew.order.checks),
+        listed("own-check", own_check.as_slice()),
+        listed("protected", &crew.order.protect),
+    ];
+    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn roles(crew: &Crew, scope: &Scope) -> String {
+    let roles = crew.workers().filter(|_| scope.subtask().is_none() && scope.role.has("dispatch"));
+    roles.map(|role| format!("- {}: {}", role.name, role.description)).collect::<Vec<_>>().join("\n")
+}
+
+/// The outcomes of the subtasks that this one comes after, and the user's checks that last failed.
+fn earlier_work(ledger: &Ledger, scope: &Scope, bytes: usize) -> String {
+    let Some(subtask) = ledger.subtask(&scope.agent) else { return String::new() };
+    let words = (2 * bytes / subtask.after.len().max(1)).clamp(200, 8_000);
+    let outcomes =
+        subtask.after.iter().filter_map(|id| Some(report::outcome(ledger, ledger.subtask(id)?, words)));
+    let failed = ledger.checks().iter().filter(|check| check.exit_code != 0);
+    outcomes
+        .chain(failed.map(|check| report::checks(std::slice::from_ref(check), bytes.min(3_000))))
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+/// For a tester: the run's changes, and those among them that could make a check pass falsely.
+async fn changes_to_judge(crew: &Crew, scope: &Scope) -> Option<String> {
+    let baseline = crew.journal.ledger(|ledger| ledger.baseline.clone()).filter(|_| scope.role.verdict)?;
+    let now = crew.agent(&scope.agent, |agent| agent.start.as_ref()?.base.clone())?;
+    let changes = crew.workspace.changes(&baseline, &now).await.ok()?;
+    let warnings = crew.workspace.test_warnings(&baseline, &now, &crew.order.checks).await.ok()?;
+    let changes = if changes.is_empty() { "No files.".into() } else { report::changes(&changes) };
+    Some(
+        [changes]
+            .into_iter()
+            .chain(warnings.iter().map(|warning| format!("Beware: {warning}")))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
+}

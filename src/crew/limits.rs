@@ -1,0 +1,105 @@
+//! Whether an agent may take its next step: budgets, step limits, loops and a full window.
+
+use super::context::Room;
+use super::{Crew, Halt};
+use crate::journal::Agent;
+use crate::protocol::text::count;
+use crate::protocol::{About, Order, Scope, Status, Usage};
+use std::time::Duration;
+
+/// An agent that goes round the same steps this often is warned, and then stopped.
+const WARNED_AT: usize = 3;
+const STOPPED_AT: usize = 6;
+
+/// The most steps in a round that is still noticed as one.
+const LONGEST_ROUND: usize = 12;
+
+pub enum Leave {
+    Go,
+    /// Hear this first.
+    Warn(About, String),
+    Compact,
+    /// The subtask has reached a limit of its own.
+    End(String),
+    Halt(Halt),
+}
+
+pub fn leave(crew: &Crew, scope: &Scope, room: Room) -> Leave {
+    if let Some(why) = crew.journal.ledger(|ledger| spent(&crew.order, &ledger.usage)) {
+        return Leave::Halt(Halt { status: Status::Limit, why });
+    }
+    match crew.agent(&scope.agent, |agent| own_limits(agent, scope, crew.max_steps(&scope.role), room)) {
+        Leave::End(why) if scope.subtask().is_none() => Leave::Halt(Halt { status: Status::Limit, why }),
+        leave => leave,
+    }
+}
+
+fn spent(order: &Order, usage: &Usage) -> Option<String> {
+    let tokens = order.max_tokens.filter(|max| usage.tokens() >= *max);
+    let cost = order.max_cost.filter(|max| usage.cost.is_some_and(|cost| cost >= *max));
+    let tokens =
+        tokens.map(|max| format!("The run has used its {max} tokens. Resume with a higher --max-tokens."));
+    tokens.or(cost.map(|max| format!("The run has spent its ${max}. Resume with a higher --max-cost.")))
+}
+
+pub fn out_of_time(limit: Duration) -> Halt {
+    let why = format!(
+        "The run has used its {} (--timeout). A resume restarts the clock.",
+        humantime::format_duration(limit)
+    );
+    Halt { status: Status::Limit, why }
+}
+
+fn own_limits(agent: &Agent, scope: &Scope, max_steps: u32, room: Room) -> Leave {
+    let (left, rounds, prompts) =
+        (max_steps.saturating_sub(agent.steps), rounds(&agent.rounds), &scope.run.prompts);
+    if rounds >= STOPPED_AT {
+        Leave::End(format!(
+            "The {} was stopped in a loop: the same calls gave the same results {rounds} times.",
+            scope.role.name
+        ))
+    } else if left == 0 {
+        Leave::End(format!(
+            "The {} reached its limit of {} (--max-steps).",
+            scope.role.name,
+            count(max_steps, "step")
+        ))
+    } else if rounds >= WARNED_AT && !agent.told.contains(&About::Loop) {
+        Leave::Warn(About::Loop, prompts.fill("loop", &[("rounds", &rounds.to_string())]))
+    } else if left <= (max_steps / 10).clamp(2, 5) && agent.steps > 0 && !agent.warned_of_steps {
+        Leave::Warn(About::Steps, prompts.fill("few-steps", &[("steps", &count(left, "step"))]))
+    } else if room.is_full(agent) && !agent.compacted {
+        Leave::Compact
+    } else {
+        Leave::Go
+    }
+}
+
+/// How many times in a row the latest steps have repeated, for the length of round that gives the most.
+fn rounds(steps: &[u64]) -> usize {
+    let repeats = |length: usize| {
+        let mut rounds = steps.rchunks_exact(length);
+        rounds.next().map_or(0, |last| 1 + rounds.take(STOPPED_AT).take_while(|round| *round == last).count())
+    };
+    (1..=LONGEST_ROUND).map(repeats).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded(128))]
+
+        #[test]
+        fn rounds_are_counted_whatever_came_before(before in 0u64..20, length in 1u64..=12, times in 1usize..=6) {
+            let round: Vec<u64> = (100..100 + length).collect();
+            let mut steps = [(0..before).collect(), round.repeat(times)].concat();
+            prop_assert_eq!(rounds(&steps), times);
+            steps.push(999);
+            prop_assert_eq!(rounds(&steps), 1);
+        }
+    }
+}

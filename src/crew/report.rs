@@ -1,0 +1,92 @@
+//! What the harness tells a model of other agents' work: their own words, and the facts beside them.
+
+use crate::journal::{Agent, Ledger};
+use crate::protocol::text::{clip, count, one_line, tail};
+use crate::protocol::{Change, ChangeKind, CheckRun, Message, Status, Subtask};
+
+const FILES_SHOWN: usize = 40;
+
+/// The result of `dispatch`.
+pub fn plan(ledger: &Ledger, index: usize) -> String {
+    let plan = &ledger.plans[index];
+    let words = (40_000 / plan.len()).clamp(200, 12_000);
+    plan.iter().map(|subtask| outcome(ledger, subtask, words)).collect::<Vec<_>>().join("\n\n")
+}
+
+/// How one subtask ended, with at most `words` bytes of its own report.
+pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
+    let title = format!("## {} ({}): {}", subtask.id, subtask.role, ledger.status(&subtask.id));
+    let Some((agent, ending)) =
+        ledger.agents.get(&subtask.id).and_then(|agent| Some((agent, agent.ending.as_ref()?)))
+    else {
+        return title;
+    };
+    if ending.status == Status::Skipped {
+        return format!("{title}\n{}", ending.summary);
+    }
+    // Quoted, so that nothing an agent writes can pass for a fact from the harness.
+    let said: Vec<String> =
+        clip(ending.summary.trim(), words).lines().map(|line| format!("> {line}")).collect();
+    let files = match (&ending.changes[..], &ending.unmerged) {
+        ([], _) => "No files changed.".into(),
+        (all, None) => format!("Files changed: {}.", changes(all)),
+        (all, Some(_)) => format!("NOT merged, so not in the tree: its changes to {}.", changes(all)),
+    };
+    let check = checks(&agent.checks, if ending.status == Status::Success { 300 } else { 1_500 });
+    format!("{title}, in {}\n{}\n{files}\n{check}", count(agent.steps, "step"), said.join("\n"))
+        .trim_end()
+        .into()
+}
+
+/// Every subtask so far, for a planner whose history has been summarized.
+pub fn ledger(ledger: &Ledger) -> String {
+    let entry =
+        |subtask: &Subtask| format!("{}\nIts brief: {}", outcome(ledger, subtask, 600), subtask.brief);
+    let entries: Vec<String> = ledger.subtasks().map(entry).collect();
+    if entries.is_empty() { String::new() } else { format!("# Subtasks so far\n{}", entries.join("\n\n")) }
+}
+
+pub fn changes(changes: &[Change]) -> String {
+    let one = |change: &Change| match (change.kind, change.lines) {
+        (ChangeKind::Deleted, _) => format!("{} (deleted)", change.path),
+        (ChangeKind::Added, Some((added, _))) => format!("{} (new, +{added})", change.path),
+        (ChangeKind::Added, None) => format!("{} (new)", change.path),
+        (ChangeKind::Modified, Some((added, removed))) => format!("{} (+{added} -{removed})", change.path),
+        (ChangeKind::Modified, None) => change.path.clone(),
+    };
+    let more = changes
+        .len()
+        .checked_sub(FILES_SHOWN)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more"));
+    changes.iter().take(FILES_SHOWN).map(one).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+/// Each with its exit code and the last `bytes` of its output.
+pub fn checks(checks: &[CheckRun], bytes: usize) -> String {
+    let one = |check: &CheckRun| match tail(check.output.trim(), bytes) {
+        output if output.is_empty() => {
+            format!("The check `{}` exited {}, with no output.", check.command, check.exit_code)
+        }
+        output => format!("The check `{}` exited {}:\n{output}", check.command, check.exit_code),
+    };
+    checks.iter().map(one).collect::<Vec<_>>().join("\n\n")
+}
+
+/// What an agent was doing when it was stopped.
+pub fn last_steps(agent: &Agent) -> String {
+    let line = |message: &Message| match message {
+        Message::Assistant(reply) => {
+            let calls: String =
+                reply.calls.iter().map(|call| format!(" {} {}", call.name, call.arguments)).collect();
+            Some(format!("\n- {}", one_line(&format!("{}{calls}", reply.text), 240)))
+        }
+        Message::Result { text, .. } => Some(format!("\n  gave: {}", one_line(&tail(text, 240), 260))),
+        Message::User { .. } => None,
+    };
+    let lines: String = agent.history[agent.history.len().saturating_sub(8)..]
+        .iter()
+        .filter_map(|message| line(message))
+        .collect();
+    if lines.is_empty() { lines } else { format!("\nIts last steps:{lines}") }
+}

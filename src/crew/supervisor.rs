@@ -1,0 +1,317 @@
+//! The supervisor of a run. It starts agents, gives them leave for each step, takes their plans and
+//! their finishes, and restarts those that crash or hang.
+
+use super::agent::{self, Seat};
+use super::context::Room;
+use super::finish::{self, Claim};
+use super::limits::{self, Leave};
+use super::{Crew, Halt, Stop, plan, report, workplace};
+use crate::protocol::{Ended, Ending, Event, Scope, Status, Subtask, TOP};
+use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::oneshot::{self, Sender};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+/// How often an agent is restarted, and the wait before the first time. Each wait is twice the last.
+const RESTARTS: u32 = 3;
+const BACK_OFF: Duration = Duration::from_millis(200);
+
+pub enum Message {
+    Leave {
+        scope: Scope,
+        room: Room,
+        reply: Sender<Leave>,
+    },
+    /// Answered when all have ended, or at once with why the plan is refused.
+    Dispatch {
+        call: String,
+        subtasks: Vec<Subtask>,
+        reply: Sender<Result<String, String>>,
+    },
+    /// Waits for a plan that was made before a crash.
+    Rejoin {
+        plan: usize,
+        reply: Sender<Result<String, String>>,
+    },
+    /// Answered with what stands in the way, if the agent has to go on.
+    Finish {
+        scope: Scope,
+        claim: Claim,
+        reply: Sender<Result<Option<String>, Stop>>,
+    },
+    /// This agent has stopped, and the run stops once every subtask has finished the step that it is in.
+    Halt {
+        agent: String,
+        halt: Halt,
+    },
+    /// Stops the run now.
+    Abort(Halt),
+    /// All that a crashed agent held is free, and its back-off is over.
+    Recovered(String),
+    Tick,
+}
+
+/// Returns once the top agent has ended, or with the reason why the run stopped first.
+pub async fn supervise(crew: Arc<Crew>, interrupt: CancellationToken) -> Option<Halt> {
+    let (done, ended) = oneshot::channel();
+    let failed = || Some(Halt { status: Status::Failure, why: "crewhand's supervisor crashed.".into() });
+    let interrupted = Halt { status: Status::Interrupted, why: "The run was interrupted.".into() };
+    if interrupt.is_cancelled() {
+        return Some(interrupted);
+    }
+    let Ok((supervisor, _)) = Actor::spawn(None, Supervisor, (crew.clone(), done)).await else {
+        return failed();
+    };
+    let ticks = supervisor
+        .send_interval(crew.services.config.settings.limits.hang_timeout.div_f32(4.0).max(BACK_OFF), || {
+            Message::Tick
+        });
+    let alarm = async {
+        let limit = crew.order.timeout.unwrap_or(Duration::MAX);
+        let halt = tokio::select! {
+            () = interrupt.cancelled() => interrupted,
+            () = tokio::time::sleep(limit) => limits::out_of_time(limit),
+        };
+        drop(supervisor.cast(Message::Abort(halt)));
+        std::future::pending().await
+    };
+    let halt = tokio::select! {
+        halt = ended => halt.unwrap_or_else(|_| failed()),
+        never = alarm => never,
+    };
+    ticks.abort();
+    crew.top.cancel.cancel();
+    drop(supervisor.kill_and_wait(None).await);
+    halt
+}
+
+struct Supervisor;
+
+struct State {
+    crew: Arc<Crew>,
+    myself: ActorRef<Message>,
+    span: tracing::Span,
+    /// The agents that are at work or recovering.
+    busy: HashMap<String, Busy>,
+    /// The plan being worked on, and the top agent waiting for it.
+    awaited: Option<(usize, Sender<Result<String, String>>)>,
+    halt: Option<Halt>,
+    done: Option<Sender<Option<Halt>>>,
+    tasks: JoinSet<()>,
+}
+
+struct Busy {
+    /// `None` while it recovers from a crash.
+    actor: Option<ActorCell>,
+    scope: Scope,
+    seat: Seat,
+}
+
+impl Actor for Supervisor {
+    type Msg = Message;
+    type State = State;
+    type Arguments = (Arc<Crew>, Sender<Option<Halt>>);
+
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Message>,
+        (crew, done): Self::Arguments,
+    ) -> Result<State, ActorProcessingErr> {
+        let (busy, tasks, span) = (HashMap::new(), JoinSet::new(), tracing::Span::current());
+        let mut state =
+            State { crew, myself, span, busy, awaited: None, halt: None, done: Some(done), tasks };
+        let crew = state.crew.clone();
+        state.spawn(async move { crew.ready().await });
+        Ok(state)
+    }
+
+    async fn post_start(&self, _: ActorRef<Message>, state: &mut State) -> Result<(), ActorProcessingErr> {
+        state.advance();
+        Ok(())
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        match message {
+            Message::Leave { scope, room, reply } => {
+                let halt = state.halt.clone().map(Leave::Halt);
+                drop(reply.send(halt.unwrap_or_else(|| limits::leave(&state.crew, &scope, room))));
+                return Ok(());
+            }
+            Message::Dispatch { call, subtasks, reply } => state.dispatch(call, subtasks, reply),
+            Message::Rejoin { plan, reply } => state.awaited = Some((plan, reply)),
+            Message::Finish { scope, claim, mut reply } => {
+                let crew = state.crew.clone();
+                state.spawn(async move {
+                    tokio::select! {
+                        () = reply.closed() => {}
+                        answer = finish::judge(&crew, &scope, claim) => drop(reply.send(answer)),
+                    }
+                });
+            }
+            Message::Halt { agent, halt } => {
+                state.busy.remove(&agent);
+                state.halt.get_or_insert(halt);
+            }
+            Message::Abort(halt) => state.end(Some(halt)),
+            Message::Recovered(agent) => drop(state.busy.remove(&agent)),
+            Message::Tick => state.find_hangs(),
+        }
+        state.advance();
+        Ok(())
+    }
+
+    async fn handle_supervisor_evt(
+        &self,
+        _: ActorRef<Message>,
+        event: SupervisionEvent,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        let (actor, cause) = match event {
+            SupervisionEvent::ActorTerminated(actor, ..) => (actor, None),
+            SupervisionEvent::ActorFailed(actor, cause) => (actor, Some(cause.to_string())),
+            _ => return Ok(()),
+        };
+        let agent = state
+            .busy
+            .iter()
+            .find(|(_, busy)| busy.actor.as_ref() == Some(&actor))
+            .map(|(agent, _)| agent.clone());
+        match (agent, cause) {
+            (Some(agent), Some(cause)) => state.crashed(agent, cause),
+            (Some(agent), None) => drop(state.busy.remove(&agent)),
+            (None, _) => {}
+        }
+        state.advance();
+        Ok(())
+    }
+}
+
+impl State {
+    fn spawn(&mut self, work: impl Future<Output = ()> + Send + 'static) {
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks.spawn(work.instrument(self.span.clone()));
+    }
+
+    /// Does whatever the ledger now calls for.
+    fn advance(&mut self) {
+        let top_ended = self.crew.agent(TOP, |top| top.ending.is_some());
+        if let Some(why) = self.crew.journal.broken() {
+            self.end(Some(Halt { status: Status::Failure, why }));
+        } else if top_ended {
+            self.end(None);
+        } else if self.halt.is_some() && self.busy.keys().all(|agent| agent == TOP) {
+            self.end(self.halt.clone());
+        }
+        if self.done.is_none() || self.halt.is_some() {
+            return;
+        }
+        if !self.busy.contains_key(TOP) {
+            self.start(TOP, Seat { worktree: false, desktop: TOP.into() });
+        }
+        if let Some((plan, _)) = self.awaited {
+            self.advance_plan(plan);
+        }
+    }
+
+    fn advance_plan(&mut self, index: usize) {
+        loop {
+            let busy = self.busy.iter().filter(|(agent, _)| *agent != TOP);
+            let busy: HashMap<&str, &Seat> = busy.map(|(agent, busy)| (agent.as_str(), &busy.seat)).collect();
+            let rules = plan::Rules {
+                roles: &self.crew.services.config.roles,
+                jobs: self.crew.jobs(),
+                git: self.crew.workspace.has_git(),
+            };
+            match self.crew.journal.ledger(|ledger| plan::next(ledger, index, &busy, &rules)) {
+                plan::Move::Start(agent, seat) => self.start(&agent, seat),
+                plan::Move::Drop(agent, status, summary) => {
+                    let ending = Ending { status, summary, own: false, changes: Vec::new(), unmerged: None };
+                    self.crew.top.log(Event::AgentEnded { agent, ending });
+                }
+                plan::Move::Wait => return,
+                plan::Move::Report => {
+                    let report = self.crew.journal.ledger(|ledger| report::plan(ledger, index));
+                    return drop(self.awaited.take().map(|(_, reply)| reply.send(Ok(report))));
+                }
+            }
+            if self.done.is_none() || self.crew.journal.broken().is_some() {
+                return;
+            }
+        }
+    }
+
+    fn dispatch(&mut self, call: String, subtasks: Vec<Subtask>, reply: Sender<Result<String, String>>) {
+        let roles: Vec<&str> = self.crew.workers().map(|role| role.name.as_str()).collect();
+        match self
+            .crew
+            .journal
+            .ledger(|ledger| plan::check(&subtasks, ledger, &roles).map(|()| ledger.plans.len()))
+        {
+            Err(why) => {
+                drop(reply.send(Err(format!("The plan was refused, and nothing was started: {why}"))))
+            }
+            Ok(index) => {
+                self.crew.top.log(Event::Dispatched { call, subtasks });
+                self.awaited = Some((index, reply));
+            }
+        }
+    }
+
+    fn start(&mut self, agent: &str, seat: Seat) {
+        let scope = workplace::scope(&self.crew, agent, &seat);
+        let span = tracing::info_span!(parent: &self.span, "agent", name = scope.name());
+        let work =
+            agent::Agent { crew: self.crew.clone(), supervisor: self.myself.clone(), scope: scope.clone() };
+        match agent::start(work, seat.clone(), span) {
+            Ok(actor) => drop(self.busy.insert(agent.into(), Busy { actor: Some(actor), scope, seat })),
+            Err(error) => self
+                .end(Some(Halt { status: Status::Failure, why: format!("Cannot start an agent: {error}.") })),
+        }
+    }
+
+    fn find_hangs(&mut self) {
+        let limit = self.crew.services.config.settings.limits.hang_timeout;
+        let hung =
+            self.busy.iter().filter(|(_, busy)| busy.actor.is_some() && busy.scope.pulse.silence() > limit);
+        for agent in hung.map(|(agent, _)| agent.clone()).collect::<Vec<_>>() {
+            self.crashed(agent, format!("it hung for {}", humantime::format_duration(limit)));
+        }
+    }
+
+    /// Frees what the agent held. `advance` then starts it again, unless it was ended for good.
+    fn crashed(&mut self, agent: String, cause: String) {
+        let Some(busy) = self.busy.get_mut(&agent) else { return };
+        let (actor, scope) = (busy.actor.take(), busy.scope.clone());
+        let (crew, myself) = (self.crew.clone(), self.myself.clone());
+        scope.cancel.cancel();
+        actor.iter().for_each(ActorCell::kill);
+        scope.log(Event::AgentCrashed { agent: agent.clone(), cause: cause.clone() });
+        self.spawn(async move {
+            let scope = workplace::seated(&crew, Scope { cancel: crew.top.cancel.child_token(), ..scope });
+            crew.services.broker.release(&scope, Ended::Crash).await;
+            let crashes = crew.agent(&agent, |agent| agent.crashes);
+            if crashes <= RESTARTS {
+                tokio::time::sleep(BACK_OFF * 2u32.pow(crashes.saturating_sub(1))).await;
+            } else {
+                let why =
+                    format!("The agent crashed {crashes} times and was given up. The last cause: {cause}.");
+                workplace::end(&crew, &scope, Status::Failure, why).await;
+                workplace::leave(&crew, &scope).await;
+            }
+            drop(myself.cast(Message::Recovered(agent)));
+        });
+    }
+
+    fn end(&mut self, halt: Option<Halt>) {
+        drop(self.done.take().map(|done| done.send(halt)));
+    }
+}

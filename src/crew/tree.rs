@@ -1,0 +1,77 @@
+//! Telling the run's changes to the user's tree from the user's own.
+//!
+//! The run's changes are those from its baseline to its outcome. Each time that it is about to touch
+//! the tree again, whatever happened there since it last did is carried into the baseline.
+
+use super::{Crew, workplace};
+use crate::protocol::{Event, Scope, TOP};
+use crate::workspace::Error;
+
+impl Crew {
+    /// Gets the baseline, and clears away the worktrees of subtasks that ended just before a crash.
+    pub(super) async fn ready(&self) {
+        let prepare = || async {
+            let touching =
+                self.journal.ledger(|ledger| ledger.baseline.is_some() && ledger.outcome.is_none());
+            let now = self.before_touching().await;
+            if let Some(snapshot) = now.filter(|_| !touching && !self.top.role.is_writer()) {
+                self.top.log(Event::Outcome { snapshot });
+            }
+            let ended: Vec<String> = self.journal.ledger(|ledger| {
+                ledger
+                    .agents
+                    .iter()
+                    .filter(|(id, agent)| *id != TOP && agent.ending.is_some())
+                    .map(|(id, _)| id.clone())
+                    .collect()
+            });
+            for agent in ended {
+                let scope = workplace::seated(self, Scope { agent: agent.into(), ..self.top.clone() });
+                workplace::remove_worktree(self, &scope).await;
+            }
+        };
+        self.ready.get_or_init(prepare).await;
+    }
+
+    pub(super) async fn wait_until_ready(&self, scope: &Scope) {
+        let _waiting = scope.pulse.excuse();
+        self.ready().await;
+    }
+
+    /// From now on, changes to the tree are the run's. Returns the tree as it is.
+    pub(super) async fn before_touching(&self) -> Option<String> {
+        let now = self.tracked(self.workspace.snapshot(&self.top.place).await)?;
+        let snapshot = match self.journal.ledger(|ledger| (ledger.baseline.clone(), ledger.outcome.clone())) {
+            (None, _) => now.clone(),
+            (Some(baseline), None) => baseline,
+            (Some(baseline), Some(left)) => {
+                self.workspace.carry(&baseline, &left, &now).await.unwrap_or(baseline)
+            }
+        };
+        self.top.log(Event::Baseline { snapshot });
+        Some(now)
+    }
+
+    /// From now on, changes to the tree are the user's. Returns the tree as it is.
+    pub(super) async fn after_touching(&self) -> Option<String> {
+        let snapshot = self.tracked(self.workspace.snapshot(&self.top.place).await)?;
+        if !self.top.role.is_writer() || self.top.cancel.is_cancelled() {
+            self.top.log(Event::Outcome { snapshot: snapshot.clone() });
+        }
+        Some(snapshot)
+    }
+
+    /// Does work that changes the user's tree, while no other such work does.
+    pub(super) async fn touching<T>(&self, work: impl Future<Output = T>) -> T {
+        let _alone = self.tree.lock().await;
+        self.before_touching().await;
+        let result = work.await;
+        self.after_touching().await;
+        result
+    }
+
+    /// A run whose changes cannot be told goes on, and says so.
+    pub(super) fn tracked<T>(&self, result: Result<T, Error>) -> Option<T> {
+        result.map_err(|error| self.top.warn(format!("Changed files could not be tracked. {error}"))).ok()
+    }
+}

@@ -1,0 +1,233 @@
+//! One agent's part of the ledger: its history, the calls it has open and what it has used up.
+
+use crate::protocol::text::{clip, tail};
+use crate::protocol::{
+    About, Call, CheckRun, Compaction, Digest, Ending, Message, OUTPUT_VARIABLE, Output, Place, Reply,
+};
+use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// What a picture is taken to cost, in bytes of text.
+const PICTURE_WEIGHT: usize = 5_000;
+
+#[derive(Default)]
+pub struct Agent {
+    pub start: Option<Start>,
+    /// The first message holds the task, and always stays.
+    pub history: Vec<Arc<Message>>,
+    /// The calls of the last reply that have no result yet, and how far the first of them got.
+    pub open: VecDeque<Call>,
+    pub progress: Progress,
+    /// Messages that wait for the open calls, as a call is never parted from its result.
+    held: Vec<Message>,
+    /// Replies since the user's last message.
+    pub steps: u32,
+    /// The size of the history, in bytes.
+    pub weight: usize,
+    /// The server's last count of tokens, and the weight that it was for.
+    pub measured: Option<(u64, usize)>,
+    /// The history was compacted since the last reply.
+    pub compacted: bool,
+    pub digest: Option<Digest>,
+    /// A fingerprint of each step's calls and results.
+    pub rounds: Vec<u64>,
+    round: DefaultHasher,
+    /// What it has been told since its last reply.
+    pub told: Vec<About>,
+    pub warned_of_steps: bool,
+    pub seen: HashMap<PathBuf, String>,
+    /// The last run of each check, and how many ran since the last call or reply.
+    pub checks: Vec<CheckRun>,
+    pub fresh_checks: Vec<CheckRun>,
+    /// How many times finishing has met a failing check.
+    pub failed_checks: u32,
+    pub crashes: u32,
+    pub used_desktop: bool,
+    pub ending: Option<Ending>,
+    /// The ledger's clock when it ended.
+    pub ended: u64,
+}
+
+#[derive(Clone)]
+pub struct Start {
+    pub role: String,
+    pub place: Place,
+    pub base: Option<String>,
+    pub desktop: String,
+    pub clock: u64,
+}
+
+#[derive(Clone, Default)]
+pub enum Progress {
+    /// It has done nothing, or nothing that would matter if done again.
+    #[default]
+    Unstarted,
+    Started,
+    Writing(Torn),
+    /// It made the plan with this index.
+    Dispatched(usize),
+}
+
+/// A write that may not have been completed.
+#[derive(Clone)]
+pub struct Torn {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: String,
+    pub saved: PathBuf,
+}
+
+/// What an agent has to do now.
+pub enum Next {
+    Ask,
+    Call(Call, Progress),
+    /// Its last reply made no call.
+    Answer(Arc<Reply>),
+    Nothing,
+}
+
+/// Roughly the bytes that a message takes in a request.
+pub fn weight(message: &Message) -> usize {
+    const ENVELOPE: usize = 60;
+    match message {
+        Message::User { text, images } | Message::Result { text, images, .. } => {
+            ENVELOPE + text.len() + images.len() * PICTURE_WEIGHT
+        }
+        Message::Assistant(reply) => {
+            let calls =
+                reply.calls.iter().map(|call| ENVELOPE + call.name.len() + call.arguments.to_string().len());
+            let opaque = reply.opaque.as_ref().map_or(0, |opaque| opaque.to_string().len());
+            ENVELOPE + reply.text.len() + opaque + calls.sum::<usize>()
+        }
+    }
+}
+
+/// The message with only `bytes` of its text, from both ends, and no pictures.
+pub fn masked(message: &Message, bytes: usize) -> Message {
+    let mut message = message.clone();
+    if let Message::User { text, images } | Message::Result { text, images, .. } = &mut message {
+        if text.len() > bytes {
+            *text = format!("{}\n[cut to save context]\n{}", clip(text, bytes / 2), tail(text, bytes / 2));
+        }
+        if !std::mem::take(images).is_empty() {
+            text.push_str("\n[picture removed to save context]");
+        }
+    }
+    message
+}
+
+impl Agent {
+    pub fn next(&self) -> Next {
+        match (&self.ending, self.open.front(), self.history.last().map(Arc::as_ref)) {
+            (Some(_), ..) => Next::Nothing,
+            (_, Some(call), _) => Next::Call(call.clone(), self.progress.clone()),
+            (_, _, Some(Message::Assistant(reply))) => Next::Answer(reply.clone()),
+            _ => Next::Ask,
+        }
+    }
+
+    fn push(&mut self, message: Message) {
+        self.weight += weight(&message);
+        self.history.push(Arc::new(message));
+        self.fresh_checks.clear();
+    }
+
+    pub(super) fn tell(&mut self, message: Message, about: About) {
+        self.told.push(about);
+        self.warned_of_steps |= about == About::Steps;
+        if self.open.is_empty() { self.push(message) } else { self.held.push(message) }
+    }
+
+    pub(super) fn reply(&mut self, reply: &Arc<Reply>) {
+        self.push(Message::Assistant(reply.clone()));
+        self.steps += 1;
+        self.open = reply.calls.iter().cloned().collect();
+        self.measured = Some((reply.context_tokens, self.weight)).filter(|(tokens, _)| *tokens > 0);
+        self.compacted = false;
+        self.told.clear();
+        if self.open.is_empty() {
+            reply.text.hash(&mut self.round);
+            self.end_round();
+        }
+    }
+
+    /// Calls made inside a call have ids of their own, and leave no mark here.
+    pub(super) fn progress(&mut self, call: &str, progress: Progress) {
+        if self.open.front().is_some_and(|open| open.id == call) {
+            self.progress = progress;
+        }
+    }
+
+    pub(super) fn end_call(&mut self, id: &str, output: &Output) {
+        self.seen.extend(output.seen.clone());
+        let Some(call) = self.open.pop_front_if(|open| open.id == id) else { return };
+        self.progress = Progress::Unstarted;
+        (&call.name, call.arguments.to_string()).hash(&mut self.round);
+        output.images.iter().for_each(|image| image.path.hash(&mut self.round));
+        // The name of a file of saved output differs each time, even for the same output.
+        output
+            .text
+            .split_whitespace()
+            .filter(|word| !word.contains(OUTPUT_VARIABLE))
+            .for_each(|word| word.hash(&mut self.round));
+        let (text, images) = (output.text.clone(), output.images.clone());
+        self.push(Message::Result { call: call.id, tool: call.name, text, images, failed: output.failed });
+        if self.open.is_empty() {
+            self.end_round();
+            std::mem::take(&mut self.held).into_iter().for_each(|message| self.push(message));
+        }
+    }
+
+    fn end_round(&mut self) {
+        self.rounds.push(std::mem::take(&mut self.round).finish());
+    }
+
+    pub(super) fn compact(&mut self, compaction: &Compaction) {
+        for (index, bytes) in &compaction.masked {
+            if let Some(message) = self.history.get_mut(index + 1) {
+                *message = Arc::new(masked(message, *bytes));
+            }
+        }
+        if let Some(digest) = &compaction.digest {
+            let dropped = 1.min(self.history.len())..(1 + compaction.dropped).min(self.history.len());
+            self.history.splice(dropped, [Arc::new(Message::user(&digest.text))]);
+            self.digest = Some(digest.clone());
+        }
+        self.weight = self.history.iter().map(|message| weight(message)).sum();
+        self.compacted = true;
+    }
+
+    pub(super) fn check(&mut self, check: &CheckRun) {
+        let first_to_fail =
+            check.exit_code != 0 && self.fresh_checks.iter().all(|other| other.exit_code == 0);
+        self.failed_checks += u32::from(first_to_fail);
+        self.fresh_checks.push(check.clone());
+        match self.checks.iter_mut().find(|other| other.command == check.command) {
+            Some(earlier) => *earlier = check.clone(),
+            None => self.checks.push(check.clone()),
+        }
+        // Finishing again after a failed check is no loop: it has its own cap.
+        self.rounds.clear();
+    }
+
+    pub(super) fn end(&mut self, ending: &Ending, clock: u64) {
+        let mut text = if ending.own { "Finished." } else { "Stopped here; the outcome is unknown." };
+        while let Some(call) = self.open.front() {
+            self.end_call(&call.id.clone(), &Output::text(text));
+            text = "Not run: you had already ended.";
+        }
+        (self.ending, self.ended) = (Some(ending.clone()), clock);
+    }
+
+    /// A resumed run gets a new allowance of crashes, loops and failed checks. Its checks run anew,
+    /// as the tree may have changed meanwhile.
+    pub(super) fn resume(&mut self) {
+        (self.crashes, self.failed_checks, self.warned_of_steps, self.compacted) = (0, 0, false, false);
+        self.rounds.clear();
+        if !self.start.as_ref().is_some_and(|start| start.place.worktree) {
+            self.fresh_checks.clear();
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The state of a run, as a fold over its events.
+
+use super::Agent;
+use crate::protocol::{
+    About, CheckRun, Ending, Entry, Event, Message, Order, RunResult, Status, Subtask, TOP, Usage,
+};
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+#[derive(Default)]
+pub struct Ledger {
+    pub folder: PathBuf,
+    pub order: Order,
+    pub started_at: u64,
+    /// What the user said after the task.
+    pub messages: Vec<String>,
+    pub baseline: Option<String>,
+    /// The user's tree as the run last left it. `None` while the run may be changing it.
+    pub outcome: Option<String>,
+    /// For each `--protect` glob, the digest of each file.
+    pub protected: BTreeMap<String, BTreeMap<String, String>>,
+    /// Each dispatch's subtasks.
+    pub plans: Vec<Vec<Subtask>>,
+    pub agents: HashMap<String, Agent>,
+    pub usage: Usage,
+    pub warnings: Vec<String>,
+    /// Since the run was last resumed, an action was refused for want of a person to ask.
+    pub unasked: bool,
+    /// Some call did more than read.
+    pub acted: bool,
+    pub result: Option<RunResult>,
+    pub undone: bool,
+    /// How many events there have been. It orders agents' starts and ends.
+    pub clock: u64,
+    /// The clock at the user's last message.
+    pub turn: u64,
+}
+
+impl Ledger {
+    pub fn subtasks(&self) -> impl Iterator<Item = &Subtask> {
+        self.plans.iter().flatten()
+    }
+
+    pub fn subtask(&self, id: &str) -> Option<&Subtask> {
+        self.subtasks().find(|subtask| subtask.id == id)
+    }
+
+    pub fn ending(&self, agent: &str) -> Option<&Ending> {
+        self.agents.get(agent)?.ending.as_ref()
+    }
+
+    /// `Pending` for an agent that has not ended.
+    pub fn status(&self, agent: &str) -> Status {
+        self.ending(agent).map_or(Status::Pending, |ending| ending.status)
+    }
+
+    /// An agent as people are told of it: a subtask's id, or the top agent's role.
+    pub fn name<'a>(&'a self, agent: &'a str) -> &'a str {
+        if agent == TOP { &self.order.agent } else { agent }
+    }
+
+    /// The last run of each `--check`.
+    pub fn checks(&self) -> &[CheckRun] {
+        self.agents.get(TOP).map_or(&[], |top| &top.checks)
+    }
+
+    pub fn apply(&mut self, entry: &Entry) {
+        self.clock += 1;
+        let clock = self.clock;
+        match &entry.event {
+            Event::RunStarted { folder, order, .. } => {
+                (self.folder, self.order, self.started_at) = (folder.clone(), (**order).clone(), entry.at);
+            }
+            Event::Resumed { order, message } => self.resume(order, message.as_deref()),
+            Event::Baseline { snapshot } => (self.baseline, self.outcome) = (Some(snapshot.clone()), None),
+            Event::Protected { glob, files } => drop(self.protected.insert(glob.clone(), files.clone())),
+            Event::Dispatched { call, subtasks } => {
+                let plan = self.plans.len();
+                self.agent(TOP).progress(call, super::Progress::Dispatched(plan));
+                self.plans.push(subtasks.clone());
+            }
+            Event::AgentStarted { agent, role, place, base, desktop } => {
+                let (role, place, base, desktop) =
+                    (role.clone(), place.clone(), base.clone(), desktop.clone());
+                self.agent(agent).start = Some(super::Start { role, place, base, desktop, clock });
+            }
+            Event::Told { agent, text, images, about } => {
+                self.agent(agent).tell(Message::User { text: text.clone(), images: images.clone() }, *about);
+            }
+            Event::Replied { agent, reply } => {
+                self.usage += reply.usage;
+                self.agent(agent).reply(reply);
+            }
+            Event::CallStarted { agent, call, tool, repeatable, .. } => {
+                self.acted |= !repeatable;
+                // An outside tool may write to the user's tree, wherever its caller works.
+                if !repeatable && !["edit", "write", "shell"].contains(&tool.as_str()) {
+                    self.outcome = None;
+                }
+                let agent = self.agent(agent);
+                agent.used_desktop |= tool.starts_with("gui_");
+                if !repeatable {
+                    agent.progress(call, super::Progress::Started);
+                }
+            }
+            Event::CallRefused { agent, tool, headline, why, unasked, .. } => {
+                self.unasked |= unasked;
+                self.warn(format!("Refused for {}: {tool} {headline}. {why}", self.name(agent)));
+            }
+            Event::Writing { agent, call, path, before, after, saved } => {
+                let (path, before, after, saved) =
+                    (path.clone(), before.clone(), after.clone(), saved.clone());
+                self.agent(agent)
+                    .progress(call, super::Progress::Writing(super::Torn { path, before, after, saved }));
+            }
+            Event::CallEnded { agent, call, output, .. } => self.agent(agent).end_call(call, output),
+            Event::Compacted { agent, compaction } => {
+                self.usage += compaction.usage;
+                self.agent(agent).compact(compaction);
+            }
+            Event::Checked { agent, check } => self.agent(agent).check(check),
+            Event::Merged { agent, .. } => self.agent(agent).rounds.clear(),
+            Event::AgentCrashed { agent, .. } => self.agent(agent).crashes += 1,
+            Event::AgentEnded { agent, ending } => self.agent(agent).end(ending, clock),
+            Event::Warning { text } => self.warn(text.clone()),
+            Event::Note { .. } => {}
+            Event::Outcome { snapshot } => self.outcome = Some(snapshot.clone()),
+            Event::Undone => self.undone = true,
+            Event::Result(result) => self.result = Some((**result).clone()),
+        }
+    }
+
+    fn agent(&mut self, agent: &str) -> &mut Agent {
+        self.agents.entry(agent.into()).or_default()
+    }
+
+    fn warn(&mut self, text: String) {
+        if !self.warnings.contains(&text) {
+            self.warnings.push(text);
+        }
+    }
+
+    fn resume(&mut self, order: &Order, message: Option<&str>) {
+        let images =
+            order.images.iter().filter(|image| !self.order.images.contains(image)).cloned().collect();
+        self.order = order.clone();
+        // An ending with no result behind it was cut off before it counted, and only has to be reported.
+        let reported = self.result.take().is_some();
+        (self.unasked, self.undone) = (self.unasked && !reported, false);
+        self.agents.values_mut().for_each(Agent::resume);
+        if let Some(message) = message {
+            self.messages.push(message.into());
+            self.turn = self.clock;
+        }
+        let top = self.agent(TOP);
+        if message.is_some() {
+            top.steps = 0;
+        }
+        let reopened = (reported || message.is_some()) && top.ending.take().is_some();
+        // An agent that was never briefed gets the messages with its task.
+        if (reopened || message.is_some()) && !top.history.is_empty() {
+            let text = message.unwrap_or("The user has resumed the run. Go on with the task.").into();
+            top.tell(Message::User { text, images }, About::Task);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Runs on disk: a private folder for each, named so that they sort by age.
+
+use super::Ledger;
+use crate::protocol::{Entry, Event, FORMAT_VERSION, Problem, Status};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+const FILE: &str = "journal.jsonl";
+
+pub fn id_of(dir: &Path) -> String {
+    dir.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+pub(super) fn unusable(dir: &Path, error: &io::Error) -> Problem {
+    let fix = "Check the folder's permissions and free space, or set CREWHAND_HOME to another.";
+    Problem::new(format!("Cannot use {}: {error}.", dir.display()), fix)
+}
+
+pub(super) fn create(runs: &Path) -> Result<(PathBuf, File), Problem> {
+    let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+    let digits: String = now.chars().filter(char::is_ascii_digit).collect();
+    let (day, time, millis) = (&digits[..8], &digits[8..14], &digits[14..]);
+    let chance: String = std::iter::repeat_with(fastrand::lowercase).take(5).collect();
+    let dir = runs.join(format!("{day}-{time}-{millis}{chance}"));
+    let mut folder = fs::DirBuilder::new();
+    let mut file = File::options();
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    let made = folder
+        .recursive(true)
+        .create(&dir)
+        .and_then(|()| file.append(true).create_new(true).open(dir.join(FILE)));
+    let file = made.and_then(|file| file.lock().map(|()| file)).map_err(|error| unusable(runs, &error))?;
+    Ok((dir, file))
+}
+
+/// Locks a run's journal for this process. The system frees the lock when the process dies.
+pub fn claim(dir: &Path) -> Result<File, Problem> {
+    let file = File::options().append(true).open(dir.join(FILE)).map_err(|error| unusable(dir, &error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::Error(error)) => Err(unusable(dir, &error)),
+        Err(TryLockError::WouldBlock) => Err(Problem::new(
+            format!("Run {} is already running in another process.", id_of(dir)),
+            "Wait for it to end, or stop it first.",
+        )),
+    }
+}
+
+pub fn is_running(dir: &Path) -> bool {
+    File::open(dir.join(FILE))
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// When the journal was last written.
+pub fn last_active(dir: &Path) -> Option<SystemTime> {
+    dir.join(FILE).metadata().and_then(|file| file.modified()).ok()
+}
+
+/// Calls `each` for every entry, and returns how many bytes of the file are whole lines.
+pub fn read(dir: &Path, mut each: impl FnMut(&Entry)) -> Result<u64, Problem> {
+    read_until(dir, |entry| {
+        each(entry);
+        ControlFlow::Continue(())
+    })
+}
+
+fn read_until(dir: &Path, mut each: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<u64, Problem> {
+    let path = dir.join(FILE);
+    let mut lines = BufReader::new(File::open(&path).map_err(|error| unusable(dir, &error))?);
+    let (mut line, mut whole) = (Vec::new(), 0);
+    for number in 1.. {
+        line.clear();
+        lines.read_until(b'\n', &mut line).map_err(|error| unusable(dir, &error))?;
+        let last = lines.fill_buf().is_ok_and(<[u8]>::is_empty);
+        let entry = match serde_json::from_slice::<Entry>(&line) {
+            Ok(entry) if line.ends_with(b"\n") => entry,
+            Ok(_) => break,
+            Err(error) if last && (!error.is_data() || !line.ends_with(b"\n")) => break,
+            Err(error) => {
+                let fix =
+                    "If a newer crewhand wrote it, upgrade. Otherwise delete that line and those after it.";
+                return Err(Problem::new(
+                    format!("{}, line {number}, is damaged: {error}.", path.display()),
+                    fix,
+                ));
+            }
+        };
+        if let Event::RunStarted { version, .. } = entry.event
+            && version > FORMAT_VERSION
+        {
+            let what =
+                format!("{} has version {version}, which is newer than this crewhand.", path.display());
+            return Err(Problem::new(what, "Upgrade crewhand."));
+        }
+        whole += line.len() as u64;
+        if each(&entry).is_break() {
+            break;
+        }
+    }
+    Ok(whole)
+}
+
+pub fn ledger(dir: &Path) -> Result<Ledger, Problem> {
+    let mut ledger = Ledger::default();
+    read(dir, |entry| ledger.apply(entry))?;
+    Ok(ledger)
+}
+
+/// A run as it is listed.
+#[derive(serde::Serialize)]
+pub struct Summary {
+    pub run: String,
+    /// A result's status, or `running`, or `damaged`. A run that was killed is `interrupted`.
+    pub status: String,
+    pub folder: PathBuf,
+    pub task: String,
+    /// Milliseconds since 1970.
+    pub started_at: u64,
+}
+
+pub fn summary(dir: &Path) -> Summary {
+    let (ledger, damaged) = ledger(dir).map_or_else(|_| (Ledger::default(), true), |ledger| (ledger, false));
+    let status = match ledger.result {
+        Some(result) => result.status.to_string(),
+        None if damaged => "damaged".into(),
+        None if is_running(dir) => "running".into(),
+        None => Status::Interrupted.to_string(),
+    };
+    Summary {
+        run: id_of(dir),
+        status,
+        folder: ledger.folder,
+        task: ledger.order.task,
+        started_at: ledger.started_at,
+    }
+}
+
+/// The folder that a run was started in. `None` if it never began.
+pub fn folder_of(dir: &Path) -> Option<PathBuf> {
+    let mut found = None;
+    let first = |entry: &Entry| {
+        if let Event::RunStarted { folder, .. } = &entry.event {
+            found = Some(folder.clone());
+        }
+        ControlFlow::Break(())
+    };
+    read_until(dir, first).ok()?;
+    found
+}
+
+/// Every run's folder, newest first.
+pub fn list(runs: &Path) -> Vec<PathBuf> {
+    let mut dirs: Vec<PathBuf> =
+        fs::read_dir(runs).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    dirs.retain(|dir| dir.join(FILE).metadata().is_ok_and(|file| file.len() > 0));
+    dirs.sort_by(|a, b| b.cmp(a));
+    dirs
+}
+
+/// The run with this id, or with a part that only its id has. With no id, the latest run of `folder`.
+pub fn find(runs: &Path, id: Option<&str>, folder: &Path) -> Result<PathBuf, Problem> {
+    let mut dirs = list(runs).into_iter();
+    let fix = "`crewhand runs` lists the runs and their ids.";
+    let Some(id) = id else {
+        let latest = dirs.find(|dir| folder_of(dir).is_some_and(|started_in| started_in == folder));
+        return latest
+            .ok_or_else(|| Problem::new(format!("No run was started in {}.", folder.display()), fix));
+    };
+    let mut matches = dirs.filter(|dir| id_of(dir).contains(id));
+    match (matches.next(), matches.next()) {
+        (Some(dir), None) => Ok(dir),
+        (None, _) => Err(Problem::new(format!("There is no run `{id}`."), fix)),
+        _ => Err(Problem::new(format!("`{id}` is part of several runs' ids."), fix)),
+    }
+}

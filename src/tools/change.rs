@@ -1,0 +1,169 @@
+//! The `edit` and `write` tools. Both work out a file's new bytes, save them beside the journal, and
+//! only then write them in place, so that the file keeps its identity and a torn write can be completed.
+
+use super::{edit, paths, read};
+use crate::journal::Torn;
+use crate::protocol::text::{clip, count, digest};
+use crate::protocol::{
+    Effect, Event, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, fault, lock,
+};
+use futures::future::BoxFuture;
+use serde::Deserialize;
+use serde_json::Value;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// Gives the new bytes for a file that holds the old ones, and the words for the model.
+type Plan = fn(&Scope, &Path, Option<&[u8]>, &Value) -> Result<(Vec<u8>, String), ToolError>;
+
+pub struct Changes {
+    pub spec: Arc<ToolSpec>,
+    pub plan: Plan,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    path: String,
+}
+
+pub fn plan_edit(
+    scope: &Scope,
+    path: &Path,
+    old: Option<&[u8]>,
+    value: &Value,
+) -> Result<(Vec<u8>, String), ToolError> {
+    let content = old.ok_or_else(|| paths::failed(scope, path, &io::ErrorKind::NotFound.into()))?;
+    let name = paths::shown(scope, path);
+    let edited = edit::apply(content, &arguments(value)?)
+        .map_err(|why| ToolError::Failed(format!("{name}: {why}")))?;
+    Ok((edited.bytes, format!("Edited {name}: {}.", edited.account)))
+}
+
+pub fn plan_write(
+    scope: &Scope,
+    path: &Path,
+    old: Option<&[u8]>,
+    value: &Value,
+) -> Result<(Vec<u8>, String), ToolError> {
+    let (content, name) = (value["content"].as_str().unwrap_or_default(), paths::shown(scope, path));
+    if let Some(old) = old {
+        if scope.seen.get(path).is_some_and(|seen| *seen != digest(old)) {
+            return Err(ToolError::Failed(format!(
+                "{name} has changed since you read it. Read it again first."
+            )));
+        }
+        let old = String::from_utf8_lossy(old);
+        if content.contains("{{secret:") && scope.run.secrets.mask(&old) != old {
+            return Err(ToolError::Failed(format!(
+                "{name} holds a secret that you only see masked. Use `edit` around it."
+            )));
+        }
+    }
+    let verb = if old.is_some() { "Replaced" } else { "Created" };
+    Ok((content.into(), format!("{verb} {name} ({}).", count(content.lines().count(), "line"))))
+}
+
+fn present(scope: &Scope, path: &Path) -> Result<Option<Vec<u8>>, ToolError> {
+    match read::whole(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).map_err(|error| paths::failed(scope, path, &error)),
+    }
+}
+
+impl Tool for Changes {
+    fn spec(&self) -> &Arc<ToolSpec> {
+        &self.spec
+    }
+
+    fn intent<'a>(&'a self, value: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Intent, ToolError>> {
+        Box::pin(async {
+            let path = paths::resolve(scope, &arguments::<Target>(value)?.path)?;
+            // Only a person needs the diff. A fault in the call comes out later, once it may touch the file.
+            let detail = scope.run.person.as_ref().and_then(|_| {
+                let old = present(scope, &path).ok()?;
+                let (new, _) = (self.plan)(scope, &path, old.as_deref(), value).ok()?;
+                Some(diff(&old.unwrap_or_default(), &new))
+            });
+            Ok(Intent {
+                detail,
+                ..Intent::new(paths::shown(scope, &path), Subject::Path(path), Effect::Ordinary)
+            })
+        })
+    }
+
+    /// Never yields, so that an interrupt cannot tear the write.
+    fn run<'a>(&'a self, value: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>> {
+        static TURN: Mutex<()> = Mutex::new(());
+        Box::pin(async {
+            let _turn = lock(&TURN);
+            let path = paths::resolve(scope, &arguments::<Target>(value)?.path)?;
+            let old = present(scope, &path)?;
+            let (new, account) = (self.plan)(scope, &path, old.as_deref(), value)?;
+            let (before, after) = (old.as_ref().map(digest), digest(&new));
+            // An edit shows the agent nothing of what others changed, so what was stale stays stale.
+            let stale =
+                scope.seen.get(&path).is_some_and(|seen| before.as_ref().is_some_and(|now| *now != *seen));
+            let torn = Torn {
+                path: path.clone(),
+                before,
+                after: after.clone(),
+                saved: scope.run.dir.join("writing"),
+            };
+            write(scope, torn, old.as_deref(), &new).map_err(|error| paths::failed(scope, &path, &error))?;
+            let seen = (!stale).then_some((path, after));
+            seen.iter().for_each(|(path, digest)| drop(scope.seen.insert(path.clone(), digest.clone())));
+            Ok(Output { seen, ..Output::text(account) })
+        })
+    }
+}
+
+fn diff(old: &[u8], new: &[u8]) -> String {
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
+    clip(&diff.unified_diff().to_string(), 20_000).into()
+}
+
+fn write(scope: &Scope, torn: Torn, old: Option<&[u8]>, new: &[u8]) -> io::Result<()> {
+    let Torn { path, before, after, saved } = torn;
+    let saved = saved.with_extension(&*scope.agent);
+    std::fs::write(&saved, new)?;
+    let (agent, call) = (scope.agent.to_string(), scope.call.to_string());
+    scope.run.recorder.record(Event::Writing {
+        agent,
+        call,
+        path: path.clone(),
+        before,
+        after,
+        saved: saved.clone(),
+    })?;
+    let written = put(&path, new);
+    if let (Err(_), Some(old)) = (&written, old) {
+        drop(put(&path, old));
+    }
+    drop(std::fs::remove_file(saved));
+    written
+}
+
+fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut file = std::fs::File::create(path)?;
+    fault::pass("write");
+    file.write_all(bytes)
+}
+
+/// Completes a write that a crash cut off. `None` if the file has since become something else.
+pub fn complete(scope: &Scope, torn: &Torn) -> Option<Output> {
+    let now = present(scope, &torn.path).ok()?;
+    let state = now.as_ref().map(digest);
+    if state.as_ref() != Some(&torn.after) {
+        let new = std::fs::read(&torn.saved).ok().filter(|new| digest(new) == torn.after)?;
+        (state == torn.before || now.is_some_and(|now| new.starts_with(&now)))
+            .then(|| put(&torn.path, &new).ok())??;
+    }
+    drop(std::fs::remove_file(&torn.saved));
+    scope.seen.insert(torn.path.clone(), torn.after.clone());
+    let text = format!("Saved {} as you asked.", paths::shown(scope, &torn.path));
+    Some(Output { seen: Some((torn.path.clone(), torn.after.clone())), ..Output::text(text) })
+}

@@ -1,0 +1,280 @@
+//! Replacing text in a file's bytes. Whatever is not replaced stays exactly as it was.
+
+use crate::protocol::text::{clip, count};
+use memchr::memmem;
+use serde::Deserialize;
+use std::ops::Range;
+
+#[derive(Deserialize)]
+pub struct Edit {
+    old: String,
+    new: String,
+    #[serde(default)]
+    all: bool,
+}
+
+#[derive(Debug)]
+pub struct Edited {
+    pub bytes: Vec<u8>,
+    /// What was done, for the model.
+    pub account: String,
+}
+
+/// An error is in words for the model.
+pub fn apply(content: &[u8], edit: &Edit) -> Result<Edited, String> {
+    let (old, new) = (edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n"));
+    if old == new {
+        return Err("`old` and `new` are the same, so nothing would change.".into());
+    }
+    if old.is_empty() {
+        return Err("`old` is empty. Give the text to replace, or use `write` for a whole file.".into());
+    }
+    if content.contains(&0) {
+        return Err("it is binary or UTF-16, which `edit` cannot change. Use a command.".into());
+    }
+    let body = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+    let exact = View::of(body, false).find(old.as_bytes(), edit.all);
+    let loose = exact.is_empty();
+    let matches = if loose { find_loosely(body, &old) } else { exact };
+    let Some(first) = matches.first() else {
+        return Err(format!("`old` was not found.{}", nearest_lines(body, &old)));
+    };
+    if matches.len() > 1 && (loose || !edit.all) {
+        return Err(ambiguous(body, &matches, loose));
+    }
+
+    let mut bytes = content[..content.len() - body.len()].to_vec();
+    let mut done = 0;
+    let new = if loose { respaced(&String::from_utf8_lossy(&body[first.clone()]), &old, &new) } else { new };
+    let endings = line_endings(body, &matches);
+    for (range, ending) in matches.iter().zip(endings) {
+        bytes.extend(&body[done..range.start]);
+        bytes.extend(new.replace('\n', ending).as_bytes());
+        done = range.end;
+    }
+    bytes.extend(&body[done..]);
+    let how = if loose { " (`old` differed in white space; the file's was kept)" } else { "" };
+    let account =
+        format!("{} at line {}{how}", count(matches.len(), "replacement"), line_at(body, first.start));
+    Ok(Edited { bytes, account })
+}
+
+/// Text with its line ends made `\n` and, if `loose`, its blanks made one space, or none at the ends of lines.
+struct View {
+    bytes: Vec<u8>,
+    /// Where each byte of the view starts in the original, and where the original ends.
+    origin: Vec<u32>,
+}
+
+impl View {
+    fn of(text: &[u8], loose: bool) -> Self {
+        let (mut view, mut at) = (Self { bytes: Vec::new(), origin: Vec::new() }, 0);
+        while at < text.len() {
+            let blanks = if loose { text[at..].iter().take_while(|byte| is_blank(byte)).count() } else { 0 };
+            let (byte, length) = match &text[at + blanks..] {
+                [] | [b'\n', ..] | [b'\r', b'\n', ..] if blanks > 0 => (None, blanks),
+                _ if blanks > 0 => (view.bytes.last().filter(|last| **last != b'\n').map(|_| b' '), blanks),
+                [b'\r', b'\n', ..] => (Some(b'\n'), 2),
+                _ => (Some(text[at]), 1),
+            };
+            view.origin.extend(byte.map(|_| at as u32));
+            view.bytes.extend(byte);
+            at += length;
+        }
+        view.origin.push(at as u32);
+        view
+    }
+
+    /// Matches that overlap make a single replacement ambiguous, so they count unless `apart`.
+    fn find(&self, needle: &[u8], apart: bool) -> Vec<Range<usize>> {
+        let mut starts: Vec<usize> = memmem::find_iter(&self.bytes, needle).collect();
+        if let ([only], false) = (&starts[..], apart) {
+            starts.extend(memmem::find(&self.bytes[only + 1..], needle).map(|next| only + 1 + next));
+        }
+        starts
+            .into_iter()
+            .map(|start| self.origin[start] as usize..self.origin[start + needle.len()] as usize)
+            .collect()
+    }
+}
+
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+/// Each match takes in the indentation of its first line if it starts that line, and no blanks at its end.
+fn find_loosely(text: &[u8], old: &str) -> Vec<Range<usize>> {
+    let needle = View::of(old.as_bytes(), true).bytes;
+    if needle.trim_ascii().is_empty() {
+        return Vec::new();
+    }
+    let whole = |range: Range<usize>| {
+        let indent = range.start - text[..range.start].iter().rev().take_while(|byte| is_blank(byte)).count();
+        let starts_line = indent == 0 || text[indent - 1] == b'\n';
+        let end = range.end - text[range.clone()].iter().rev().take_while(|byte| is_blank(byte)).count();
+        // An `old` that is indented was meant to start a line.
+        let fits = starts_line || indent < range.start || !old.starts_with([' ', '\t']);
+        (fits && str::from_utf8(&text[range.clone()]).is_ok())
+            .then_some(if starts_line { indent } else { range.start }..end)
+    };
+    View::of(text, true).find(&needle, false).into_iter().filter_map(whole).collect()
+}
+
+/// `new` in the white space of the file, which has `found` where the model wrote `old`.
+fn respaced(found: &str, old: &str, new: &str) -> String {
+    fn indent(line: &str) -> &str {
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+    let pairs = old.split('\n').zip(found.split('\n').map(|line| line.trim_end_matches('\r')));
+    let pairs: Vec<(&str, &str)> = pairs.filter(|(written, _)| !written.trim().is_empty()).collect();
+    let indents = || pairs.iter().map(|(written, real)| (indent(written), indent(real)));
+    // How many of the model's spaces stand for one of the file's tabs.
+    let tab = indents().find(|(written, real)| written.starts_with(' ') && real.starts_with('\t'));
+    let tab = tab.map(|(written, real)| " ".repeat((written.len() / real.len()).max(1)));
+    let spaces = indents().find(|(written, real)| written.starts_with('\t') && real.starts_with(' '));
+    let spaces = spaces.map(|(written, real)| " ".repeat((real.len() / written.len()).max(1)));
+    let line = |line: &str| {
+        if let Some((_, real)) = pairs.iter().find(|(written, _)| *written == line) {
+            return real.to_string();
+        }
+        let known = indents()
+            .filter(|(written, _)| line.starts_with(written))
+            .max_by_key(|(written, _)| written.len());
+        let (written, real) = known.unwrap_or_default();
+        let deeper = &indent(line)[written.len()..];
+        let deeper = match (&tab, &spaces) {
+            (Some(tab), _) => deeper.replace(tab, "\t"),
+            (_, Some(spaces)) => deeper.replace('\t', spaces),
+            _ => deeper.into(),
+        };
+        if line.trim().is_empty() {
+            String::new()
+        } else {
+            format!("{real}{deeper}{}", &line[indent(line).len()..])
+        }
+    };
+    new.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// For each match, the ending of its first line; or, on the last line, of the one before.
+fn line_endings(text: &[u8], matches: &[Range<usize>]) -> Vec<&'static str> {
+    let (mut ends, last) = (memchr::memchr_iter(b'\n', text).peekable(), memchr::memrchr(b'\n', text));
+    let ending = |range: &Range<usize>| {
+        while ends.next_if(|end| *end < range.start).is_some() {}
+        if ends.peek().copied().or(last).is_some_and(|end| text[..end].ends_with(b"\r")) {
+            "\r\n"
+        } else {
+            "\n"
+        }
+    };
+    matches.iter().map(ending).collect()
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + memchr::memchr_iter(b'\n', &text[..offset]).count()
+}
+
+/// The lines with these numbers, as `read` shows them.
+fn numbered(text: &[u8], wanted: impl Fn(usize) -> bool) -> String {
+    let lines = (1..).zip(text.split(|byte| *byte == b'\n')).filter(|(number, _)| wanted(*number));
+    lines
+        .map(|(number, line)| format!("\n{number}|{}", clip(String::from_utf8_lossy(line).trim_end(), 300)))
+        .collect()
+}
+
+fn ambiguous(text: &[u8], matches: &[Range<usize>], loose: bool) -> String {
+    let numbers: Vec<usize> = matches.iter().take(10).map(|range| line_at(text, range.start)).collect();
+    let (how, fix) = if loose { (" if white space is ignored", "") } else { ("", ", or set `all`") };
+    let lines = numbered(text, |number| numbers.contains(&number));
+    format!("`old` matches {} places{how}. Add surrounding lines to pick one{fix}.{lines}", matches.len())
+}
+
+/// The part of the file that is most like `old`, going by its longest lines.
+fn nearest_lines(text: &[u8], old: &str) -> String {
+    let mut probes: Vec<(usize, &str)> = old.lines().map(str::trim).enumerate().collect();
+    probes.sort_by_key(|(_, line)| std::cmp::Reverse(line.len()));
+    let content = String::from_utf8_lossy(text);
+    let lines: Vec<&str> = content.lines().take(20_000).map(str::trim).collect();
+    let likeness = |start: &usize| -> f64 {
+        let of_probe = |(offset, probe): &(usize, &str)| {
+            lines
+                .get(start + offset)
+                .map_or(0.0, |line| strsim::sorensen_dice(&clip(line, 120), &clip(probe, 120)))
+        };
+        probes.iter().take(3).map(of_probe).sum::<f64>() / probes.len().min(3) as f64
+    };
+    match (0..lines.len()).rev().map(|start| (likeness(&start), start)).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((likeness, start)) if likeness > 0.3 => {
+            format!(
+                " The nearest lines are:{}",
+                numbered(text, |number| (start..=start + 1 + probes.len().min(20)).contains(&number))
+            )
+        }
+        _ => " Read the file again, and copy the text without its line numbers.".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    fn edit(content: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, String> {
+        apply(content, &Edit { old: old.into(), new: new.into(), all }).map(|edited| edited.bytes)
+    }
+
+    #[track_caller]
+    fn check(content: &str, old: &str, new: &str, expected: &str) {
+        assert_eq!(String::from_utf8(edit(content.as_bytes(), old, new, false).unwrap()).unwrap(), expected);
+    }
+
+    #[test]
+    fn the_file_keeps_its_mark_endings_and_indentation() {
+        check("\u{feff}a\r\nb\r\n", "a\nb", "x\ny", "\u{feff}x\r\ny\r\n");
+        check("a\nb\r\nc", "b", "b\nb2", "a\nb\r\nb2\r\nc");
+        check(
+            "f:\n\tif a:\n\t\tb\n",
+            "    if a:\n        b",
+            "    if a:\n        if c:\n            b",
+            "f:\n\tif a:\n\t\tif c:\n\t\t\tb\n",
+        );
+        check("    a\n    b\n    c\n", "\ta\n\tb\n", "\ta\n\t\tx\n", "    a\n        x\n    c\n");
+        check("  a = 1  \n  b\t= 2\n", "a = 1\nb = 2", "a = 3\nb = 2", "  a = 3\n  b\t= 2\n");
+        check("x(a,\tb) \n", "a, b", "b, a", "x(b, a) \n");
+        assert_eq!(edit(b"caf\xe9 one", "one", "two", false).unwrap(), b"caf\xe9 two");
+    }
+
+    #[test]
+    fn a_refusal_shows_the_matches_or_the_nearest_lines() {
+        let refusal = |content: &str, old, new| edit(content.as_bytes(), old, new, false).unwrap_err();
+        assert!(refusal("a = 1\nb\na = 1\n", "a = 1", "c").ends_with("set `all`.\n1|a = 1\n3|a = 1"));
+        assert!(refusal("aaa", "aa", "b").contains("2 places"));
+        assert!(refusal("\ta b\n\ta  b\n", "    a b", "c").contains("if white space is ignored"));
+        assert!(
+            refusal("x\ny\nreturn total + 1\nz\n", "return totals + 1", "c").contains("\n3|return total + 1")
+        );
+        assert!(refusal("a", "a", "a").contains("the same"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn replacing_all_agrees_with_the_library_under_either_ending(
+            content in "\n[ab \n]{0,16}", old in "[ab\n]{1,3}", new in "[xy\n]{0,3}", crlf: bool,
+        ) {
+            prop_assume!(content.contains(&old) && old != new);
+            let saved = |text: &str| if crlf { text.replace('\n', "\r\n") } else { text.into() }.into_bytes();
+            prop_assert_eq!(edit(&saved(&content), &old, &new, true).unwrap(), saved(&content.replace(&old, &new)));
+        }
+
+        #[test]
+        fn no_edit_panics_or_touches_the_ends(content in "[aé \t\r\n]{0,12}", old in "[aé \t\n]{0,5}", new in "[bü \t\n]{0,6}") {
+            if let Ok(bytes) = edit(format!("<{content}>").as_bytes(), &old, &new, false) {
+                let text = String::from_utf8(bytes).unwrap();
+                prop_assert!(text.starts_with('<') && text.ends_with('>'));
+            }
+        }
+    }
+}

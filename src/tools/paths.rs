@@ -1,0 +1,112 @@
+//! From a path as a model wrote it to the file that it really names, and back.
+
+use crate::protocol::text::nearest;
+use crate::protocol::{OUTPUT_VARIABLE, Scope, ToolError};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+/// The most links followed for one path, as in the kernel.
+const LINK_LIMIT: u32 = 40;
+
+/// Absolute, with every link and `..` resolved, whether or not the file exists.
+pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
+    let written = Path::new(written);
+    let path = match (
+        written.strip_prefix(format!("${OUTPUT_VARIABLE}")),
+        written.strip_prefix("~"),
+        scope.env.get("HOME"),
+    ) {
+        (Ok(rest), ..) => scope.run.output_dir().join(rest),
+        (_, Ok(rest), Some(home)) => Path::new(home).join(rest),
+        _ => scope.place.cwd.join(written),
+    };
+    let mut links = 0;
+    let looped = || ToolError::Failed(format!("{} leads through a loop of links.", written.display()));
+    let path = follow(&path, &mut links).ok_or_else(looped)?;
+    // A brief may name files by the user's tree, but an agent in a worktree must get its own copies.
+    let own = path.starts_with(&scope.place.root) || path.starts_with(&scope.run.dir);
+    match path.strip_prefix(&scope.run.place.root) {
+        Ok(inside) if !own => follow(&scope.place.root.join(inside), &mut links).ok_or_else(looped),
+        _ => Ok(path),
+    }
+}
+
+fn follow(path: &Path, links: &mut u32) -> Option<PathBuf> {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            _ => {
+                real.push(part);
+                if let Ok(target) = std::fs::read_link(&real) {
+                    *links += 1;
+                    real.pop();
+                    real = (*links <= LINK_LIMIT).then(|| follow(&real.join(target), links))??;
+                }
+            }
+        }
+    }
+    Some(real)
+}
+
+/// The path as a model is told it: from the working folder where it lies inside.
+pub fn shown(scope: &Scope, path: &Path) -> String {
+    match (path.strip_prefix(scope.run.output_dir()), path.strip_prefix(&scope.place.cwd)) {
+        (Ok(name), _) => format!("${OUTPUT_VARIABLE}/{}", name.display()),
+        (_, Ok(inside)) if inside.as_os_str().is_empty() => ".".into(),
+        (_, Ok(inside)) => inside.display().to_string(),
+        _ => path.display().to_string(),
+    }
+}
+
+/// Says what went wrong with a file, and for a missing one what may have been meant.
+pub fn failed(scope: &Scope, path: &Path, error: &io::Error) -> ToolError {
+    let name = shown(scope, path);
+    if error.kind() != io::ErrorKind::NotFound {
+        return ToolError::Failed(format!("{name}: {error}."));
+    }
+    let entries = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    let mut siblings: Vec<String> =
+        entries.take(5_000).map(|entry| entry.file_name().display().to_string()).collect();
+    siblings.sort();
+    let near =
+        nearest(&path.file_name().unwrap_or_default().to_string_lossy(), siblings.iter().map(String::as_str));
+    let hint = near.map(|near| format!(" Did you mean {}?", shown(scope, &path.with_file_name(near))));
+    ToolError::Failed(format!("{name} does not exist.{}", hint.unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+    use std::os::unix::fs::symlink;
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn a_path_resolves_to_what_the_system_would_open(parts in prop::collection::vec("a|b|up|deep|\\.|\\.\\.", 0..6)) {
+            let folder = tempfile::tempdir().unwrap();
+            let root = folder.path().canonicalize().unwrap();
+            std::fs::create_dir_all(root.join("a/b")).unwrap();
+            symlink("a/b", root.join("deep")).unwrap();
+            symlink("../..", root.join("a/b/up")).unwrap();
+            if let Ok(real) = root.join(parts.join("/")).canonicalize() {
+                prop_assert_eq!(resolve(&Scope::for_tests(&root).0, &parts.join("/")).unwrap(), real);
+            }
+        }
+    }
+
+    #[test]
+    fn a_dangling_link_resolves_to_its_target_and_a_loop_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        symlink("elsewhere/new", root.join("link")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+        let scope = Scope::for_tests(&root).0;
+        assert_eq!(resolve(&scope, "link").unwrap(), root.join("elsewhere/new"));
+        assert!(resolve(&scope, "loop").is_err());
+    }
+}

@@ -1,0 +1,181 @@
+//! The `search` tool: lines by a regular expression, or files by a glob, on ripgrep's crates.
+
+use super::{blocking, paths};
+use crate::protocol::text::{clip, count};
+use crate::protocol::{
+    Act, Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, lock,
+};
+use futures::future::BoxFuture;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{WalkBuilder, WalkState};
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+const SHOWN: usize = 100;
+const LINE_BYTES: usize = 240;
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// The longest line that is searched. The rest of a file with a longer one is skipped.
+const LINE_LIMIT: usize = 16 << 20;
+
+pub struct Search(pub Arc<ToolSpec>);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    pattern: String,
+    glob: String,
+    path: String,
+}
+
+/// The first files by name with their first lines, so that the result does not depend on which thread
+/// came first; and the totals.
+#[derive(Default)]
+struct Found {
+    first: BTreeMap<PathBuf, Vec<String>>,
+    files: usize,
+    lines: usize,
+}
+
+/// Walks what a person would call the project: hidden files too, but nothing ignored and not `.git`.
+pub fn walker(path: &Path) -> WalkBuilder {
+    let mut walker = WalkBuilder::new(path);
+    walker.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    walker
+}
+
+impl Tool for Search {
+    fn spec(&self) -> &Arc<ToolSpec> {
+        &self.0
+    }
+
+    fn intent<'a>(&'a self, value: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Intent, ToolError>> {
+        Box::pin(async {
+            let Arguments { pattern, glob, path } = arguments(value)?;
+            let acts =
+                vec![Act { subject: Subject::Path(paths::resolve(scope, &path)?), effect: Effect::Read }];
+            let headline = [pattern, glob, path]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ");
+            Ok(Intent { headline, detail: None, acts, lease: None })
+        })
+    }
+
+    fn run<'a>(&'a self, value: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>> {
+        Box::pin(async {
+            let wanted = arguments(value)?;
+            let scope = Scope { cancel: scope.cancel.child_token(), ..scope.clone() };
+            let _stops_the_threads = scope.cancel.clone().drop_guard();
+            blocking(move || search(&scope, &wanted).map(Output::text)).await
+        })
+    }
+}
+
+fn search(scope: &Scope, wanted: &Arguments) -> Result<String, ToolError> {
+    let root = paths::resolve(scope, &wanted.path)?;
+    root.metadata().map_err(|error| paths::failed(scope, &root, &error))?;
+    let mut matcher = RegexMatcherBuilder::new();
+    matcher.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    let matcher = (!wanted.pattern.is_empty()).then(|| matcher.build(&wanted.pattern)).transpose().map_err(
+        |error| {
+            ToolError::Failed(format!(
+                "`pattern` is a regular expression for one line; put \\ before a literal ( [ {{.\n{error}"
+            ))
+        },
+    )?;
+    // With a path, people write the glob from that path or from the working folder.
+    let globs = [glob(&root, &wanted.glob)?, glob(&scope.place.cwd, &wanted.glob)?];
+    let (found, started) = (Mutex::new(Found::default()), Instant::now());
+    walker(&root).build_parallel().run(|| {
+        let mut searcher = SearcherBuilder::new();
+        let mut searcher =
+            searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LINE_LIMIT)).build();
+        let (found, matcher, globs) = (&found, &matcher, &globs);
+        Box::new(move |entry| {
+            let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+            if let Some(file) =
+                file.filter(|file| globs.iter().any(|glob| !glob.matched(file.path(), false).is_ignore()))
+            {
+                let (lines, total) = matcher
+                    .as_ref()
+                    .map(|matcher| lines(scope, &mut searcher, matcher, file.path()))
+                    .unwrap_or_default();
+                if total > 0 || matcher.is_none() {
+                    lock(found).add(file.into_path(), lines, total);
+                }
+            }
+            if started.elapsed() > TIME_LIMIT || scope.cancel.is_cancelled() {
+                WalkState::Quit
+            } else {
+                WalkState::Continue
+            }
+        })
+    });
+    let late =
+        if started.elapsed() > TIME_LIMIT { "\n[stopped after 60 s: give a narrower path]" } else { "" };
+    Ok(lock(&found).render(scope, matcher.is_some()) + late)
+}
+
+fn glob(root: &Path, glob: &str) -> Result<Override, ToolError> {
+    let built =
+        OverrideBuilder::new(root).add(glob.trim_start_matches("./")).and_then(|builder| builder.build());
+    built.map_err(|error| ToolError::Failed(format!("Bad glob: {error}.")))
+}
+
+/// A file's first matching lines, and how many it has.
+fn lines(
+    scope: &Scope,
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    path: &Path,
+) -> (Vec<String>, usize) {
+    let (mut lines, mut total) = (Vec::new(), 0);
+    let sink = sinks::Lossy(|number, line| {
+        total += 1;
+        if lines.len() < SHOWN {
+            lines.push(format!("{number}:{}", clip(&scope.run.secrets.mask(line.trim_end()), LINE_BYTES)));
+        }
+        Ok(true)
+    });
+    // A file that cannot be read has no matches.
+    drop(searcher.search_path(matcher, path, sink));
+    (lines, total)
+}
+
+impl Found {
+    fn add(&mut self, path: PathBuf, lines: Vec<String>, total: usize) {
+        (self.files, self.lines) = (self.files + 1, self.lines + total);
+        self.first.insert(path, lines);
+        if self.first.len() > SHOWN {
+            self.first.pop_last();
+        }
+    }
+
+    fn render(&self, scope: &Scope, by_pattern: bool) -> String {
+        let files = self.first.iter().map(|(path, lines)| (paths::shown(scope, path), lines));
+        let (mut rows, total): (Vec<String>, usize) = if by_pattern {
+            let rows = files.flat_map(|(path, lines)| lines.iter().map(move |line| format!("{path}:{line}")));
+            (rows.take(SHOWN).collect(), self.lines)
+        } else {
+            (files.map(|(path, _)| path).collect(), self.files)
+        };
+        if total == 0 {
+            rows.push("No matches. Ignored and binary files are not searched.".into());
+        } else if total > SHOWN {
+            let lines = if by_pattern { format!("{} in ", count(total, "line")) } else { String::new() };
+            rows.push(format!(
+                "[the first {SHOWN} of {lines}{}; narrow the search]",
+                count(self.files, "file")
+            ));
+        }
+        rows.join("\n")
+    }
+}
