@@ -5,6 +5,7 @@ use super::output;
 use crate::broker::{Broker, permit::Permits};
 use crate::config::{Config, Home, trust::Project};
 use crate::crew::Services;
+use crate::desktop::Desktops;
 use crate::journal::{Journal, Ledger, Observer, store};
 use crate::mcp::Servers;
 use crate::model::{Gateway, Setup};
@@ -121,6 +122,7 @@ impl Context {
         let toolboxes: Vec<Arc<dyn Toolbox>> = vec![
             Arc::new(Files::new(prompts)?),
             Arc::new(Shell::new(keeper.clone(), prompts)?),
+            Arc::new(Desktops::new(keeper.clone(), prompts, data)?),
             servers.clone(),
         ];
         let broker = Broker::new(toolboxes, Permits::new(self.home.config.join("allowed.jsonl"))?);

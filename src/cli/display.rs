@@ -98,7 +98,7 @@ impl Observer for Display {
                 self.set_doing(state, crate::protocol::TOP, ledger, "waiting for the crew")
             }
             Event::AgentEnded { agent, .. } => {
-                drop(state.lines.remove(agent).map(|(line, _)| line.finish_and_clear()))
+                state.lines.remove(agent).into_iter().for_each(|(line, _)| line.finish_and_clear())
             }
             Event::Result(result) => {
                 state.lines.drain().for_each(|(_, (line, _))| line.finish_and_clear());

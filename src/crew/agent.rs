@@ -254,6 +254,10 @@ impl Actor for AgentActor {
         crash: Self::Msg,
         _: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        crash.map_or_else(|| Ok(myself.stop(None)), |cause| Err(cause.into()))
+        if let Some(cause) = crash {
+            return Err(cause.into());
+        }
+        myself.stop(None);
+        Ok(())
     }
 }

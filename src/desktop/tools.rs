@@ -83,7 +83,11 @@ impl GuiTool {
     fn intent_on(&self, given: &Arguments, app: Option<&str>) -> Intent {
         let what = match self.kind {
             Kind::Launch => {
-                return Intent::new(&given.command, Subject::Command(given.command.clone()), Effect::Ordinary);
+                return Intent::new(
+                    &given.command,
+                    Subject::Command(given.command.clone()),
+                    Effect::Ordinary,
+                );
             }
             Kind::List => return Intent::new("windows", Subject::None, Effect::Read),
             Kind::Dump => "read".into(),

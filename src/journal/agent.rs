@@ -65,7 +65,7 @@ pub enum Progress {
     #[default]
     Unstarted,
     Started,
-    Writing(Torn),
+    Writing(Box<Torn>),
     /// It made the plan with this index.
     Dispatched(usize),
 }

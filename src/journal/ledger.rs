@@ -110,8 +110,10 @@ impl Ledger {
             Event::Writing { agent, call, path, before, after, saved } => {
                 let (path, before, after, saved) =
                     (path.clone(), before.clone(), after.clone(), saved.clone());
-                self.agent(agent)
-                    .progress(call, super::Progress::Writing(super::Torn { path, before, after, saved }));
+                self.agent(agent).progress(
+                    call,
+                    super::Progress::Writing(Box::new(super::Torn { path, before, after, saved })),
+                );
             }
             Event::CallEnded { agent, call, output, .. } => self.agent(agent).end_call(call, output),
             Event::Compacted { agent, compaction } => {

@@ -1,1 +1,8 @@
-//! Tests of: run.
+//! `crewhand run`: the crew at work, its exit codes, its settings and its file tools.
+
+mod crew;
+mod exit_codes;
+mod files;
+mod input;
+mod settings;
+mod terminal;
