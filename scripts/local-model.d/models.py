@@ -8,7 +8,6 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
-
 from to_gguf import convert
 
 
@@ -39,7 +38,7 @@ def main(name: str, folder: str) -> None:
     get = {"qwen3.5-4b": qwen, "smollm2-1.7b": smollm2}[name]
     try:
         print(get(Path(folder)))
-    except Exception as error:  # The client's errors share no base class.
+    except Exception as error:  # noqa: BLE001 - the client raises unrelated types
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         sys.exit(f"Could not get {name}: {cause or type(error).__name__}")
 

@@ -65,13 +65,16 @@ def main(log: Path, arguments: list[str]) -> int:
     split = arguments.index("--")
     port = free_port()
     server_command = [*arguments[:split], "--host", HOST, "--port", str(port)]
-    with log.open("wb") as output, subprocess.Popen(
-        ["sh", "-c", GUARD, "sh", *server_command],
-        stdin=subprocess.PIPE,
-        stdout=output,
-        stderr=output,
-        start_new_session=True,
-    ) as server:
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            ["sh", "-c", GUARD, "sh", *server_command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as server,
+    ):
         await_ready(server, port, log)
         return run(arguments[split + 1 :], f"http://{HOST}:{port}/v1")
 
