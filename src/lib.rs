@@ -1,6 +1,7 @@
 //! crewhand carries out a task with a crew of AI agents. Its contract is the executable, so the
 //! library exports only the entry point. `docs/architecture.md` has the code map.
 
+mod batch;
 mod broker;
 mod cli;
 mod config;

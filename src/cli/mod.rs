@@ -1,18 +1,27 @@
 //! The command line: the only layer that touches the terminal, the process environment and exit codes.
 
 mod app;
+mod batch;
+mod chat;
+mod completions;
 mod display;
+mod doctor;
 mod flags;
+mod flow;
 mod gui;
+mod init;
 mod mcp;
+mod mcp_serve;
 mod output;
 mod question;
 mod run;
 mod runs;
+mod serve;
 mod show;
 mod signals;
 mod trust;
 mod undo;
+mod worker;
 
 use crate::process::keeper;
 use crate::protocol::Problem;
@@ -26,13 +35,13 @@ type Exit = Result<u8, Problem>;
 
 /// Carries out a task in plain words with a crew of AI agents.
 #[derive(Parser)]
-#[command(name = "crewhand", version, arg_required_else_help = true)]
+#[command(name = "crewhand", version)]
 #[command(
     after_help = "Example:\n  crewhand run \"Make the date tests pass\" --check pytest --permissions auto"
 )]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     #[command(flatten)]
     globals: flags::Globals,
 }
@@ -44,9 +53,15 @@ enum Command {
     Show(show::Show),
     Runs(runs::Runs),
     Undo(undo::Undo),
+    Batch(batch::Batch),
+    Worker(worker::Worker),
+    Serve(serve::Serve),
     Gui(gui::Gui),
     Mcp(mcp::Mcp),
+    Doctor(doctor::Doctor),
+    Init(init::Init),
     Trust(trust::Trust),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -57,6 +72,12 @@ impl Command {
             Self::Show(command) => command.run(context).await,
             Self::Runs(command) => command.run(context).await,
             Self::Undo(command) => command.run(context).await,
+            Self::Batch(command) => command.run(context).await,
+            Self::Worker(command) => command.run(context).await,
+            Self::Serve(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
+            Self::Init(command) => command.run(context).await,
+            Self::Completions(command) => command.run(context).await,
             Self::Gui(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
             Self::Trust(command) => command.run(context).await,
@@ -82,7 +103,10 @@ pub fn main() -> ExitCode {
         };
     let work = async {
         let context = Context::new(globals)?;
-        let exit = command.run(&context).await;
+        let exit = match command {
+            Some(command) => command.run(&context).await,
+            None => chat::Chat {}.run(&context).await,
+        };
         context.keeper.close().await;
         exit
     };

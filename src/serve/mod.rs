@@ -1,1 +1,4 @@
-//! The serve.
+//! Front ends that listen: the MCP server and the live page.
+
+pub mod mcp;
+pub mod page;

@@ -2,12 +2,16 @@
 //! model is scripted, behind real HTTP.
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
+mod batch;
+mod chat;
 mod desktop;
 mod extending;
+mod flows;
 mod gateway;
 mod guard;
 mod harness;
 mod mcp;
+mod page;
 mod parallel;
 mod run;
 mod serve;
