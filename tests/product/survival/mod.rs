@@ -1,1 +1,7 @@
-//! Tests of: survival.
+//! A long run survives crashes, limits, a full window and being killed.
+
+mod context;
+mod crashes;
+mod kills;
+mod limits;
+mod resume;

@@ -1,0 +1,76 @@
+//! Agents, the broker and the gateway crash or hang, and the run goes on.
+
+use crate::harness::*;
+
+fn faulty(plan: &str) -> Project {
+    Project::new(&[]).with_env("CREWHAND_FAULT", plan)
+}
+
+fn two_coders() -> Model {
+    let plan =
+        json!([{"id": "a", "role": "coder", "brief": "x"}, {"id": "b", "role": "coder", "brief": "x"}]);
+    let work = |name| vec![shell(&format!("echo 1 >> {name}")), shell(&format!("echo 2 >> {name}")), done()];
+    Model::script([("planner", vec![dispatch(plan), done()]), ("a", work("a")), ("b", work("b"))])
+}
+
+#[test]
+fn an_agent_that_panics_or_hangs_goes_on_from_the_journal() {
+    for (fault, cause) in [
+        ("agent:a=panic@4", "panicked"),
+        ("agent:a=hang@4", "hung for 2s"),
+        ("agent:planner=panic@2", "panicked"),
+    ] {
+        let (project, model) = (faulty(fault), two_coders());
+        if fault.contains("hang") {
+            project.settings("limits: {hang_timeout: 2s}");
+        }
+        let crashes = project.run(&model, &[]).exits(0).events("agent_crashed");
+        assert_has(crashes[0]["cause"].as_str().unwrap(), cause);
+        assert_eq!([project.read("a"), project.read("b")], ["1\n2\n", "1\n2\n"]);
+        assert_eq!(model.requests().len(), 8, "a reply was asked for twice");
+    }
+}
+
+#[test]
+fn past_the_cap_the_subtask_fails_its_sibling_succeeds_and_the_planner_hears_why() {
+    let (project, model) = (faulty("agent:a=panic@3+"), two_coders());
+    let ran = project.run(&model, &[]).exits(0);
+    assert_eq!(ran.events("agent_crashed").len(), 4);
+    assert_eq!(
+        ran.result()["subtasks"].as_array().unwrap().iter().map(|s| &s["status"]).collect::<Vec<_>>(),
+        ["failure", "success"]
+    );
+    assert_has(&model.last_of("planner").news(), "crashed 4 times");
+    assert_has(&model.last_of("planner").news(), "NOT merged");
+    assert_eq!(ran.result()["changed_files"], json!(["b"]));
+}
+
+#[test]
+fn a_top_agent_that_keeps_crashing_fails_the_run() {
+    faulty("agent:coder=panic@1+").run_coder(&Model::coder([done()]), &[]).exits(1);
+}
+
+#[test]
+fn a_crash_of_the_broker_or_the_gateway_is_survived() {
+    for fault in ["broker=panic@2", "gateway=panic@2"] {
+        let (project, model) =
+            (faulty(fault), Model::coder([shell("echo 1 >> a"), shell("echo 2 >> a"), done()]));
+        let crashes = project.run_coder(&model, &[]).exits(0).events("agent_crashed");
+        assert_has(crashes[0]["cause"].as_str().unwrap(), fault.split('=').next().unwrap());
+        assert_eq!(project.read("a"), "1\n2\n");
+    }
+}
+
+#[test]
+fn a_crashed_agents_processes_end_and_its_open_call_is_not_repeated() {
+    let start = call("shell", json!({"command": "echo $$ > pid; exec sleep 1000", "background": true}));
+    let look = shell("until [ -s pid ]; do sleep 0.01; done");
+    let model =
+        Model::coder([start, look, shell("touch late"), shell("kill -0 $(cat pid) || echo gone"), done()]);
+    let project = faulty("tool=panic@3");
+    project.run_coder(&model, &[]).exits(0);
+    let results = model.last_of("coder").results();
+    assert_has(&results[2], "Outcome unknown");
+    assert_has(&results[3], "gone");
+    assert!(!project.has("late"));
+}

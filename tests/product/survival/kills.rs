@@ -1,0 +1,91 @@
+//! The seeded fault test: a parallel run is killed at random moments, and resumed each time.
+
+use crate::harness::*;
+use std::path::Path;
+
+const KILLS_PER_RUN: usize = 4;
+const CODERS: [&str; 4] = ["a", "b", "c", "last"];
+
+/// Each agent makes a call again only if it hears that the outcome is unknown, and then under a new
+/// tag. So a tag that `ran` holds twice was repeated by crewhand.
+fn crew(ran: &Path) -> Model {
+    let ran = ran.display().to_string();
+    Model::new(move |request| {
+        let (who, step) = (request.who(), request.step());
+        let settled = request.results().iter().filter(|result| !result.contains("Outcome unknown")).count();
+        let logged = |command: String| shell(&format!("echo {who}-{step} >> {ran}; {command}"));
+        match (request.role(), settled) {
+            ("planner", 0) => dispatch(json!([
+                {"id": "a", "role": "coder", "brief": "x"},
+                {"id": "b", "role": "coder", "brief": "x", "check": "test -f b.txt"},
+                {"id": "c", "role": "coder", "brief": "x"},
+                {"id": "last", "role": "coder", "brief": "x", "after": ["a", "b", "c"]},
+                {"id": "judge", "role": "tester", "brief": "x", "after": ["last"]},
+            ])),
+            ("coder", 0) => write(&format!("{who}.txt"), who),
+            ("coder", 1) => logged(format!("setsid sleep 99 & echo {who} > {who}.out")),
+            ("coder", 2) => call(
+                "edit",
+                json!({"path": "shared.txt", "old": format!("[{who}]"), "new": format!("<{who}>")}),
+            ),
+            ("tester", 0) => logged("cat shared.txt".into()),
+            _ => done(),
+        }
+    })
+}
+
+fn journal_lines(project: &Project) -> usize {
+    let journal = project.runs().first().and_then(|run| std::fs::read(run.join("journal.jsonl")).ok());
+    journal.unwrap_or_default().iter().filter(|byte| **byte == b'\n').count()
+}
+
+#[test]
+fn a_run_killed_at_random_moments_always_ends_right() {
+    let shared = |marks: [char; 2]| CODERS.map(|id| format!("{}{id}{}\n", marks[0], marks[1])).join("\n\n\n");
+    let mut kills = 0;
+    for seed in 0.. {
+        if kills >= trials(100).max(3 * KILLS_PER_RUN) {
+            break;
+        }
+        let mut chance = fastrand::Rng::with_seed(seed);
+        let project = Project::new(&[("shared.txt", &shared(['[', ']']))]);
+        let (ran, mut moments) =
+            (project.scratch.join("ran"), [(); KILLS_PER_RUN].map(|()| chance.usize(1..95)));
+        let model = crew(&ran);
+        moments.sort();
+        let mut started = project.launch(&model, "run", &["Task", "--check", "test -f last.out"]);
+        for lines in moments {
+            wait_until("the run gets that far", || journal_lines(&project) >= lines || started.has_ended());
+            // Not a wait for anything: it moves the kill to a random point between two events.
+            std::thread::sleep(std::time::Duration::from_micros(chance.u64(..20_000)));
+            kills += usize::from(started.kill().code.is_none());
+            wait_until("no process is left", || project.processes().is_empty());
+            started = project.launch(&model, "resume", &[]);
+        }
+        let stderr = started.wait().stderr;
+
+        let shown = project.crewhand(&["show", "--json"]).exits(0);
+        let (result, context) = (shown.result(), format!("seed {seed}\n{stderr}"));
+        assert_eq!(
+            (&result["status"], &result["verified"], &result["warnings"]),
+            (&json!("success"), &json!(true), &json!([])),
+            "{context}"
+        );
+        assert_eq!(result["changed_files"].as_array().unwrap().len(), 9, "{context}");
+        assert_eq!(project.read("shared.txt"), shared(['<', '>']), "{context}");
+        for id in CODERS {
+            assert_eq!(
+                [project.read(&format!("{id}.txt")), project.read(&format!("{id}.out"))],
+                [id.into(), format!("{id}\n")]
+            );
+        }
+        let tags = std::fs::read_to_string(ran).unwrap();
+        assert_eq!(
+            tags.lines().collect::<std::collections::HashSet<_>>().len(),
+            tags.lines().count(),
+            "{context}\n{tags}"
+        );
+        assert_eq!(project.processes(), [""; 0]);
+        assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1, "{context}");
+    }
+}
