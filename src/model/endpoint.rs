@@ -7,7 +7,7 @@ use super::keys::Keys;
 use super::probe::{Probe, Told};
 use super::transport::Post;
 use super::window::{self, Server};
-use super::wire::{self, Decoder, Encoding, Pictures, Quirks};
+use super::wire::{self, Decoder, Encoding, Objection, Pictures, Quirks};
 use super::{Facts, Request, Setup, http};
 use crate::config::models::Api;
 
@@ -147,12 +147,16 @@ impl Endpoint {
 
     /// Asks once, and again only with a request that was changed to suit the server.
     pub async fn ask(&self, request: &Request, pictures: &Pictures, scope: &Scope) -> Result<Reply, Failure> {
-        let mut renewed = false;
+        let (mut renewed, mut with_pictures) = (false, true);
         loop {
             let Facts { window, vision, .. } = self.facts(false);
             let quirks = lock(&self.learnt).quirks.clone();
-            let encoding =
-                self.encoding(request, (vision != Some(false)).then_some(pictures), &quirks, window);
+            let encoding = self.encoding(
+                request,
+                (with_pictures && vision != Some(false)).then_some(pictures),
+                &quirks,
+                window,
+            );
             let (post, key_time) = self.post(request, scope).await;
             let on_text = |text: &str| scope.live(Live::Reply(text));
             let failure = match post.send(&encoding.body(), Decoder::new(self.target.api), on_text).await {
@@ -165,22 +169,17 @@ impl Endpoint {
             };
             match failure.kind {
                 Kind::Overflow(named) => {
-                    return Err(
-                        self.shrink(window::after_overflow(window, named, wire::size(request)), failure)
-                    );
+                    // The size of the text says nothing of the window if pictures may have filled it.
+                    let bytes = if encoding.has_pictures() { usize::MAX } else { wire::size(request) };
+                    return Err(self.shrink(window::after_overflow(window, named, bytes), failure));
                 }
                 Kind::Unauthorized if !renewed && self.renew_key(key_time, scope).await => renewed = true,
                 Kind::Refused | Kind::NotFound
-                    if encoding.has_pictures() && wire::blames_pictures(&failure.message) =>
+                    if encoding.has_pictures()
+                        && let Some(objection) = wire::objection_to_pictures(&failure.message) =>
                 {
-                    lock(&self.learnt).told.vision = Some(false);
-                    // A task that came with a picture cannot be done without it.
-                    if wire::has_given_pictures(request) {
-                        let message =
-                            format!("it has no vision, or refuses a picture of the task ({failure})");
-                        return Err(Failure::new(Kind::Refused, message));
-                    }
-                    scope.warn(format!("{} Pictures are left out from now on.", self.tell(&failure)));
+                    self.give_up_pictures(objection, failure, request, scope)?;
+                    with_pictures = false;
                 }
                 Kind::Refused if let Some(change) = encoding.remedy(&failure.message) => {
                     if lock(&self.learnt).quirks.learn(&change) {
@@ -190,6 +189,32 @@ impl Endpoint {
                 _ => return Err(failure),
             }
         }
+    }
+
+    fn give_up_pictures(
+        &self,
+        objection: Objection,
+        failure: Failure,
+        request: &Request,
+        scope: &Scope,
+    ) -> Result<(), Failure> {
+        if objection == Objection::NoVision {
+            lock(&self.learnt).told.vision = Some(false);
+        }
+        match (objection, wire::has_given_pictures(request)) {
+            // A task that came with a picture cannot be done without it.
+            (Objection::NoVision, true) => {
+                return Err(Failure::new(Kind::Refused, format!("it has no vision ({failure})")));
+            }
+            (Objection::BadPicture, true) => return Err(failure),
+            (Objection::NoVision, false) => {
+                scope.warn(format!("{} Pictures are left out from now on.", self.tell(&failure)))
+            }
+            (Objection::BadPicture, false) => {
+                scope.note(format!("{} Asking without pictures.", self.tell(&failure)))
+            }
+        }
+        Ok(())
     }
 
     async fn post(&self, request: &Request, scope: &Scope) -> (Post, Instant) {

@@ -195,7 +195,7 @@ pub async fn find_local(entry: &str, setup: &Setup) -> Result<Target, Problem> {
             keys.join(", ")
         );
         Problem::new(
-            "There is no model to use: no key is set, no server is named, and none runs on this machine.",
+            "No model is set: there is no key, no server is named, and none runs on this machine.",
             fix,
         )
     }))

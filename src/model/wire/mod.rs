@@ -10,7 +10,7 @@ mod text_calls;
 
 pub use draft::{Decoder, Draft};
 pub use json::Json;
-pub use quirks::{Quirks, blames_pictures};
+pub use quirks::{Objection, Quirks, objection_to_pictures};
 
 use super::Request;
 use crate::config::models::Api;
@@ -21,7 +21,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-const NO_VISION: &str = "[A picture is left out here: this model has no vision.]";
+const NO_VISION: &str = "[A picture is left out here: this model has no vision, or refused it.]";
 const PICTURE_GONE: &str = "[A picture is left out here: its file is gone.]";
 /// Several servers refuse a message with no text.
 const NOTHING: &str = "(empty)";

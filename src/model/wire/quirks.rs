@@ -135,8 +135,23 @@ impl Encoding<'_> {
     }
 }
 
-pub fn blames_pictures(complaint: &str) -> bool {
+/// What a server has against the pictures in a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Objection {
+    NoVision,
+    /// One is too large, say, or damaged. That says nothing of other requests.
+    BadPicture,
+}
+
+pub fn objection_to_pictures(complaint: &str) -> Option<Objection> {
     let complaint = complaint.to_lowercase();
-    let words = complaint.split(|c: char| !c.is_alphanumeric());
-    words.into_iter().any(|word| matches!(word, "image" | "images" | "vision" | "multimodal"))
+    let words: Vec<&str> = complaint.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+    let says = |any: &[&str]| words.iter().any(|word| any.contains(word));
+    let is_particular =
+        says(&["size", "large", "exceed", "exceeds", "format", "dimensions", "many", "valid", "process"]);
+    says(&["image", "images", "vision", "multimodal"]).then_some(if is_particular {
+        Objection::BadPicture
+    } else {
+        Objection::NoVision
+    })
 }

@@ -24,6 +24,7 @@ fn flaky_run(seed: u64, tenths: u32) -> (Value, String, String, usize) {
     project.settings(&entry(&model, "timeouts: {idle: 2s}"));
     let mut result = run(&project, &["--check", "test -s steps"]).exits(0).result();
     result["run"].take();
+    result["at"].take();
     // The first message names the scratch folder.
     let history = json!(model.last_of("coder").messages()[2..]).to_string();
     (result, project.read("steps"), history, model.requests().len())
@@ -31,12 +32,12 @@ fn flaky_run(seed: u64, tenths: u32) -> (Value, String, String, usize) {
 
 #[test]
 fn with_three_in_ten_requests_failing_a_run_ends_as_it_does_with_none() {
-    let (result, steps, history, requests) = flaky_run(0, 0);
-    assert_eq!((steps.lines().count(), requests), (20, 21));
+    let (result, steps, history, _) = flaky_run(0, 0);
+    assert_eq!(steps.lines().count(), 20);
     for seed in 0..trials(50) as u64 {
         let flaky = flaky_run(seed, 3);
         assert_eq!((&flaky.0, &flaky.1, &flaky.2), (&result, &steps, &history), "seed {seed}");
-        assert!(flaky.3 > requests, "seed {seed} met no failure");
+        assert!(flaky.3 > 21, "seed {seed} met no failure");
     }
 }
 

@@ -153,6 +153,17 @@ fn a_model_that_refuses_a_picture_gets_a_note_in_its_place() {
 }
 
 #[test]
+fn one_bad_picture_does_not_count_as_a_lack_of_vision() {
+    let (project, model) =
+        (project(), in_turn([reads_picture(), error(400, "image exceeds 5 MB"), shell("true")]));
+    picture(&project);
+    project.run_coder(&model, &[]).exits(0);
+    let with_picture: Vec<bool> =
+        model.requests().iter().map(|request| request.raw.contains("image_url")).collect();
+    assert_eq!(with_picture, [false, true, false, true]);
+}
+
+#[test]
 fn a_task_is_not_done_without_the_picture_that_came_with_it() {
     let (project, model) =
         (project(), in_turn([error(400, "image_url is only supported by certain models")]));
