@@ -2,11 +2,15 @@
 
 use super::app::{Context, Notes};
 use super::{Exit, output};
-use crate::journal::Journal;
+use crate::journal::{Journal, store};
 use crate::protocol::text::count;
-use crate::protocol::{Event, Problem};
+use crate::protocol::{Change, ChangeKind, Event, Problem};
 use crate::workspace::Error;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
+
+const SEE_SHOW: &str = "`crewhand show` lists what the run did.";
 
 /// Take back a run's changes, keeping the edits that you made since
 #[derive(clap::Args)]
@@ -18,40 +22,57 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, context: &Context) -> Exit {
-        let journal =
-            Journal::open(&context.find_run(self.run.as_deref())?, Arc::new(Notes), &context.secrets)?;
+        let dir = context.find_run(self.run.as_deref())?;
+        let last_active = store::last_active(&dir).unwrap_or(SystemTime::UNIX_EPOCH);
+        let journal = Journal::open(&dir, Arc::new(Notes), &context.secrets)?;
         let (folder, baseline, outcome, undone) = journal.ledger(|ledger| {
             (ledger.folder.clone(), ledger.baseline.clone(), ledger.outcome.clone(), ledger.undone)
         });
-        let workspace = context.workspace(&folder).await?;
-        let (Some(baseline), false) = (baseline, undone) else {
-            output::answer(&format!("Run {} has no changes left to undo.", journal.id));
+        if undone {
+            output::answer(&format!("Run {} was already undone.", journal.id));
             return Ok(0);
+        }
+        let workspace = context.workspace(&folder).await?;
+        let Some(baseline) = baseline else {
+            let what = format!("Run {} has no snapshot of the tree to go back to.", journal.id);
+            return Err(Problem::new(what, SEE_SHOW));
         };
         let undo = async {
-            let outcome = match outcome {
-                Some(outcome) => outcome,
-                None => workspace.snapshot(workspace.place()).await?,
+            // A run that was killed recorded no outcome.
+            let (outcome, later) = match outcome {
+                Some(outcome) => (outcome, Vec::new()),
+                None => workspace.as_of(&baseline, last_active).await?,
             };
-            workspace.undo(&baseline, &outcome).await
+            workspace.keep(&journal.id, "undone", &workspace.snapshot(workspace.place()).await?).await?;
+            Ok((workspace.undo(&baseline, &outcome).await?, later))
         };
         match undo.await {
-            Ok(changes) => {
+            Ok((changes, later)) => {
                 drop(journal.begin(Some(Event::Undone)));
-                output::answer(&format!(
-                    "Undid run {}: {} restored.",
-                    journal.id,
-                    count(changes.len(), "file")
-                ));
+                output::answer(&report(&journal.id, &changes, &later));
                 Ok(0)
             }
-            Err(error @ Error::NoGit) => {
-                Err(Problem::new(error.to_string(), "`crewhand show` lists what the run did."))
-            }
+            Err(error @ Error::NoGit) => Err(Problem::new(error.to_string(), SEE_SHOW)),
             Err(error) => {
                 output::progress(&format!("error: {error}"));
                 Ok(1)
             }
         }
     }
+}
+
+fn report(run: &str, changes: &[Change], later: &[PathBuf]) -> String {
+    let mut lines = vec![format!("Undid run {run}: {} changed.", count(changes.len(), "file"))];
+    lines.extend(changes.iter().map(|change| match change.kind {
+        ChangeKind::Added => format!("  restored {}", change.path),
+        ChangeKind::Modified => format!("  reverted {}", change.path),
+        ChangeKind::Deleted => format!("  removed  {}", change.path),
+    }));
+    if !later.is_empty() {
+        lines.push(
+            "The run was killed. These changed after its last record, so may be yours, and were kept:".into(),
+        );
+        lines.extend(later.iter().map(|file| format!("  {}", file.display())));
+    }
+    lines.join("\n")
 }

@@ -42,7 +42,11 @@ impl Crew {
     pub(super) async fn before_touching(&self) -> Option<String> {
         let now = self.tracked(self.workspace.snapshot(&self.top.place).await)?;
         let snapshot = match self.journal.ledger(|ledger| (ledger.baseline.clone(), ledger.outcome.clone())) {
-            (None, _) => now.clone(),
+            (None, _) => {
+                // Pinned at once, so that `git gc` spares it even if the run is killed.
+                drop(self.workspace.keep(&self.journal.id, "baseline", &now).await);
+                now.clone()
+            }
             (Some(baseline), None) => baseline,
             (Some(baseline), Some(left)) => {
                 self.workspace.carry(&baseline, &left, &now).await.unwrap_or(baseline)

@@ -4,6 +4,7 @@ use super::agent::Seat;
 use super::{Crew, Stop, briefing, finish, report, tell};
 use crate::protocol::text::tail;
 use crate::protocol::{About, Change, Ended, Ending, Event, Pulse, Scope, Status, TOP, lock};
+use crate::workspace::unmerged_ref;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -117,8 +118,7 @@ pub async fn record_end(crew: &Crew, scope: &Scope, mut ending: Ending) {
         ending.changes = changes_in_place(crew, base).await.unwrap_or_default();
     } else if ending.status != Status::Success {
         ending.changes = crew.workspace.pending(&scope.place).await.unwrap_or_default();
-        ending.unmerged = (!ending.changes.is_empty())
-            .then(|| format!("refs/crewhand/{}/unmerged/{}", scope.run.id, scope.agent));
+        ending.unmerged = (!ending.changes.is_empty()).then(|| unmerged_ref(&scope.run.id, &scope.agent));
     }
     if let Some(saved) = &ending.unmerged {
         scope.warn(format!("The work of `{}` was not merged. See it with `git show {saved}`.", scope.name()));

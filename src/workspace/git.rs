@@ -174,8 +174,7 @@ impl Repository {
     }
 
     /// Points a ref of the run's at an object, and returns the ref.
-    pub async fn pin(&self, run: &str, name: &str, object: &str) -> Result<String, Error> {
-        let name = format!("{}/{name}", refs_of(run));
+    pub async fn pin(&self, name: String, object: &str) -> Result<String, Error> {
         // Only this run writes the ref, so a lock on it is from a git that was killed.
         let lock = self.common_dir().join(format!("{name}.lock"));
         drop(fs::remove_file(lock));
@@ -212,8 +211,8 @@ impl Turns {
     }
 }
 
-pub fn refs_of(run: &str) -> String {
-    format!("refs/crewhand/{run}")
+pub fn ref_of(run: &str, name: &str) -> String {
+    format!("refs/crewhand/{run}/{name}")
 }
 
 pub fn older_than(path: &Path, age: Duration) -> bool {

@@ -19,6 +19,7 @@ mod worktree;
 
 pub use merge::Merge;
 pub use protect::protected;
+pub use worktree::unmerged_ref;
 
 use crate::process::Keeper;
 use crate::protocol::{Change, Env, Place, Problem, text};
@@ -27,6 +28,7 @@ use manifest::Manifests;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -127,7 +129,7 @@ impl Workspace {
     /// Pins a snapshot until the run is forgotten, and returns the name that pins it.
     pub async fn keep(&self, run: &str, name: &str, snapshot: &str) -> Result<String, Error> {
         match &self.store {
-            Store::Git(repository) => repository.pin(run, name, snapshot).await,
+            Store::Git(repository) => repository.pin(git::ref_of(run, name), snapshot).await,
             Store::Plain(manifests) => manifests.keep(run, name, snapshot),
         }
     }
@@ -173,6 +175,12 @@ impl Workspace {
             Store::Git(repository) => repository.carry(baseline, left, now).await,
             Store::Plain(manifests) => manifests.carry(baseline, left, now),
         }
+    }
+
+    /// An outcome for a run that was killed at `time`: the tree as it is, but for the files that
+    /// changed later. Those are as in the baseline, and are returned.
+    pub async fn as_of(&self, baseline: &str, time: SystemTime) -> Result<(String, Vec<PathBuf>), Error> {
+        self.repository()?.as_of(baseline, time).await
     }
 
     /// Takes back what turned `baseline` into `outcome`, and keeps later edits. Returns what it changed.

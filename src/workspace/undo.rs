@@ -1,11 +1,15 @@
 //! Telling a run's changes from the user's later ones, and taking back the run's alone.
 
 use super::git::{Repository, fields, path};
+use super::snapshot::entry;
 use super::trees::Difference;
 use super::{At, Error, checkout};
 use crate::protocol::{Change, ChangeKind};
 use std::collections::HashSet;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 impl Repository {
     /// Where the user edited the run's own lines, the whole file counts as theirs from now on.
@@ -17,6 +21,15 @@ impl Repository {
         let mut theirs = self.differences(&merged.tree, now).await?;
         theirs.retain(|difference| merged.conflicts.contains(&difference.path));
         self.with(&merged.tree, &theirs).await
+    }
+
+    pub async fn as_of(&self, baseline: &str, time: SystemTime) -> Result<(String, Vec<PathBuf>), Error> {
+        let now = self.snapshot(&self.place, &[]).await?;
+        let mut later = self.differences(&now, baseline).await?;
+        later.retain(|file| {
+            entry(&self.place.root, &file.path).is_some_and(|found| changed_at(&found) > time)
+        });
+        Ok((self.with(&now, &later).await?, later.into_iter().map(|file| file.path).collect()))
     }
 
     pub async fn undo(&self, baseline: &str, outcome: &str) -> Result<Vec<Change>, Error> {
@@ -67,4 +80,9 @@ impl Repository {
             .map(|file| path(file.strip_prefix(b"./").unwrap_or(file)).into())
             .collect())
     }
+}
+
+/// Unlike the time of the last write, this also moves when a file is renamed or copied with its times.
+fn changed_at(file: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }

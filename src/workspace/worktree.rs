@@ -1,6 +1,6 @@
 //! Making and removing the worktrees in which writers work side by side.
 
-use super::git::{Repository, fields, path, pointer, refs_of};
+use super::git::{Repository, fields, path, pointer, ref_of};
 use super::record::{Phase, Record};
 use super::{At, Error, blocking, checkout, gone, inside};
 use crate::protocol::{Change, Place, fault};
@@ -49,7 +49,7 @@ impl Repository {
         let root = &worktree.root;
         let own = Record::read(root).ok().filter(|record| record.run == run && record.subtask == subtask);
         let Some(mut record) = own else {
-            let name = format!("{}/unmerged/{subtask}", refs_of(run));
+            let name = unmerged_ref(run, subtask);
             let found = self.at_top(["show-ref", "--verify", "--quiet", &name]).finish(&[0, 1]).await?;
             return Ok((found.code == 0).then_some(name));
         };
@@ -71,7 +71,7 @@ impl Repository {
                 gone(fs::remove_file(Record::file(&root))).at(&root)?;
             }
         }
-        let list = ["for-each-ref", "--format=delete %(refname)", &format!("{}/", refs_of(run))];
+        let list = ["for-each-ref", "--format=delete %(refname)", &ref_of(run, "")];
         let deletions = self.at_top(list).bytes().await?;
         self.at_top(["update-ref", "--stdin"]).input(deletions).run().await
     }
@@ -130,13 +130,13 @@ impl Repository {
         let work = self.snapshot(worktree, &[]).await?;
         if work == *base {
             if !record.landed.is_empty() {
-                self.pin(run, &format!("merged/{subtask}"), &work).await?;
+                self.pin(ref_of(run, &format!("merged/{subtask}")), &work).await?;
             }
             return Ok(None);
         }
         let parent = self.starting_commit(base).await?;
         let commit = self.commit(&work, Some(&parent), &format!("Unmerged work of {subtask}")).await?;
-        self.pin(run, &format!("unmerged/{subtask}"), &commit).await.map(Some)
+        self.pin(unmerged_ref(run, subtask), &commit).await.map(Some)
     }
 
     /// Deletes a worktree's files and git's entry for it. `git worktree remove` refuses one that is
@@ -158,6 +158,11 @@ impl Repository {
         }
         Ok(())
     }
+}
+
+/// Where [`super::Workspace::remove_worktree`] saves a subtask's work if it was not merged.
+pub fn unmerged_ref(run: &str, subtask: &str) -> String {
+    ref_of(run, &format!("unmerged/{subtask}"))
 }
 
 /// Some tools, Go among them, leave folders that may not be written to.
