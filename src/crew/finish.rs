@@ -83,7 +83,7 @@ pub async fn judge(crew: &Arc<Crew>, scope: &Scope, claim: Claim) -> Result<Opti
 async fn merge(crew: &Arc<Crew>, scope: &Scope) -> Result<Result<Merge, crate::workspace::Error>, Stop> {
     let (own, scope) = (crew.clone(), scope.clone());
     let merging = crew.unbroken.spawn(async move {
-        let merge = own.touching(own.workspace.merge(&scope.place)).await?;
+        let merge = own.merge(&scope.place).await?;
         let conflicts = if let Merge::Conflict(files) = &merge { files.clone() } else { Vec::new() };
         scope.log(Event::Merged { agent: scope.agent.to_string(), conflicts });
         Ok(merge)

@@ -4,8 +4,8 @@
 //! the tree again, whatever happened there since it last did is carried into the baseline.
 
 use super::{Crew, workplace};
-use crate::protocol::{Event, Scope, TOP};
-use crate::workspace::Error;
+use crate::protocol::{Event, Place, Scope, TOP};
+use crate::workspace::{Error, Merge};
 
 impl Crew {
     /// Gets the baseline, and clears away the worktrees of subtasks that ended just before a crash.
@@ -59,10 +59,31 @@ impl Crew {
     /// From now on, changes to the tree are the user's. Returns the tree as it is.
     pub(super) async fn after_touching(&self) -> Option<String> {
         let snapshot = self.tracked(self.workspace.snapshot(&self.top.place).await)?;
-        if !self.top.role.is_writer() || self.top.cancel.is_cancelled() {
-            self.top.log(Event::Outcome { snapshot: snapshot.clone() });
-        }
+        self.leave_tree_at(snapshot.clone());
         Some(snapshot)
+    }
+
+    fn leave_tree_at(&self, snapshot: String) {
+        if !self.top.role.is_writer() || self.top.cancel.is_cancelled() {
+            self.top.log(Event::Outcome { snapshot });
+        }
+    }
+
+    /// Merges a worktree. Another file that the user saves meanwhile is still theirs.
+    pub(super) async fn merge(&self, worktree: &Place) -> Result<Merge, Error> {
+        let _alone = self.tree.lock().await;
+        let before = self.before_touching().await;
+        let merge = self.workspace.merge(worktree).await;
+        let left = match (before, &merge) {
+            (Some(before), Ok(Merge::Merged(changes))) => self.workspace.advance(&before, changes).await.ok(),
+            (before, Ok(Merge::Conflict(_))) => before,
+            _ => None,
+        };
+        match left {
+            Some(left) => self.leave_tree_at(left),
+            None => drop(self.after_touching().await),
+        }
+        merge
     }
 
     /// Does work that changes the user's tree, while no other such work does.

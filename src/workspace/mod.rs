@@ -177,6 +177,11 @@ impl Workspace {
         }
     }
 
+    /// The snapshot with these files, and no others, as they now are in the user's tree.
+    pub async fn advance(&self, snapshot: &str, files: &[Change]) -> Result<String, Error> {
+        self.repository()?.advance(snapshot, files).await
+    }
+
     /// An outcome for a run that was killed at `time`: the tree as it is, but for the files that
     /// changed later. Those are as in the baseline, and are returned.
     pub async fn as_of(&self, baseline: &str, time: SystemTime) -> Result<(String, Vec<PathBuf>), Error> {

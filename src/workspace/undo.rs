@@ -23,6 +23,17 @@ impl Repository {
         self.with(&merged.tree, &theirs).await
     }
 
+    pub async fn advance(&self, snapshot: &str, files: &[Change]) -> Result<String, Error> {
+        if files.is_empty() {
+            return Ok(snapshot.into());
+        }
+        let files: HashSet<&str> = files.iter().map(|file| file.path.as_str()).collect();
+        let now = self.snapshot(&self.place, &[]).await?;
+        let mut others = self.differences(&now, snapshot).await?;
+        others.retain(|difference| !files.contains(&*difference.path.to_string_lossy()));
+        self.with(&now, &others).await
+    }
+
     pub async fn as_of(&self, baseline: &str, time: SystemTime) -> Result<(String, Vec<PathBuf>), Error> {
         let now = self.snapshot(&self.place, &[]).await?;
         let mut later = self.differences(&now, baseline).await?;

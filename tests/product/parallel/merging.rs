@@ -24,7 +24,7 @@ fn a_conflict_goes_back_to_its_coder_until_the_markers_are_gone() {
 fn a_conflict_that_is_never_settled_fails_the_subtask_and_keeps_its_work() {
     let project = Project::new(&[("lines", LINES)]);
     let model = a_then_b(&project, "echo a > lines", vec![shell("echo b > lines; touch extra")]);
-    let ran = project.launch(&model, "run", &["Do the task"]).wait();
+    let ran = project.run(&model, &["--max-steps", "5"]);
     assert_lacks(&statuses(&ran), "b:success");
     assert_eq!((project.read("lines").as_str(), project.has("extra")), ("a\n", false));
     let saved = project.git(&["for-each-ref", "--format=%(refname)", "refs/crewhand/*/unmerged/b"]);
@@ -77,6 +77,17 @@ fn what_the_user_edits_and_commits_meanwhile_survives() {
     assert_eq!(project.git(&["status", "--short"]), " M lines\n?? mine\n");
     project.crewhand(&["undo"]).exits(0);
     assert_eq!((project.read("lines"), project.has("mine")), (LINES.replace('5', "user"), true));
+}
+
+#[test]
+fn a_file_that_the_user_saves_during_a_merge_is_not_the_runs() {
+    // The filter runs just before the merge writes the file, and saves one as the user would.
+    let project = Project::new(&[(".gitattributes", "new filter=user\n")]);
+    project.git(&["config", "filter.user.smudge", "touch mine; cat"]);
+    let ran = project.run(&pair("echo a > new", "true"), &[]).exits(0);
+    assert_eq!(ran.result()["changed_files"], json!(["new"]));
+    project.crewhand(&["undo"]).exits(0);
+    assert!(project.has("mine") && !project.has("new"));
 }
 
 #[test]
