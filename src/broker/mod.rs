@@ -7,14 +7,16 @@ pub mod permit;
 
 pub use arguments::mend;
 
+use crate::process::Watch;
 use crate::protocol::text::{clip, nearest, one_line, tail};
 use crate::protocol::{Call, Calls, Ended, Event, Intent, Output, Problem, Scope, Serves, Service};
-use crate::protocol::{Tool, ToolError, ToolSpec, Toolbox, fault};
+use crate::protocol::{Licence, Screen, Tool, ToolError, ToolSpec, Toolbox, fault};
 use dashmap::DashMap;
 use futures::future::{BoxFuture, join_all, try_join_all};
 use leases::{Holder, Leases};
 use permit::Permits;
 use serde_json::Value;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -113,6 +115,10 @@ impl Calls for Broker {
     ) -> BoxFuture<'a, Result<(), ToolError>> {
         Box::pin(async move { self.0.state.permits.permit(scope, tool, &intent).await.map(drop) })
     }
+
+    fn screen(&self, scope: &Scope, top: &Path) -> Screen {
+        self.0.state.permits.screen(scope, top)
+    }
 }
 
 impl Serves for Desk {
@@ -173,11 +179,19 @@ impl Desk {
             tool: call.name,
             headline: clip(&intent.headline, 4_000).into(),
             allowed_by: permit.allowed_by,
-            repeatable: permit.read_only,
+            repeatable: permit.licence == Licence::Reading,
         };
         scope.run.recorder.record(started).map_err(|error| ToolError::Failed(error.to_string()))?;
         fault::point("tool").await;
-        tool.run(&call.arguments, &Scope { reading: permit.read_only, ..scope.clone() }).await
+        let scope = Scope { licence: permit.licence, ..scope.clone() };
+        // A launched application is sandboxed like a command, and acts whenever it is operated.
+        let operates = tool.spec().name.starts_with("gui_") && permit.licence != Licence::Reading;
+        let watch = operates.then(|| Watch::start(&scope)).flatten();
+        let result = tool.run(&call.arguments, &scope).await;
+        match watch.and_then(|watch| watch.check(&scope)) {
+            Some(change) => Err(ToolError::Alarm(change)),
+            None => result,
+        }
     }
 
     async fn look_up(&self, scope: &Scope, name: &str) -> Result<Arc<dyn Tool>, ToolError> {

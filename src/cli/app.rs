@@ -100,7 +100,7 @@ impl Context {
         }
         let mut config = Config::load(&self.home, workspace.place(), &overrides)?;
         config.skipped.iter().for_each(|line| output::progress(line));
-        inherit(&self.env, &mut config.settings.permissions, &mut config.settings.gui);
+        inherit(&self.env, overrides.permissions, &mut config.settings.permissions, &mut config.settings.gui);
         adjust(&mut config)?;
 
         let (keeper, prompts, data) = (&self.keeper, &config.prompts, &self.home.data);

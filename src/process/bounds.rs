@@ -57,13 +57,14 @@ const CACHE_VARIABLES: &[&str] = &[
 
 /// Every path is absolute, with links resolved.
 pub struct Bounds {
-    pub home: Option<PathBuf>,
     /// The user's credentials and crewhand's own folders.
     pub hidden: Vec<PathBuf>,
     /// Temporary folders.
     pub scratch: Vec<PathBuf>,
     /// Build caches, and the folders of `permissions.writable`.
     pub caches: Vec<PathBuf>,
+    /// The run's saved output, which can be read though it lies in crewhand's folder.
+    pub output: PathBuf,
     /// The run's own temporary folder, if the usual one cannot be granted.
     pub own_temp: Option<PathBuf>,
 }
@@ -108,7 +109,8 @@ impl Bounds {
             .filter(|path| !holds_home(path))
             .chain(chosen.filter_map(follow))
             .collect();
-        Self { home, hidden, scratch, caches, own_temp }
+        let output = real(&scope.run.output_dir()).unwrap_or_else(|| scope.run.output_dir());
+        Self { hidden, scratch, caches, output, own_temp }
     }
 }
 

@@ -68,6 +68,8 @@ pub struct Child {
     pub stderr: Option<Reader>,
     reports: Lines<BufReader<UnixStream>>,
     code: Option<i32>,
+    /// The command, or something that it started, may still be running.
+    pub(super) lives: bool,
 }
 
 /// All that a short command printed.
@@ -116,7 +118,9 @@ impl Keeper {
         control.write_all(&line).await?;
         let mut reports = BufReader::with_capacity(256, control).lines();
         match next_report(&mut reports).await {
-            Some(Report::Started { pid }) => Ok(Child { pid, stdin, stdout, stderr, reports, code: None }),
+            Some(Report::Started { pid }) => {
+                Ok(Child { pid, stdin, stdout, stderr, reports, code: None, lives: true })
+            }
             Some(Report::Failed { errno: Some(errno), .. }) => Err(io::Error::from_raw_os_error(errno)),
             Some(Report::Failed { message, .. }) => Err(io::Error::other(message)),
             _ => Err(io::Error::other("crewhand's keeper process could not start it")),
@@ -172,7 +176,10 @@ impl Child {
     pub async fn wait(&mut self) -> i32 {
         while self.code.is_none() {
             self.code = match next_report(&mut self.reports).await {
-                Some(Report::Exited { code }) => Some(code),
+                Some(Report::Exited { code, survived }) => {
+                    self.lives = survived;
+                    Some(code)
+                }
                 Some(_) => None,
                 None => Some(128 + libc::SIGKILL),
             };
@@ -184,6 +191,7 @@ impl Child {
     pub async fn gone(&mut self) {
         self.wait().await;
         while next_report(&mut self.reports).await.is_some() {}
+        self.lives = false;
     }
 
     /// Ends the command and all its descendants, and returns once they are gone.

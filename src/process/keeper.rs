@@ -6,7 +6,7 @@
 
 use super::Sandbox;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -48,6 +48,8 @@ pub(super) enum Report {
     /// As a shell gives it: 128 plus the signal, if one ended the process.
     Exited {
         code: i32,
+        /// Something that it started lives on.
+        survived: bool,
     },
 }
 
@@ -131,7 +133,11 @@ fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Ow
     }
     reap(|pid, code| {
         if Some(pid) == leader {
-            drop(report(Report::Exited { code }));
+            let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            drop(report(Report::Exited {
+                code,
+                survived: rustix::process::waitid(WaitId::All, look).is_ok(),
+            }));
         }
     });
     Ok(())

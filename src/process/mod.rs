@@ -15,3 +15,4 @@ pub use capture::*;
 pub use child::*;
 pub use sandbox::Sandbox;
 pub use shell::*;
+pub use watch::Watch;

@@ -1,7 +1,7 @@
 //! What a sandboxed command is granted. crewhand draws it up, and the keeper has the kernel enforce it.
 
 use super::bounds::{Bounds, GitFolders, real};
-use crate::protocol::{Env, Mode, Scope, fault};
+use crate::protocol::{Env, Licence, Mode, Scope, fault};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ impl Sandbox {
     pub(super) fn of(scope: &Scope, env: Env) -> (Option<Self>, Env) {
         let permissions = &scope.run.permissions;
         // A line that was let through because it only reads is held to that.
-        let reading = scope.reading && !scope.typed && permissions.mode < Mode::Auto;
+        let reading = scope.licence == Licence::Reading && !scope.typed && permissions.mode < Mode::Auto;
         if !(Self::holds(scope) || reading && Self::is_available()) {
             return (None, env);
         }
@@ -89,9 +89,7 @@ impl Sandbox {
         } else {
             sandbox.grant(Grant::Write, [root, &git.own, &git.shared.join("objects")]);
             sandbox.grant(Grant::WriteAround, caches);
-            if !scope.place.worktree {
-                sandbox.grant(Grant::Write, ["refs", "logs"].map(|part| git.shared.join(part)));
-            }
+            sandbox.grant(Grant::Write, (scope.licence >= Licence::Git).then_some(git.shared));
         }
         (Some(sandbox), own_temp.iter().fold(env, |env, folder| env.with("TMPDIR", folder)))
     }

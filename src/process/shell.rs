@@ -1,7 +1,6 @@
 //! Running a shell line for a scope: an agent's command, a check, an application to launch.
 
-use super::watch::Watch;
-use super::{Capture, Child, Command, Keeper, Reader, Sandbox};
+use super::{Capture, Child, Command, Keeper, Reader, Sandbox, Watch};
 use crate::protocol::{Env, Live, PERMISSIONS_VARIABLE, Scope, bequest};
 use std::io;
 use std::path::PathBuf;
@@ -64,7 +63,7 @@ pub struct Running {
 
 impl Running {
     pub async fn start(keeper: &Keeper, command: Command, scope: &Scope) -> io::Result<Self> {
-        let watch = (command.sandbox.is_some() && Sandbox::holds(scope)).then(|| Watch::start(scope));
+        let watch = command.sandbox.as_ref().and_then(|_| Watch::start(scope));
         let mut child = keeper.spawn(command).await?;
         Ok(Self {
             capture: Capture::new(scope),
@@ -93,12 +92,22 @@ impl Running {
     /// Says so if git's hooks or config, or crewhand's settings, changed since a sandboxed command started.
     /// The run must then stop as `blocked`.
     pub fn tampered(&mut self) -> Option<String> {
-        self.watch.take()?.end(&self.scope)
+        let change = self.watch.as_ref()?.check(&self.scope);
+        // What lives on is looked at again when it ends.
+        if change.is_some() || !self.lives() {
+            self.watch = None;
+        }
+        change
+    }
+
+    /// Whether the command, or something that it started, may still be running.
+    pub fn lives(&self) -> bool {
+        self.child.lives
     }
 
     /// Whether the command, or something that it started, can still write to its output.
     pub fn is_writing(&self) -> bool {
-        self.output.is_some()
+        self.lives() && self.output.is_some()
     }
 
     pub async fn end(&mut self) {
@@ -132,7 +141,7 @@ impl Running {
 }
 
 impl Drop for Running {
-    /// A command that was cancelled may have changed those files too.
+    /// A command that was cancelled or left running may have changed those files too.
     fn drop(&mut self) {
         if let Some(change) = self.tampered() {
             self.scope.warn(change);

@@ -1,8 +1,9 @@
 //! The files inside a workspace that later run or rule outside the sandbox: git's hooks and config,
 //! and crewhand's settings. The sandbox cannot protect them, so they are compared around each command.
 
-use super::bounds::GitFolders;
-use crate::protocol::{PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
+use super::Sandbox;
+use super::bounds::{GitFolders, real};
+use crate::protocol::{Licence, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -38,26 +39,32 @@ struct Watched {
 }
 
 impl Watch {
-    pub fn start(scope: &Scope) -> Self {
+    /// `None` where commands are not sandboxed, or this call was allowed to change those files.
+    pub fn start(scope: &Scope) -> Option<Self> {
+        if !Sandbox::holds(scope) || scope.licence == Licence::Guarded {
+            return None;
+        }
         let (root, git) = (&scope.place.root, GitFolders::of(&scope.place.root));
         let mut of_git = vec![root.join(".git"), git.own.join("commondir"), git.own.join("config.worktree")];
-        // A worktree's commands cannot write the shared folder, so a change there is the user's.
-        if git.shared == git.own {
-            of_git.extend([git.shared.join("config"), git.shared.join("hooks")]);
+        // Where the command cannot write the shared folder, a change there is the user's.
+        if git.shared == git.own || scope.licence == Licence::Git {
+            of_git.extend(["commondir", "config", "hooks"].map(|name| git.shared.join(name)));
         }
-        let mut settings: Vec<PathBuf> = PROJECT_SETTINGS.iter().map(|name| root.join(name)).collect();
-        if scope.place.cwd != *root {
-            settings.extend(PROJECT_SETTINGS.iter().map(|name| scope.place.cwd.join(name)));
-        }
-        let own = scope.run.permissions.own.iter();
-        settings.extend(own.filter(|path| path.starts_with(root) && path.is_file()).cloned());
+        // Of a folder of crewhand's own, where the run is being recorded, only the settings file is compared.
+        let own: Vec<PathBuf> = scope.run.permissions.own.iter().filter_map(|path| real(path)).collect();
+        let folders = scope.place.cwd.ancestors().take_while(|folder| folder.starts_with(root));
+        let of_project = folders.flat_map(|folder| PROJECT_SETTINGS.map(|name| folder.join(name)));
+        let of_user = own.iter().filter(|path| path.starts_with(root));
+        let of_user = of_user.map(|path| if path.is_dir() { path.join("config.yaml") } else { path.clone() });
+        let settings =
+            of_project.filter(|path| !own.iter().any(|own| own.starts_with(path))).chain(of_user).collect();
         let watched = |tops: Vec<PathBuf>| Watched { before: read_all(&tops), tops };
-        Self { git: watched(of_git), settings: watched(settings) }
+        Some(Self { git: watched(of_git), settings: watched(settings) })
     }
 
     /// Says what changed, if anything did. Git's files are put back, because the next git command, be it
     /// crewhand's or the user's, would obey them. Settings stay, as they need trust again.
-    pub fn end(self, scope: &Scope) -> Option<String> {
+    pub fn check(&self, scope: &Scope) -> Option<String> {
         let name = |path: &Path| path.strip_prefix(&scope.place.root).unwrap_or(path).display().to_string();
         let mut changes: Vec<String> = self.settings.changes().iter().map(|(path, _)| name(path)).collect();
         // Parents come first, so a link in a folder's place goes before the folder's files return.

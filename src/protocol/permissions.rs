@@ -29,6 +29,18 @@ pub enum Mode {
     Full,
 }
 
+/// How far a permitted call may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Licence {
+    /// It was permitted because it only reads, so its commands are held to that.
+    Reading,
+    Usual,
+    /// It was permitted a git command that writes to the folder which all worktrees share.
+    Git,
+    /// It was also permitted to change git's hooks or config, or crewhand's settings.
+    Guarded,
+}
+
 /// The `permissions` block of the settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -111,21 +123,21 @@ pub fn bequest(permissions: &Permissions, gui: &Gui) -> String {
         .unwrap_or_default()
 }
 
-/// Under a run, puts that run's permissions in place of this command's own and returns true. The command was
-/// then typed by no person, and has none to ask. A run that left no word allows only reading.
-pub fn inherit(env: &Env, permissions: &mut Permissions, gui: &mut Gui) -> bool {
+/// Under a run, puts that run's permissions in place of this command's own. `flag` can choose a stricter mode.
+/// A run that left no word counts as `ask`.
+pub fn inherit(env: &Env, flag: Option<Mode>, permissions: &mut Permissions, gui: &mut Gui) {
     if env.get("CREWHAND_RUN").is_none() {
-        return false;
+        return;
     }
     let given = env.get(PERMISSIONS_VARIABLE).and_then(|text| serde_json::from_str::<Bequest>(text).ok());
     let run = given.filter(|run| run.version <= 1).unwrap_or_default();
-    (permissions.mode, permissions.allow, gui.allow_apps) = (run.mode, run.allow, run.allow_apps);
+    let mode = flag.map_or(run.mode, |flag| flag.min(run.mode));
+    (permissions.mode, permissions.allow, gui.allow_apps) = (mode, run.allow, run.allow_apps);
     permissions.ask.extend(run.ask);
     permissions.deny.extend(run.deny);
     if run.desktop == Some(DesktopChoice::Off) {
         gui.desktop = run.desktop;
     }
-    true
 }
 
 /// `tool` or `tool(glob)`.

@@ -2,7 +2,7 @@
 //! directory, its environment or a global policy.
 
 use super::{Answer, Env, Event, Gui, Image, Intent, Live, Output, Permissions, Person, Prompts, Pulse};
-use super::{Question, Recorder, Role, Secrets, TOP, ToolError};
+use super::{Licence, Question, Recorder, Role, Secrets, TOP, ToolError};
 use dashmap::DashMap;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -59,8 +59,7 @@ pub struct Scope {
     pub desktop: Arc<str>,
     /// The user typed this call, so it is never asked about.
     pub typed: bool,
-    /// This call was permitted because it only reads, so its commands are held to that.
-    pub reading: bool,
+    pub licence: Licence,
     /// The id of the call being run, or empty outside of one.
     pub call: Arc<str>,
     pub cancel: CancellationToken,
@@ -88,7 +87,12 @@ pub trait Calls: Send + Sync {
         tool: &'a str,
         intent: Intent,
     ) -> BoxFuture<'a, Result<(), ToolError>>;
+
+    /// Tells which of the files under `top` a call that was permitted to read there may show.
+    fn screen(&self, scope: &Scope, top: &Path) -> Screen;
 }
+
+pub type Screen = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// A file beside the journal.
 pub struct Saved {
@@ -107,7 +111,7 @@ impl Scope {
             env: env.with("CREWHAND_RUN", &run.id).with(OUTPUT_VARIABLE, run.output_dir()),
             desktop: TOP.into(),
             typed: false,
-            reading: false,
+            licence: Licence::Usual,
             call: "".into(),
             cancel,
             pulse: Pulse::default(),
@@ -241,6 +245,10 @@ mod for_tests {
 
         fn permit<'a>(&'a self, _: &'a Scope, _: &'a str, _: Intent) -> BoxFuture<'a, Result<(), ToolError>> {
             Box::pin(async { Ok(()) })
+        }
+
+        fn screen(&self, _: &Scope, _: &Path) -> Screen {
+            Box::new(|_| true)
         }
     }
 

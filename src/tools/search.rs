@@ -94,11 +94,12 @@ fn search(scope: &Scope, wanted: &Arguments) -> Result<String, ToolError> {
     // With a path, people write the glob from that path or from the working folder.
     let globs = [glob(&root, &wanted.glob)?, glob(&scope.place.cwd, &wanted.glob)?];
     let (found, started) = (Mutex::new(Found::default()), Instant::now());
+    let screen = scope.run.broker.screen(scope, &root);
     walker(&root).build_parallel().run(|| {
         let mut searcher = SearcherBuilder::new();
         let mut searcher =
             searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LINE_LIMIT)).build();
-        let (found, matcher, globs) = (&found, &matcher, &globs);
+        let (found, matcher, globs, screen) = (&found, &matcher, &globs, &screen);
         Box::new(move |entry| {
             let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
             if let Some(file) =
@@ -108,7 +109,7 @@ fn search(scope: &Scope, wanted: &Arguments) -> Result<String, ToolError> {
                     .as_ref()
                     .map(|matcher| lines(scope, &mut searcher, matcher, file.path()))
                     .unwrap_or_default();
-                if total > 0 || matcher.is_none() {
+                if (total > 0 || matcher.is_none()) && screen(file.path()) {
                     lock(found).add(file.into_path(), lines, total);
                 }
             }

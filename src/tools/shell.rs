@@ -170,8 +170,7 @@ impl ShellTool {
         }
         if let Some(change) = running.tampered() {
             running.end().await;
-            scope.warn(&change);
-            return Err(ToolError::Blocked(change));
+            return Err(ToolError::Alarm(change));
         }
 
         let text = running.capture.text();
@@ -182,12 +181,14 @@ impl ShellTool {
                 format!("killed after {seconds} s; give a longer `timeout`, or `background` for a server")
             }
         };
-        if (background || running.is_writing()) && !timed_out && code.is_none_or(|code| code == 0) {
+        if running.is_writing() || (background && code.is_none()) {
             let file = running.capture.spill().unwrap_or("no file, as none could be made");
             status += &format!("; further output goes to {file}");
         }
         let hint = sandboxed.then(|| denial(&text, scope)).flatten().unwrap_or_default();
-        self.keep(running, scope);
+        if running.lives() {
+            self.keep(running, scope);
+        }
         let text = format!("{text}{}[{status}]{hint}", if text.is_empty() { "" } else { "\n" });
         Ok(Output { failed: timed_out || code.is_some_and(|code| code != 0), ..Output::text(text) })
     }

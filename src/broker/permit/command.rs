@@ -35,7 +35,7 @@ pub fn deeds(line: &str, ground: &Ground) -> Vec<Deed> {
 }
 
 struct Judge<'a> {
-    ground: &'a Ground<'a>,
+    ground: &'a Ground,
     line: Arc<str>,
     /// Every folder that the line may be in by now, since a `cd` can fail or be skipped. `None` is an unknown one.
     folders: Vec<Option<PathBuf>>,
@@ -54,7 +54,7 @@ impl Judge<'_> {
     }
 
     fn add(&mut self, kind: Kind, command: &Spelling, path: Option<(Access, PathBuf)>) {
-        self.deeds.push(Deed { kind, command: Some(command.clone()), path, app: None });
+        self.deeds.push(Deed { command: Some(command.clone()), path, ..Deed::new(kind) });
     }
 
     fn unclear(&mut self, why: &str) {
@@ -121,7 +121,8 @@ impl Judge<'_> {
                 Part::Deletes(file) => self.deletes(&file, &command),
                 Part::Git(change) => {
                     for folder in self.folders.clone() {
-                        self.add(self.ground.changing(change, folder.as_deref()), &command, None);
+                        let deed = Deed::new(self.ground.changing(change, folder.as_deref()));
+                        self.deeds.push(Deed { command: Some(command.clone()), git: Some(change), ..deed });
                     }
                 }
                 Part::Spelt(_) => {}

@@ -1,5 +1,6 @@
 //! A deed: one thing that a call would do, in the terms that rules and modes go by.
 
+use super::git::Change;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub struct Deed {
     pub command: Option<Spelling>,
     pub path: Option<(Access, PathBuf)>,
     pub app: Option<String>,
+    pub git: Option<Change>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +57,6 @@ pub struct Spellings {
 
 impl Deed {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, command: None, path: None, app: None }
+        Self { kind, command: None, path: None, app: None, git: None }
     }
 }

@@ -7,8 +7,9 @@ use super::word::{Form, Word, operands};
 pub enum Change {
     /// Of the index or HEAD, which each worktree has for itself.
     Checkout,
-    /// Of branches, tags or settings, which all worktrees share.
+    /// Of branches or tags, which all worktrees share.
     Shared,
+    Config,
     /// Of the stash, which all worktrees share too.
     Stash,
 }
@@ -68,7 +69,6 @@ const CHANGE_CHECKOUT: &[&str] = &[
 
 const CHANGE_SHARED: &[&str] = &[
     "branch",
-    "config",
     "fast-import",
     "filter-branch",
     "filter-repo",
@@ -78,7 +78,6 @@ const CHANGE_SHARED: &[&str] = &[
     "pack-refs",
     "prune",
     "reflog",
-    "remote",
     "repack",
     "replace",
     "symbolic-ref",
@@ -154,7 +153,10 @@ fn subcommand(verb: &str, args: &[Word]) -> Vec<Part> {
         "submodule" if args.iter().any(|arg| arg.text == "foreach") => {
             unclear("it runs a command in each submodule")
         }
-        "submodule" if first == "add" => change(Change::Shared),
+        "config" | "remote" => change(Change::Config),
+        "submodule" if ["add", "init", "deinit", "sync"].contains(&first) || gives("", &["init"]) => {
+            change(Change::Config)
+        }
         "clean" if gives("xX", &[]) && !gives("n", &["dry-run"]) => {
             risky("it deletes ignored files, which `undo` could not restore")
         }

@@ -1,15 +1,16 @@
 //! The file system as the judge sees it: where a path really leads, and what it means to touch it.
 
-use super::deed::Kind;
+use super::deed::{Access, Deed, Kind};
 use super::git::Change;
 use super::word::{Form, Word};
 use crate::process::{Bounds, Sandbox};
 use crate::protocol::text::wildcard;
-use crate::protocol::{OUTPUT_VARIABLE, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
+use crate::protocol::{Licence, OUTPUT_VARIABLE, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 /// What a build or an install makes again, so that deleting it loses nothing.
 const REBUILT: &[&str] = &[
@@ -43,26 +44,26 @@ const REBUILT: &[&str] = &[
 const WALK_LIMIT: usize = 50_000;
 const GLOB_LIMIT: usize = 1_000;
 
-pub struct Ground<'a> {
-    pub scope: &'a Scope,
+pub struct Ground {
+    pub scope: Scope,
     /// Most lines name no path, so this is worked out on first use.
-    bounds: OnceCell<Bounds>,
+    bounds: OnceLock<Bounds>,
 }
 
-impl<'a> Ground<'a> {
-    pub fn new(scope: &'a Scope) -> Self {
-        Self { scope, bounds: OnceCell::new() }
+impl Ground {
+    pub fn new(scope: &Scope) -> Self {
+        Self { scope: scope.clone(), bounds: OnceLock::new() }
     }
 
     fn bounds(&self) -> &Bounds {
-        self.bounds.get_or_init(|| Bounds::of(self.scope))
+        self.bounds.get_or_init(|| Bounds::of(&self.scope))
     }
 
     /// The values that a line's variables start with, of those that often begin a path.
     pub fn variables(&self, line: &str) -> Vec<(&'static str, String)> {
         let given = |name| Some((name, self.scope.env.get(name)?.to_owned()));
         let own_temp =
-            (line.contains("TMPDIR") && Sandbox::holds(self.scope)).then(|| self.bounds().own_temp.as_ref());
+            (line.contains("TMPDIR") && Sandbox::holds(&self.scope)).then(|| self.bounds().own_temp.as_ref());
         let temp = own_temp
             .flatten()
             .and_then(|path| path.to_str())
@@ -82,21 +83,18 @@ impl<'a> Ground<'a> {
     }
 
     pub fn reading(&self, path: &Path) -> Kind {
-        let (run, root) = (&self.scope.run, &self.scope.place.root);
+        let (root, bounds) = (&self.scope.place.root, self.bounds());
         // A worktree and the run's saved output may lie in crewhand's own folder.
         let is_given = |hidden: &Path| {
-            let given = [root.clone(), resolve(&run.output_dir())];
-            given
-                .iter()
-                .chain(&self.bounds().own_temp)
-                .any(|open| path.starts_with(open) && open.starts_with(hidden))
+            let mut given = [root, &bounds.output].into_iter().chain(&bounds.own_temp);
+            given.any(|open| path.starts_with(open) && open.starts_with(hidden))
         };
-        let is_hidden = self.bounds().hidden.iter().any(|hidden| {
-            path.starts_with(hidden)
-                && !is_given(hidden)
-                && !(path.starts_with(root) && hidden.is_file() && self.is_own(hidden))
-        });
-        if is_hidden || (path.starts_with("/proc") && path.ends_with("environ")) {
+        // A `--config` file in the workspace is one of the project's files.
+        let is_the_projects =
+            |hidden: &Path| hidden.starts_with(root) && hidden.is_file() && self.is_own(hidden);
+        let hides =
+            |hidden: &PathBuf| path.starts_with(hidden) && !is_given(hidden) && !is_the_projects(hidden);
+        if bounds.hidden.iter().any(hides) || (path.starts_with("/proc") && path.ends_with("environ")) {
             return Kind::Risky(format!("it reads {}, where keys may be kept", self.show(path)));
         }
         Kind::Read
@@ -109,24 +107,45 @@ impl<'a> Ground<'a> {
     /// A command may also write where the sandbox lets it.
     pub fn writing(&self, path: &Path, by_command: bool) -> Kind {
         let risky = |what: &str| Kind::Risky(format!("it changes {}, {what}", self.show(path)));
-        let place = &self.scope.place;
-        let Ok(inside) = path.strip_prefix(&place.root) else {
+        if !path.starts_with(&self.scope.place.root) {
             let is_granted = by_command && self.is_scratch(path, &self.bounds().caches);
             return if is_granted { Kind::Ordinary } else { risky("outside the workspace") };
-        };
-        let is_settings = [&place.root, &place.cwd].into_iter().any(|folder| {
-            let name = path.strip_prefix(folder).ok().and_then(|path| path.iter().next()).unwrap_or_default();
-            PROJECT_SETTINGS.iter().any(|known| name.eq_ignore_ascii_case(known))
-                && !path.starts_with(folder.join(PROJECT_FLOWS))
-        });
-        if inside.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
-            risky("one of git's own files")
-        } else if is_settings || self.is_own(path) {
-            risky("which is among crewhand's settings")
+        }
+        if let Some(what) = self.guarded(path) {
+            risky(what)
         } else if self.reading(path) != Kind::Read {
             risky("where keys may be kept")
         } else {
             Kind::Ordinary
+        }
+    }
+
+    /// Says what the file is, if it lies in the workspace and acts outside the sandbox.
+    fn guarded(&self, path: &Path) -> Option<&'static str> {
+        let place = &self.scope.place;
+        if path.strip_prefix(&place.root).ok()?.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+            return Some("one of git's own files");
+        }
+        let is_settings =
+            place.cwd.ancestors().take_while(|folder| folder.starts_with(&place.root)).any(|folder| {
+                let name =
+                    path.strip_prefix(folder).ok().and_then(|path| path.iter().next()).unwrap_or_default();
+                PROJECT_SETTINGS.iter().any(|known| name.eq_ignore_ascii_case(known))
+                    && !path.starts_with(folder.join(PROJECT_FLOWS))
+            });
+        (is_settings || self.is_own(path)).then_some("which is among crewhand's settings")
+    }
+
+    /// What a call needs in order to do a deed that it has been permitted.
+    pub fn licence(&self, deed: &Deed) -> Licence {
+        match (&deed.path, deed.git) {
+            (Some((Access::Write, path)), _) if self.guarded(path).is_some() => Licence::Guarded,
+            (_, Some(Change::Config)) if deed.kind != Kind::Ordinary => Licence::Guarded,
+            (_, Some(_)) => Licence::Git,
+            // Consent to an application is no action in itself.
+            _ if matches!(deed.kind, Kind::Consent { .. }) && deed.app.is_some() => Licence::Reading,
+            _ if deed.kind == Kind::Read => Licence::Reading,
+            _ => Licence::Usual,
         }
     }
 
@@ -219,7 +238,8 @@ impl<'a> Ground<'a> {
             ),
             Change::Checkout if place.worktree && is_inside => Kind::Ordinary,
             Change::Checkout => Kind::Risky("it changes the user's index or HEAD".into()),
-            Change::Shared => Kind::Risky("it changes the user's branches or git settings".into()),
+            Change::Shared => Kind::Risky("it changes the user's branches or tags".into()),
+            Change::Config => Kind::Risky("it changes the repository's config".into()),
             Change::Stash => Kind::Risky("it changes the user's stash".into()),
         }
     }

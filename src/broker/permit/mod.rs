@@ -21,12 +21,13 @@ use crate::protocol::text::clip;
 use crate::protocol::{
     Act, Answer, Effect, Event, Intent, Problem, Question, Scope, Subject, ToolError, lock,
 };
+use crate::protocol::{Licence, Screen};
 use deed::{Access, Deed, Kind};
 use ground::Ground;
 use rules::Matcher;
 use saved::SavedRules;
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use verdict::{Policy, Verdict, verdict};
 
@@ -39,8 +40,7 @@ pub struct Permits {
 pub struct Permit {
     /// The rule, mode or person, for the audit log.
     pub allowed_by: String,
-    /// The call only reads, so it may run again after a crash.
-    pub read_only: bool,
+    pub licence: Licence,
 }
 
 struct Refusal {
@@ -63,13 +63,14 @@ impl Permits {
         let deeds = deeds.map_err(|_| {
             ToolError::Failed("crewhand failed to judge this call, and did not run it.".into())
         })?;
-        let read_only = only_reads(&deeds);
-        if tool == "shell" && !read_only && only_looks(scope) {
+        let ground = Ground::new(scope);
+        let licence = deeds.iter().map(|deed| ground.licence(deed)).max().unwrap_or(Licence::Usual);
+        if tool == "shell" && licence != Licence::Reading && only_looks(scope) {
             let line = "You may run only plainly read-only commands, such as `git log`, `ls` and `rg`. Dispatch a subtask for anything else.";
             return Err(ToolError::Failed(line.into()));
         }
         match scope.cancel.run_until_cancelled(self.decide(scope, tool, intent, &deeds)).await {
-            Some(Ok(allowed_by)) => Ok(Permit { allowed_by, read_only }),
+            Some(Ok(allowed_by)) => Ok(Permit { allowed_by, licence }),
             Some(Err(Refusal { why, unasked })) if !scope.cancel.is_cancelled() => {
                 let told = format!("Refused: {why}.");
                 let (agent, call) = (scope.agent.to_string(), scope.call.to_string());
@@ -87,6 +88,18 @@ impl Permits {
                 "The run was stopped before this call was allowed. It did not run.".into(),
             )),
         }
+    }
+
+    /// Tells which files under `top` a permitted search may show: those that `read` would be allowed.
+    pub fn screen(&self, scope: &Scope, top: &Path) -> Screen {
+        let (ground, policy) = (Ground::new(scope), policy(scope, &self.saved.of(&scope.run.place.root)));
+        let strictness = move |path: &Path| {
+            let deed = Deed { path: Some((Access::Read, path.into())), ..Deed::new(ground.reading(path)) };
+            verdict(&policy, "search", &[deed]).strictness()
+        };
+        // If `top` itself had to be asked about, a person has said yes.
+        let granted = strictness(top);
+        Box::new(move |path| strictness(path) <= granted)
     }
 
     async fn decide(
@@ -233,15 +246,6 @@ fn deeds(scope: &Scope, tool: &str, acts: &[Act]) -> Vec<Deed> {
         deeds.push(Deed::new(Kind::Ordinary));
     }
     deeds
-}
-
-/// Consent to an application is no action in itself.
-fn only_reads(deeds: &[Deed]) -> bool {
-    let mut actions = deeds
-        .iter()
-        .filter(|deed| !(matches!(deed.kind, Kind::Consent { .. }) && deed.app.is_some()))
-        .peekable();
-    actions.peek().is_some() && actions.all(|deed| deed.kind == Kind::Read)
 }
 
 /// A planner has a shell, but its workers do the writing.
