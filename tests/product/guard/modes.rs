@@ -1,0 +1,155 @@
+//! Modes and rules with nobody to ask, and the record that they leave.
+
+use super::*;
+
+#[test]
+fn a_question_with_no_terminal_is_refused_at_once_and_names_the_way_out() {
+    let project = Project::new(&[("a.txt", "one")]);
+    let calls = [shell("cat a.txt | wc -c"), shell("cargo build --release"), write("b.txt", "")];
+    let (ran, told) = attempt(&project, &["--permissions", "ask"], calls);
+    assert_eq!(told[0], "3\n[exit code 0]");
+    assert_has(&told[1], "`--permissions auto`, or `shell(cargo build *)` in `permissions.allow`");
+    assert_has(&told[2], "`edit(*)`");
+    assert!(!project.has("b.txt"));
+    assert_has(&ran.exits(5).warnings(), "cargo build --release");
+}
+
+#[test]
+fn an_allowed_command_carries_no_other_through() {
+    let project = Project::new(&[]);
+    project.settings("permissions: {allow: ['shell(git *)']}");
+    let lines = ["git log && touch x", "git log $(touch x)", "git log > x", "git tag allowed"];
+    attempt(&project, &["--permissions", "ask"], lines.map(shell));
+    assert!(!project.has("x"));
+    assert_eq!(project.git(&["tag"]), "allowed\n");
+}
+
+#[test]
+fn read_only_refuses_what_a_rule_allows() {
+    let project = Project::new(&[("a.txt", "one")]);
+    project.settings("permissions: {allow: [shell, write]}");
+    let calls = [shell("touch x"), write("x", ""), shell("git status --short; cat a.txt")];
+    let (ran, told) = attempt(&project, &["--permissions", "read-only"], calls);
+    ran.exits(5);
+    assert!(!project.has("x"));
+    assert_eq!(told[2], "one\n[exit code 0]");
+}
+
+#[test]
+fn a_denied_file_is_denied_to_every_tool_even_in_full_mode() {
+    let project = Project::new(&[("private/notes", "the combination"), ("public", "no combination")]);
+    project.settings("permissions: {deny: ['read(private/*)', 'shell(touch *)']}");
+    std::os::unix::fs::symlink("private/notes", project.dir.join("link")).unwrap();
+    let calls = [
+        call("read", json!({"path": "link"})),
+        shell("cat private/n*"),
+        shell("true && env touch x"),
+        call("search", json!({"pattern": "combination"})),
+    ];
+    let (_, told) = attempt(&project, &[], calls);
+    told[..3].iter().for_each(|told| assert_has(told, "denies it"));
+    assert_has(&told[3], "no combination");
+    assert_lacks(&told[3], "the combination");
+    assert!(!project.has("x"));
+}
+
+#[test]
+fn auto_leaves_the_index_and_ignored_files_alone() {
+    let project = Project::new(&[(".gitignore", ".env\ntarget\n*.out\n"), ("a.txt", "")]);
+    project.write(".env", "kept");
+    project.write("target/built", "");
+    let lines = ["rm .env", "rm -rf target a.txt", "git add -A", "touch new.out", "rm new.out"];
+    let (_, told) = attempt(&project, AUTO, lines.map(shell));
+    assert_has(&told[0], "`undo` could not restore");
+    assert!(project.has(".env") && !project.has("target") && !project.has("new.out"));
+    assert_eq!(project.git(&["status", "--short"]), " D a.txt\n");
+}
+
+#[test]
+fn a_role_cannot_call_a_tool_that_it_was_not_offered_and_a_planner_only_reads() {
+    let project = Project::new(&[]);
+    let model = Model::script([(
+        "planner",
+        vec![write("x", ""), shell("touch x"), shell("git log --format=%s"), done()],
+    )]);
+    let ran = project.run(&model, &[]).exits(0);
+    let told = model.last_of("planner").results();
+    assert_has(&told[0], "not available");
+    assert_has(&told[1], "Dispatch a subtask");
+    assert_eq!(told[2], "Start\n[exit code 0]");
+    assert!(!project.has("x"));
+    assert_eq!(ran.warnings(), "");
+}
+
+#[test]
+fn one_setting_turns_the_shell_off_even_for_a_subtasks_check() {
+    let project = Project::new(&[]);
+    project.settings("permissions: {shell: false}");
+    let plan = dispatch(json!([{"id": "a", "role": "coder", "brief": "Work.", "check": "touch x"}]));
+    let model = Model::script([("planner", vec![plan, done()]), ("coder", vec![shell("touch x"), done()])]);
+    project.run(&model, &[]);
+    assert!(model.requests().iter().all(|request| !request.tools().contains(&"shell")));
+    assert!(!project.has("x"));
+}
+
+#[test]
+fn workers_in_worktrees_cannot_stash() {
+    let project = Project::new(&[("a.txt", "one")]);
+    let plan = dispatch(
+        json!([{"id": "a", "role": "coder", "brief": "Work."}, {"id": "b", "role": "coder", "brief": "Work."}]),
+    );
+    let stash = shell("echo two > a.txt && git -c user.name=Test -c user.email=test@example.invalid stash");
+    let model = Model::script([("planner", vec![plan, done()]), ("coder", vec![stash, done()])]);
+    project.run(&model, &[]);
+    for worker in ["a", "b"] {
+        assert_has(&model.last_of(worker).results()[0], "share the user's stash");
+    }
+    assert_eq!(project.git(&["stash", "list"]), "");
+}
+
+#[test]
+fn show_says_who_allowed_each_call_and_what_came_of_it() {
+    let project = Project::new(&[]);
+    project.settings("permissions: {allow: ['shell(git tag *)'], deny: ['shell(git push *)']}");
+    attempt(&project, AUTO, ["git tag v1", "touch x; exit 7", "git push"].map(shell));
+    let shown = project.crewhand(&["show"]).exits(0).stdout;
+    for part in [
+        "coder",
+        "git tag v1",
+        "rule shell(git tag *)",
+        "mode auto",
+        "exit code 7",
+        "`shell(git push *)` denies",
+    ] {
+        assert_has(&shown, part);
+    }
+}
+
+#[test]
+fn a_bad_rule_stops_the_run_before_it_starts() {
+    let (project, model) = (Project::new(&[]), Model::coder([done()]));
+    for (settings, cause) in [
+        ("permissions: {deny: ['shell(git push']}", "closing bracket"),
+        ("permissions: {deny: ['Bash(rm *)']}", "called `shell`"),
+        ("permissions: {ask_timeout: soon}", "ask_timeout"),
+    ] {
+        project.settings(settings);
+        assert_has(&project.run_coder(&model, &[]).exits(2).stderr, cause);
+    }
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+fn escape_sequences_reach_no_terminal_or_log() {
+    let project = Project::new(&[]);
+    let steer = "\x1b]0;title\x07\x1b[2J\u{9b}2J";
+    let model =
+        Model::coder([shell(&format!("echo '{steer}'; exit 1")), write(steer, ""), finish("success", steer)]);
+    let args = ["run", "Do the task", "--agent", "coder", "--permissions", "full", "-v"];
+    let ran = project.start(&mut project.command_with(&model, &args)).wait().exits(0);
+    let shown = project.crewhand(&["show"]).exits(0);
+    for text in [ran.stdout, ran.stderr, shown.stdout] {
+        assert_has(&text, "title");
+        assert!(!text.contains(['\x1b', '\x07', '\u{9b}']), "{text:?}");
+    }
+}
