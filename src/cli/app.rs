@@ -34,6 +34,7 @@ pub struct App {
     pub workspace: Workspace,
     pub services: Services,
     pub servers: Arc<Servers>,
+    pub desktops: Arc<Desktops>,
     /// The flags, with what `--trust` accepted.
     pub overrides: Overrides,
 }
@@ -119,10 +120,11 @@ impl Context {
             &self.env,
             data,
         )?);
+        let desktops = Arc::new(Desktops::new(keeper.clone(), prompts, data)?);
         let toolboxes: Vec<Arc<dyn Toolbox>> = vec![
             Arc::new(Files::new(prompts)?),
             Arc::new(Shell::new(keeper.clone(), prompts)?),
-            Arc::new(Desktops::new(keeper.clone(), prompts, data)?),
+            desktops.clone(),
             servers.clone(),
         ];
         let broker = Broker::new(toolboxes, Permits::new(self.home.config.join("allowed.jsonl"))?);
@@ -131,6 +133,7 @@ impl Context {
         Ok(App {
             workspace,
             servers,
+            desktops,
             overrides,
             services: Services { config, keeper, gateway, broker, secrets, env },
         })

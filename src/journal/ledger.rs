@@ -121,11 +121,10 @@ impl Ledger {
                 self.agent(agent).compact(compaction);
             }
             Event::Checked { agent, check } => self.agent(agent).check(check),
-            Event::Merged { agent, .. } => self.agent(agent).rounds.clear(),
             Event::AgentCrashed { agent, .. } => self.agent(agent).crashes += 1,
             Event::AgentEnded { agent, ending } => self.agent(agent).end(ending, clock),
             Event::Warning { text } => self.warn(text.clone()),
-            Event::Note { .. } => {}
+            Event::Note { .. } | Event::Merged { .. } => {}
             Event::Outcome { snapshot } => self.outcome = Some(snapshot.clone()),
             Event::Undone => self.undone = true,
             Event::Result(result) => self.result = Some((**result).clone()),

@@ -10,6 +10,7 @@ mod flows;
 mod gateway;
 mod guard;
 mod harness;
+mod layout;
 mod mcp;
 mod page;
 mod parallel;
