@@ -75,7 +75,7 @@ impl Crew {
         let before = self.before_touching().await;
         let merge = self.workspace.merge(worktree).await;
         let left = match (before, &merge) {
-            (Some(before), Ok(Merge::Merged(changes))) => self.workspace.advance(&before, changes).await.ok(),
+            (Some(before), Ok(Merge::Merged(_))) => self.workspace.advance(&before, worktree).await.ok(),
             (before, Ok(Merge::Conflict(_))) => before,
             _ => None,
         };

@@ -47,12 +47,9 @@ impl Repository {
         if let Some(outcome) = self.land(&mut record, root, &work, &own, &turn).await? {
             return Ok(outcome);
         }
-        Box::pin(async {
-            self.mark(&mut record, root, &turn).await?;
-            let marked = self.differences(&record.base, &self.snapshot(worktree, &[]).await?).await?;
-            Ok(Merge::Conflict(self::unsettled(root, &marked, &record.unmarked)))
-        })
-        .await
+        self.mark(&mut record, root, &turn).await?;
+        let marked = self.differences(&record.base, &self.snapshot(worktree, &[]).await?).await?;
+        Ok(Merge::Conflict(self::unsettled(root, &marked, &record.unmarked)))
     }
 
     /// Writes the work to the user's files. On a conflict it only records what the worktree is to get.
@@ -74,7 +71,7 @@ impl Repository {
             _ => None,
         };
         let mut tries = 0;
-        let (now, merged, staged) = loop {
+        let (now, merged, staged, changes) = loop {
             let started = SystemTime::now();
             let now = self.snapshot(&self.place, &touched).await?;
             let Merged { tree, conflicts } = self.combine(record, work, &now).await?;
@@ -84,18 +81,16 @@ impl Repository {
                 record.enter(Phase::Marking { from: work.into(), to: tree, conflicts }, root)?;
                 return Ok(None);
             }
-            let staged = self.stage(&self.place.root, self.differences(&now, &tree).await?).await?;
+            let stage = async { self.stage(&self.place.root, self.differences(&now, &tree).await?).await };
+            let (staged, changes) = tokio::try_join!(stage, self.changes(&now, &tree))?;
             tries += 1;
             if tries == TRIES || !staged.overtaken(started) {
-                break (now, tree, staged);
+                break (now, tree, staged, first.unwrap_or(changes));
             }
-        };
-        let changes = match first {
-            Some(changes) => changes,
-            None => self.changes(&now, &merged).await?,
         };
         let by_path = record.landed.drain(..).chain(changes).map(|change| (change.path.clone(), change));
         record.landed = by_path.collect::<BTreeMap<_, _>>().into_values().collect();
+        record.last_merge = Some((now.clone(), merged.clone()));
         record.enter(Phase::Landing { work: work.into(), from: now, to: merged }, root)?;
         staged.write(turn).await?;
         record.base = work.into();

@@ -177,9 +177,9 @@ impl Workspace {
         }
     }
 
-    /// The snapshot with these files, and no others, as they now are in the user's tree.
-    pub async fn advance(&self, snapshot: &str, files: &[Change]) -> Result<String, Error> {
-        self.repository()?.advance(snapshot, files).await
+    /// The snapshot of the user's tree with the files that a worktree's merge wrote, and no others.
+    pub async fn advance(&self, snapshot: &str, worktree: &Place) -> Result<String, Error> {
+        self.repository()?.advance(snapshot, worktree).await
     }
 
     /// An outcome for a run that was killed at `time`: the tree as it is, but for the files that

@@ -19,6 +19,8 @@ pub struct Record {
     pub unmarked: Vec<String>,
     /// What has gone into the user's tree.
     pub landed: Vec<Change>,
+    /// The user's tree before and after the last merge.
+    pub last_merge: Option<(String, String)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -47,8 +49,8 @@ pub enum Phase {
 impl Record {
     pub fn new(run: &str, subtask: &str, base: &str) -> Self {
         let (run, subtask, base) = (run.into(), subtask.into(), base.into());
-        let (unmarked, landed) = Default::default();
-        Self { version: VERSION, run, subtask, base, phase: Phase::Making, unmarked, landed }
+        let (unmarked, landed, last_merge) = Default::default();
+        Self { version: VERSION, run, subtask, base, phase: Phase::Making, unmarked, landed, last_merge }
     }
 
     pub fn file(root: &Path) -> PathBuf {

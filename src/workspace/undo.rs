@@ -1,10 +1,11 @@
 //! Telling a run's changes from the user's later ones, and taking back the run's alone.
 
 use super::git::{Repository, fields, path};
+use super::record::Record;
 use super::snapshot::entry;
 use super::trees::Difference;
 use super::{At, Error, checkout};
-use crate::protocol::{Change, ChangeKind};
+use crate::protocol::{Change, ChangeKind, Place};
 use std::collections::HashSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -23,11 +24,14 @@ impl Repository {
         self.with(&merged.tree, &theirs).await
     }
 
-    pub async fn advance(&self, snapshot: &str, files: &[Change]) -> Result<String, Error> {
-        if files.is_empty() {
-            return Ok(snapshot.into());
+    pub async fn advance(&self, snapshot: &str, worktree: &Place) -> Result<String, Error> {
+        let record = Record::read(&worktree.root)?;
+        match record.last_merge {
+            None => return Ok(snapshot.into()),
+            Some((before, after)) if before == snapshot => return Ok(after),
+            Some(_) => {}
         }
-        let files: HashSet<&str> = files.iter().map(|file| file.path.as_str()).collect();
+        let files: HashSet<&str> = record.landed.iter().map(|file| file.path.as_str()).collect();
         let now = self.snapshot(&self.place, &[]).await?;
         let mut others = self.differences(&now, snapshot).await?;
         others.retain(|difference| !files.contains(&*difference.path.to_string_lossy()));
