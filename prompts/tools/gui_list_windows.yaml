@@ -1,2 +1,5 @@
 description: List the open applications and their windows.
-parameters: {type: object, properties: {}}
+parameters:
+  type: object
+  properties:
+    app: {type: string, description: Only this one}

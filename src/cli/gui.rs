@@ -1,15 +1,186 @@
-//! `crewhand gui`.
+//! `crewhand gui`: the GUI tools, called by hand or from a script.
 
-use super::Exit;
 use super::app::Context;
-use crate::protocol::Problem;
+use super::signals::Signals;
+use super::{Exit, output};
+use crate::desktop::{self, Private};
+use crate::process::Command;
+use crate::protocol::{DesktopChoice, Output, Problem};
+use serde_json::{Value, json};
+use std::ffi::OsString;
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use tokio::io::{AsyncRead, AsyncWrite};
 
-/// Gui commands
+/// Read and operate desktop applications, with no model
 #[derive(clap::Args)]
-pub struct Gui {}
+pub struct Gui {
+    #[command(subcommand)]
+    command: Verb,
+    /// The application's name, or part of a window's title [default: the active one]
+    #[arg(long, value_name = "NAME", global = true)]
+    app: Option<String>,
+    /// The application's process
+    #[arg(long, global = true)]
+    pid: Option<u32>,
+    /// The control's role, such as button or field
+    #[arg(long, global = true)]
+    role: Option<String>,
+    /// Which of several such controls, from 1
+    #[arg(long, value_name = "N", global = true)]
+    nth: Option<NonZeroUsize>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// List the open windows
+    Windows,
+    /// Print an application's controls
+    Dump {
+        /// Only those that mention this, closed menus and far rows included
+        #[arg(long, value_name = "TEXT")]
+        find: Option<String>,
+    },
+    /// Click a control
+    Click { name: String },
+    /// Replace a field's text
+    Type {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// The field's name or label [default: the one with the focus]
+        #[arg(long, value_name = "NAME")]
+        target: Option<String>,
+    },
+    /// Press keys, such as ctrl+s or "Down Down Enter"
+    Key {
+        keys: String,
+        /// The control to give the focus first
+        #[arg(long, value_name = "NAME")]
+        target: Option<String>,
+    },
+    /// Save a picture of a window or, with no application given, of the screen
+    Screenshot {
+        /// A JPEG, unless its name ends in .png
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// Only this part
+        #[arg(long, value_name = "X,Y,WIDTH,HEIGHT")]
+        region: Option<String>,
+    },
+    /// Run a command with a private, headless desktop as its current one
+    Desktop {
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+}
 
 impl Gui {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `gui` commands.", "See `crewhand --help`."))
+    pub async fn run(self, context: &Context) -> Exit {
+        let act = |action: &str, name: Option<&String>, text: Option<&String>| {
+            let action =
+                json!({"action": action, "name": name, "role": self.role, "nth": self.nth, "text": text});
+            ("gui_act", json!({"actions": [given(action)]}))
+        };
+        let (tool, mut arguments) = match &self.command {
+            Verb::Desktop { command } => return on_private_desktop(context, command).await,
+            Verb::Windows => ("gui_list_windows", json!({})),
+            Verb::Dump { find } => ("gui_dump_tree", json!({"find": find.as_ref().or(self.role.as_ref())})),
+            Verb::Click { name } => act("click", Some(name), None),
+            Verb::Type { text, target } => act("input", target.as_ref(), Some(text)),
+            Verb::Key { keys, target } => act("key", target.as_ref(), Some(keys)),
+            Verb::Screenshot { region, .. } => ("gui_screenshot", json!({"region": region})),
+        };
+        arguments["app"] = json!(self.pid.map(|pid| format!("pid:{pid}")).or(self.app.clone()));
+
+        let (app, signals) = (context.app().await?, Signals::listen());
+        match app.services.config.settings.gui.desktop {
+            Some(DesktopChoice::Off) => {
+                return Err(Problem::new("The desktop is `off`.", "Give `--desktop current`."));
+            }
+            None if !desktop::has_display(&context.env) => {
+                let fix = "Set DISPLAY, or run your script on a headless one: crewhand gui desktop -- CMD";
+                return Err(Problem::new("There is no desktop here.", fix));
+            }
+            _ => {}
+        }
+        let calling = app.with_typed_calls(context, async |scope| {
+            let call = scope.run.broker.call(&scope, tool, given(arguments));
+            let result = signals.interrupt.run_until_cancelled(call).await?;
+            let result = result.unwrap_or_else(|error| Output::failure(error.to_string()));
+            Some(match (&self.command, result.images.first()) {
+                (Verb::Screenshot { output, .. }, Some(image)) => match save(&image.path, output) {
+                    Ok(()) => result,
+                    Err(error) => Output::failure(format!("Cannot write {}: {error}.", output.display())),
+                },
+                _ => result,
+            })
+        });
+        let Some(result) = calling.await? else { return Ok(signals.code()) };
+        match (self.json, result.failed) {
+            (true, failed) => {
+                let plain = || json!({"ok": !failed, "text": result.text});
+                output::json(&result.data.clone().filter(|_| !failed).unwrap_or_else(plain).to_string());
+            }
+            (false, false) => output::answer(&result.text),
+            (false, true) => output::progress(&result.text),
+        }
+        Ok(result.failed.into())
+    }
+}
+
+/// An object without the keys that were not given.
+fn given(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn save(jpeg: &Path, to: &Path) -> io::Result<()> {
+    if to.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+        return image::open(jpeg).and_then(|picture| picture.save(to)).map_err(io::Error::other);
+    }
+    std::fs::write(to, std::fs::read(jpeg)?)
+}
+
+async fn on_private_desktop(context: &Context, words: &[OsString]) -> Exit {
+    let signals = Signals::listen();
+    let started = Private::start(&context.keeper, &context.env).await;
+    let desktop = started.map_err(|why| Problem::new(why, "The command was not run."))?;
+    let command =
+        Command::new(&words[0], &context.folder, &desktop.env(context.env.clone())).args(&words[1..]);
+    let code = match context.keeper.spawn(Command { stdin: true, ..command }).await {
+        Ok(mut child) => {
+            tokio::spawn(pass(Some(tokio::io::stdin()), child.stdin.take()));
+            let (out, errors) = (child.stdout.take(), child.stderr.take());
+            let waiting = async move {
+                let code = signals.interrupt.run_until_cancelled(child.wait()).await;
+                child.end().await;
+                code.map_or(signals.code(), |code| code as u8)
+            };
+            tokio::join!(
+                waiting,
+                pass(out, Some(tokio::io::stdout())),
+                pass(errors, Some(tokio::io::stderr()))
+            )
+            .0
+        }
+        // The codes that a shell gives.
+        Err(error) => {
+            output::progress(&format!("error: cannot run {}: {error}.", words[0].display()));
+            if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+        }
+    };
+    desktop.end().await;
+    Ok(code)
+}
+
+async fn pass(from: Option<impl AsyncRead + Unpin>, to: Option<impl AsyncWrite + Unpin>) {
+    if let Some((mut from, mut to)) = from.zip(to) {
+        drop(tokio::io::copy(&mut from, &mut to).await);
     }
 }

@@ -88,8 +88,11 @@ impl Acting<'_> {
         }
         let mut aimed = self.aim(action, text, first).await?;
         let (window, has_keyboard) = self.hands.raise(aimed.node.as_ref()).await?;
-        if !has_keyboard && aimed.node.is_none() {
-            return fail("The window did not come forward.");
+        // Not every toolkit says that a dialog is modal, but the window behind one cannot come forward.
+        if !has_keyboard
+            && (aimed.node.is_none() || self.hands.windows.iter().any(|top| top.role == Role::Dialog))
+        {
+            return fail("Its window did not come forward. If a dialog is open, answer that first.");
         }
         self.narrow(&mut aimed).await?;
         if self.permit(&aimed).await? {
@@ -279,7 +282,8 @@ impl Acting<'_> {
         let mut change = diff(&self.told, &self.hands.windows);
         let any = !change.is_empty();
         change.changed.retain(|node| Some(&node.handle) != except);
-        self.surprises.extend(change.opened.iter().map(|window| window.handle.clone()));
+        let in_page = change.added.iter().filter(|node| node.role == Role::Dialog);
+        self.surprises.extend(change.opened.iter().chain(in_page).map(|window| window.handle.clone()));
         self.lines
             .extend(change.lines(&mut lock(&self.hands.seat.memory).ids, view::limits(self.hands.scope)));
         self.told = self.hands.windows.clone();

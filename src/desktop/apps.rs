@@ -72,7 +72,7 @@ impl Seat {
 }
 
 /// Those that match best: by name, then by whole title, then by part of either.
-fn candidates<'a>(apps: &'a [App], wanted: Option<&str>, last: Option<&App>) -> Vec<&'a App> {
+pub fn candidates<'a>(apps: &'a [App], wanted: Option<&str>, last: Option<&App>) -> Vec<&'a App> {
     let Some(wanted) = wanted.or(last.map(|app| app.name.as_str())).map(|name| name.trim().to_lowercase())
     else {
         let active = apps.iter().find(|app| app.windows.iter().any(|window| window.active));

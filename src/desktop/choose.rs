@@ -9,6 +9,8 @@ use super::tree::{self, Node, Role};
 use std::time::Duration;
 
 const MOST_LISTED: usize = 30;
+/// How long the list of a combo box takes to open and heed input.
+const OPENING: Duration = Duration::from_millis(400);
 
 fn options(holder: &Node) -> Vec<&Node> {
     use Role::*;
@@ -51,6 +53,7 @@ impl Hands<'_> {
         // Some make their choices only when they open.
         if holder.role == Role::Combo && options(&holder).is_empty() {
             self.click(&holder).await?;
+            tokio::time::sleep(OPENING).await;
             let patience = Patience::new(RESPONSE);
             while options(&holder).is_empty() && patience.lasts().await {
                 self.look(&Reach::Showing).await?;
@@ -87,28 +90,22 @@ impl Hands<'_> {
 
     async fn choose_in(&mut self, combo: &Node, option: &Node) -> Done {
         let chosen = |now: &Node| now.walk().any(|it| it.role.takes_label() && it.text() == option.text());
-        if option.states.closed {
-            for request in [Request::Select, Request::Press] {
-                if self.ask(option, request).await? && self.becomes(combo, RESPONSE / 2, chosen).await? {
-                    return Ok(());
-                }
+        if !option.states.closed {
+            self.click(option).await?;
+        } else {
+            let asked = self.ask(option, Request::Select).await?
+                || (option.role == Role::Item && self.ask(option, Request::Press).await?);
+            if asked && self.becomes(combo, RESPONSE, chosen).await? {
+                return Ok(());
             }
+            // With the list open, the choices that are passed on the way do not take effect.
             self.click(combo).await?;
+            tokio::time::sleep(OPENING).await;
+            let before = options(combo).into_iter().take_while(|it| it.handle != option.handle);
+            let downs = before.filter(|it| !it.states.disabled).map(|_| Key::Down);
+            let keys = [Key::Home].into_iter().chain(downs).chain([Key::Enter]);
+            self.keys(Input::Keys(keys.map(|key| vec![key]).collect())).await?;
         }
-        let patience = Patience::new(RESPONSE);
-        let shown = loop {
-            self.look(&Reach::Showing).await?;
-            let mut open =
-                tree::walk(&self.windows).filter(|it| it.handle == combo.handle || it.role == Role::Popup);
-            match open.find_map(|holder| options(holder).into_iter().find(|it| it.text() == option.text())) {
-                Some(shown) => break shown.clone(),
-                None if patience.lasts().await => {}
-                None => return fail("Its list of choices did not open."),
-            }
-        };
-        // A list ignores a click that comes as it opens, taking it for the end of the first.
-        tokio::time::sleep(Duration::from_millis(450)).await;
-        self.click(&shown).await?;
         if self.becomes(combo, RESPONSE, chosen).await? {
             Ok(())
         } else {

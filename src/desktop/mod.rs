@@ -27,7 +27,7 @@ mod view;
 mod wait;
 
 use linux as platform;
-pub use platform::Private;
+pub use platform::{Private, has_display};
 
 use crate::process::Keeper;
 use crate::protocol::{DesktopChoice, Ended, Problem, Prompts, Scope, Tool, ToolError, Toolbox, lock};
@@ -61,8 +61,7 @@ impl Desktops {
 }
 
 fn choice(scope: &Scope) -> DesktopChoice {
-    let usual =
-        if platform::has_display(&scope.env) { DesktopChoice::Current } else { DesktopChoice::Private };
+    let usual = if has_display(&scope.env) { DesktopChoice::Current } else { DesktopChoice::Private };
     scope.run.gui.desktop.unwrap_or(usual)
 }
 

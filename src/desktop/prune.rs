@@ -42,6 +42,11 @@ impl Pruner<'_> {
         node.value = node.value.filter(|_| node.role != Role::Password);
         node.value = node.value.map(|value| self.secrets.mask(&value).into_owned());
 
+        // A GTK 3 grid lists its children last first.
+        let tops: Vec<i32> = node.children.iter().filter_map(|child| Some(child.bounds?.y)).collect();
+        if tops.first() > tops.last() && tops.iter().rev().is_sorted() {
+            node.children.reverse();
+        }
         let said = if node.name.is_empty() { said_above } else { &node.name };
         let mut children = Vec::new();
         for child in std::mem::take(&mut node.children) {

@@ -84,7 +84,7 @@ impl Seat {
         }
         match self.desktop.presence().await? {
             now if now.stopped => {
-                Err(ToolError::Blocked(format!("The user stopped GUI work with {}.", scope.run.gui.stop_key)))
+                Err(ToolError::Alarm(format!("The user stopped GUI work with {}.", scope.run.gui.stop_key)))
             }
             now if now.locked => {
                 Err(ToolError::Blocked("The screen is locked. Unlock it, then go on.".into()))

@@ -126,8 +126,12 @@ impl GuiTool {
         Ok(app)
     }
 
-    async fn list(seat: &Seat, scope: &Scope) -> Done<Output> {
-        let apps = seat.apps(scope).await?;
+    async fn list(seat: &Seat, scope: &Scope, wanted: Option<&str>) -> Done<Output> {
+        let mut apps = seat.apps(scope).await?;
+        if wanted.is_some() {
+            apps.allowed =
+                super::apps::candidates(&apps.allowed, wanted, None).into_iter().cloned().collect();
+        }
         let windows = apps.allowed.iter().flat_map(|app| {
             app.windows.iter().map(|it| {
                 json!({"app": app.name, "pid": app.pid, "title": it.title, "active": it.active, "bounds": it.bounds})
@@ -164,7 +168,7 @@ impl Tool for GuiTool {
             let (seat, wanted) = (self.seats.get(scope).await?, given.app.as_deref());
             seat.check_presence(scope).await?;
             match self.kind {
-                Kind::List => Self::list(&seat, scope).await,
+                Kind::List => Self::list(&seat, scope, wanted).await,
                 Kind::Launch => seat.launch(scope, &self.seats.keeper, &given.command).await,
                 Kind::Dump => {
                     let app = self.app(&seat, scope, &given).await?;

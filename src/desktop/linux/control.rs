@@ -114,7 +114,10 @@ impl Peer {
                 for child in self.children(at(&object)).await?.into_iter().take(8) {
                     if self.role(at(&child)).await? == Some(Theirs::ScrollBar) {
                         let vertical = self.states(at(&child)).await?.contains(State::Vertical);
-                        bars.push((child, vertical));
+                        // In GTK 4 the value is on a part of the bar.
+                        let part =
+                            self.children(at(&child)).await?.pop().filter(|_| self.toolkit == Toolkit::Gtk4);
+                        bars.push((part.unwrap_or(child), vertical));
                     }
                 }
                 return Ok(Some((object, bars)));
@@ -133,7 +136,9 @@ impl Peer {
                 && let Some(now) = self.get::<f64>(at(bar), VALUE, "CurrentValue").await?
                 && let Some(most) = self.get::<f64>(at(bar), VALUE, "MaximumValue").await?
             {
-                moved |= self.set_number(at(bar), (now + by).min(most).max(0.0)).await?;
+                self.set_number(at(bar), (now + by).min(most).max(0.0)).await?;
+                moved |=
+                    self.get::<f64>(at(bar), VALUE, "CurrentValue").await?.is_some_and(|then| then != now);
             }
         }
         Ok(moved)
@@ -143,7 +148,9 @@ impl Peer {
         let Some((pane, bars)) = self.pane(this).await? else { return Ok(false) };
         let Some(view) = self.extents(at(&pane)).await? else { return Ok(false) };
         let page = |length: i32| 0.9 * f64::from(length);
-        self.shift(&bars, (right * page(view.width), down * page(view.height))).await
+        self.shift(&bars, (right * page(view.width), down * page(view.height)))
+            .await
+            .map(|_| !bars.is_empty())
     }
 
     async fn reveal(&self, this: At<'_>) -> Result<bool, Fault> {
@@ -154,13 +161,21 @@ impl Peer {
                 .unwrap_or(false));
         }
         let Some((pane, bars)) = self.pane(this).await? else { return Ok(false) };
-        let (Some(view), Some(own)) = (self.extents(at(&pane)).await?, self.extents(this).await?) else {
-            return Ok(false);
-        };
+        let Some(view) = self.extents(at(&pane)).await? else { return Ok(false) };
+        let mut own = self.extents(this).await?;
+        // GTK 3 does not say where a control is until it is in view, so the pane is paged through. A
+        // table's cell scrolls into view when it is given the focus.
+        if own.is_none() && self.role(this).await? != Some(Theirs::TableCell) {
+            let mut by = f64::MIN;
+            while own.is_none() && (self.shift(&bars, (0.0, by)).await? || by < 0.0) {
+                (own, by) = (self.extents(this).await?, f64::from(view.height));
+            }
+        }
+        let Some(own) = own else { return Ok(false) };
         let beyond = |start: i32, end: i32, first: i32, last: i32| {
             f64::from(if start < first { start - first } else { (end - last).clamp(0, start - first) })
         };
         let right = beyond(own.x, own.right(), view.x, view.right());
-        self.shift(&bars, (right, beyond(own.y, own.bottom(), view.y, view.bottom()))).await
+        self.shift(&bars, (right, beyond(own.y, own.bottom(), view.y, view.bottom()))).await.map(|_| true)
     }
 }

@@ -45,7 +45,8 @@ impl Peer {
     }
 
     pub async fn name(&self, object: At<'_>) -> Result<String, Fault> {
-        Ok(self.get(object, ACCESSIBLE, "Name").await?.unwrap_or_default())
+        let name: String = self.get(object, ACCESSIBLE, "Name").await?.unwrap_or_default();
+        Ok(if self.toolkit == Toolkit::Gtk4 { gtk4_name(&name).into() } else { name })
     }
 
     pub async fn children(&self, object: At<'_>) -> Result<Vec<Object>, Fault> {
@@ -63,6 +64,12 @@ impl Peer {
             .filter(|r| r.width > 0 && r.height > 0 && [r.x, r.y, r.width, r.height].into_iter().all(sane)))
     }
 
+    async fn has_no_size(&self, object: At<'_>) -> Result<bool, Fault> {
+        let extents =
+            self.call::<(i32, i32, i32, i32)>(object, COMPONENT, "GetExtents", &(CoordType::Window as u32));
+        Ok(matches!(extents.await?, Some((_, _, 0, 0))))
+    }
+
     pub async fn text(&self, object: At<'_>, most: i32) -> Result<Option<String>, Fault> {
         // Toolkits differ on an end that is -1 or past the last character.
         let Some(length) = self.get::<i32>(object, TEXT, "CharacterCount").await? else { return Ok(None) };
@@ -78,12 +85,22 @@ impl Peer {
     }
 }
 
+/// GTK 4 calls a control with no name by its class, and says a button's label twice if it has a mnemonic.
+fn gtk4_name(name: &str) -> &str {
+    let class = name.strip_prefix("Gtk").or(name.strip_prefix("Adw"));
+    match name.split_at_checked(name.len() / 2) {
+        _ if class.is_some_and(|rest| rest.starts_with(char::is_uppercase) && !rest.contains(' ')) => "",
+        Some((first, rest)) if rest.strip_prefix(' ') == Some(first) => first,
+        _ => name,
+    }
+}
+
 impl<'a> Walk<'a> {
     pub async fn windows(peer: &'a Peer, reach: &'a Reach) -> Result<Vec<Node>, Fault> {
         let walk = Self { peer, reach, visited: AtomicUsize::new(0) };
         let tops = peer.children((&peer.owner, bus::ROOT)).await?;
         let above = Above { deep: *reach == Reach::All, ..Above::default() };
-        Ok(walk.nodes(&tops, above).await?)
+        walk.nodes(&tops, above).await
     }
 
     pub async fn nodes(&self, objects: &[Object], above: Above) -> Result<Vec<Node>, Fault> {
@@ -99,7 +116,12 @@ impl<'a> Walk<'a> {
             let (peer, this) = (self.peer, at(object));
             let states = peer.states(this).await?;
             let showing = states.contains(State::Showing)
-                || (peer.toolkit == Toolkit::Gtk4 && above.depth > 0 && states.contains(State::Visible));
+                || (peer.toolkit == Toolkit::Gtk4 && states.contains(State::Visible));
+            // Qt says that the list of a combo box is showing, open or not.
+            let showing = showing
+                && !(peer.toolkit == Toolkit::Qt
+                    && above.parent == Role::Combo
+                    && !states.contains(State::Editable));
             let closed = above.closed || (!showing && above.choices);
             let there = match (closed, showing) {
                 // Qt calls all that is in a closed menu invisible.
@@ -110,11 +132,13 @@ impl<'a> Walk<'a> {
                 (false, false) if matches!(above.parent, Role::Table | Role::List | Role::Row) => {
                     states.contains(State::Visible) || peer.toolkit == Toolkit::Qt
                 }
+                // Scrolled away, unless it is the page of a tab that is not chosen.
                 (false, false) => {
-                    above.scrolls && states.contains(State::Visible) && peer.extents(this).await?.is_some()
+                    above.scrolls && states.contains(State::Visible) && above.parent != Role::Tab
                 }
             };
-            if !there {
+            // GTK 4.8 calls the pages of a stack visible even if they have never been laid out.
+            if !there || (peer.toolkit == Toolkit::Gtk4 && above.depth > 0 && peer.has_no_size(this).await?) {
                 return Ok(None);
             }
             let number = peer.call(this, ACCESSIBLE, "GetRole", &()).await?;
@@ -171,8 +195,9 @@ impl<'a> Walk<'a> {
         if node.name.is_empty() && !role.is_passive() && !role.takes_label() && node.children.is_empty() {
             node.name = self.other_name(object, below).await?;
         }
-        if role == Role::Combo && node.value.is_none() && !node.name.is_empty() {
-            node.value = (peer.toolkit == Toolkit::Qt).then(|| node.name.clone());
+        if role == Role::Combo && node.value.as_deref().is_none_or(str::is_empty) {
+            let face = node.walk().find(|inner| matches!(inner.role, Role::Button | Role::Toggle));
+            node.value = face.or((peer.toolkit == Toolkit::Qt).then_some(&node)).map(|it| it.name.clone());
         }
         Ok(node)
     }
@@ -188,10 +213,15 @@ impl<'a> Walk<'a> {
                 None => peer.number(this).await,
                 text => Ok(text),
             },
-            Role::Combo => match peer.call(this, SELECTION, "GetSelectedChild", &0).await? {
-                Some(choice) if !bus::is_null(&choice) => peer.name(at(&choice)).await.map(Some),
-                _ => Ok(clean(peer.text(this, LONGEST).await?).filter(|text| !text.is_empty())),
-            },
+            Role::Combo => {
+                // Chromium keeps the choice in the combo box's menu.
+                let menu =
+                    if peer.toolkit == Toolkit::Chromium { peer.children(this).await?.pop() } else { None };
+                match peer.call(menu.as_ref().map_or(this, at), SELECTION, "GetSelectedChild", &0).await? {
+                    Some(choice) if !bus::is_null(&choice) => peer.name(at(&choice)).await.map(Some),
+                    _ => Ok(clean(peer.text(this, LONGEST).await?).filter(|text| !text.is_empty())),
+                }
+            }
             _ => Ok(None),
         }
     }

@@ -1,0 +1,124 @@
+//! The same work in each toolkit, and in applications that others wrote.
+
+use super::*;
+
+const NAME: &str = "Zoë 王小明 Ωж <A&b> \"q\" 007";
+
+/// Fills in every kind of control, submits through a modal dialog, and compares what the application holds.
+fn fill_in(line: &str) {
+    let (_turn, project) = (turn(), Project::plain(&[]).with_env("PIN", "s3cret-Ünï"));
+    let model = operator([
+        launch(line),
+        act(json!([
+            wait_for("Submit"),
+            input("Name", "to be replaced"),
+            input("Name", NAME),
+            input("Password", "{{secret:PIN}}"),
+            input("Notes", "one\ntwo"),
+            input("Count", "42"),
+            {"action": "select", "name": "Colour", "text": "Blue"},
+            click("Agree"),
+            click("Far"),
+            click("Submit"),
+            wait_for("Yes"),
+            click("Yes"),
+            wait_for("Submitted"),
+        ])),
+        dump(json!({})),
+    ]);
+    let results = operate(&project, &model, &[]);
+    let held: Value = serde_json::from_str(&project.read("out")).unwrap();
+    let expected = json!({
+        "name": NAME, "password": "s3cret-Ünï", "notes": "one\ntwo", "count": 42, "colour": "Blue",
+        "agree": true, "far": true,
+    });
+    assert_eq!(held, expected);
+    assert_lacks(&results[1], "Not done");
+    for line in ["password \"Password\"", "combo \"Colour\" = \"Blue\"", "checkbox \"Agree\" checked"] {
+        assert_has(&results[2], line);
+    }
+    assert_lacks(&model.last_of("gui-operator").raw, "s3cret");
+    assert_eq!(project.processes(), [""; 0]);
+}
+
+#[test]
+fn gtk_3() {
+    fill_in(&app("controls_gtk.py 3 out"));
+}
+
+#[test]
+fn gtk_4() {
+    fill_in(&app("controls_gtk.py 4 out"));
+}
+
+#[test]
+fn gtk_4_at_twice_the_scale() {
+    fill_in(&format!("GDK_SCALE=2 {}", app("controls_gtk.py 4 out")));
+}
+
+#[test]
+fn qt_5() {
+    fill_in(&app("controls_qt.py out"));
+}
+
+#[test]
+fn chromium() {
+    fill_in(&app("controls_web.py out"));
+}
+
+#[test]
+fn calc_takes_cells_and_saves_them() {
+    let (_turn, project) = (turn(), Project::plain(&[("sums.csv", "Item,Price\nTea,4\n")]));
+    let setting = |path, name, value| {
+        format!(
+            r#"<item oor:path="/org.openoffice.{path}"><prop oor:name="{name}"><value>{value}</value></prop></item>"#
+        )
+    };
+    let settings = [
+        setting("Office.Common/Misc", "ShowTipOfTheDay", "false"),
+        setting("Office.Common/Save/Document", "WarnAlienFormat", "false"),
+    ];
+    let settings = format!(
+        r#"<oor:items xmlns:oor="http://openoffice.org/2001/registry">{}</oor:items>"#,
+        settings.concat()
+    );
+    project.write("profile/user/registrymodifications.xcu", settings);
+    let model = operator([
+        launch(
+            "soffice -env:UserInstallation=file://$PWD/profile --nologo --norestore --infilter=CSV:44,34,76 sums.csv",
+        ),
+        act(json!([wait_for("B2"), input("A3", "Café"), input("B3", "=B2*10+2"), key("ctrl+s")])),
+        shell("until grep -q Caf sums.csv; do sleep 0.1; done"),
+    ]);
+    let results = operate(&project, &model, &[]);
+    assert_has(&results[1], "cell \"B3\" = 42");
+    assert_eq!(project.read("sums.csv"), "Item,Price\nTea,4\nCafé,42\n");
+}
+
+#[test]
+fn mousepad_saves_typed_chinese_under_a_name_that_is_not_ascii() {
+    let (_turn, project) = (turn(), Project::plain(&[]));
+    // With a delay, text goes in by real keys.
+    project.settings("gui: {typing_delay_ms: 2}");
+    let (text, path) = ("你好，世界! Crème brûlée À LA ÿ", project.dir.join("笔记 é.txt"));
+    let model = operator([
+        launch("mousepad"),
+        act(json!([
+            {"action": "input", "role": "field", "text": text},
+            click("Save As"),
+            wait_for("Name"),
+            input("Name", path.to_str().unwrap()),
+            {"action": "click", "name": "Save", "role": "button"},
+            {"action": "wait_until", "role": "window", "text": "笔记 é.txt - Mousepad", "timeout": 60},
+        ])),
+    ]);
+    operate(&project, &model, &[]);
+    assert_eq!(project.read("笔记 é.txt"), text);
+}
+
+#[test]
+fn galculator_multiplies() {
+    let (_turn, project) = (turn(), Project::plain(&[]));
+    let model = operator([launch("galculator"), act(["7", "*", "6", "="].map(click).into())]);
+    assert_has(&operate(&project, &model, &[])[1], "= \"42\"");
+}
