@@ -1,15 +1,209 @@
-//! `crewhand mcp`.
+//! `crewhand mcp`: looking at servers, calling their tools and logging in to them.
 
-use super::Exit;
-use super::app::Context;
-use crate::protocol::Problem;
+mod setup;
 
-/// Mcp commands
+use super::app::{App, Context};
+use super::signals::Signals;
+use super::{Exit, output};
+use crate::mcp::Description;
+use crate::protocol::text::{count, nearest, one_line};
+use crate::protocol::{Overrides, Problem, Scope, ToolError};
+use futures::future::join_all;
+use serde_json::{Map, Value};
+
+/// Set up and try MCP servers, or be one
 #[derive(clap::Args)]
-pub struct Mcp {}
+pub struct Mcp {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Serve(super::mcp_serve::Serve),
+    List(List),
+    Call(Call),
+    Add(setup::Add),
+    Sync(setup::Sync),
+    Login(Login),
+}
+
+/// Start the servers of the settings, and list their tools
+#[derive(clap::Args)]
+struct List {
+    /// Only this server
+    server: Option<String>,
+}
+
+/// Call one tool of a server, and print its result
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand mcp call git git_status '{\"repo_path\": \".\"}'")]
+struct Call {
+    server: String,
+    tool: String,
+    /// The tool's arguments, as an object
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+    /// Print the result as the server sent it
+    #[arg(long)]
+    json: bool,
+}
+
+/// Log in to a server that uses OAuth
+#[derive(clap::Args)]
+struct Login {
+    server: String,
+}
 
 impl Mcp {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `mcp` commands.", "See `crewhand --help`."))
+    pub async fn run(self, context: &Context) -> Exit {
+        match self.command {
+            Command::Serve(command) => command.run(context).await,
+            Command::List(command) => command.run(context).await,
+            Command::Call(command) => command.run(context).await,
+            Command::Add(command) => command.run(context),
+            Command::Sync(command) => command.run(context).await,
+            Command::Login(command) => command.run(context).await,
+        }
     }
+}
+
+impl List {
+    async fn run(self, context: &Context) -> Exit {
+        let app = app_for(context, self.server.as_deref()).await?;
+        if app.servers.entries().is_empty() {
+            output::progress("No MCP servers are set up. Add one with `crewhand mcp add`.");
+        }
+        let list = async |scope: Scope| {
+            Ok(survey(&app, &scope, |name, server| {
+                output::answer(&summary(name, server));
+                for offer in server.offers.iter() {
+                    output::answer(&format!(
+                        "  {}  {}",
+                        offer.spec.name,
+                        one_line(&offer.spec.description, 80)
+                    ));
+                }
+                true
+            })
+            .await)
+        };
+        until_interrupted(context, &app, list).await
+    }
+}
+
+impl Call {
+    async fn run(self, context: &Context) -> Exit {
+        let arguments: Map<String, Value> = serde_json::from_str(&self.arguments).map_err(|error| {
+            let fix = r#"Write them like '{"path": "a.txt"}', with the single quotes."#;
+            Problem::new(format!("The arguments are not a JSON object: {error}."), fix)
+        })?;
+        let app = app_for(context, Some(&self.server)).await?;
+        let call = async |scope: Scope| {
+            let tool = self.full_name(&app.servers.describe(&self.server, &scope).await?)?;
+            match scope.run.broker.call(&scope, &tool, arguments.into()).await {
+                Ok(result) => {
+                    // The data is whole even where the text was cut.
+                    let data = result.data.unwrap_or_default();
+                    match self.json {
+                        true => output::json(&context.secrets.mask(&data.to_string())),
+                        false => output::answer(
+                            context.secrets.mask(&crate::mcp::whole_text(&data, &scope)).trim_end(),
+                        ),
+                    }
+                    Ok(result.failed.into())
+                }
+                Err(error) => {
+                    output::progress(&format!("error: {error}"));
+                    Ok(if matches!(error, ToolError::Refused(_) | ToolError::Blocked(_)) { 5 } else { 1 })
+                }
+            }
+        };
+        until_interrupted(context, &app, call).await
+    }
+
+    /// The tool may be given by the server's name for it, or by crewhand's.
+    fn full_name(&self, server: &Description) -> Result<String, Problem> {
+        let offers = || server.offers.iter();
+        let found = offers().find(|offer| offer.own_name == self.tool);
+        let found = found.or_else(|| offers().find(|offer| offer.spec.name == self.tool));
+        found.map(|offer| offer.spec.name.clone()).ok_or_else(|| {
+            let near = nearest(&self.tool, offers().map(|offer| &*offer.own_name));
+            let near = near.map(|near| format!("Did you mean `{near}`? ")).unwrap_or_default();
+            let what = format!("The MCP server `{}` offers no tool `{}`.", self.server, self.tool);
+            Problem::new(what, format!("{near}`crewhand mcp list` shows its tools."))
+        })
+    }
+}
+
+impl Login {
+    async fn run(self, context: &Context) -> Exit {
+        context.refuse_under_a_run("`mcp login`")?;
+        let app = app_for(context, Some(&self.server)).await?;
+        // A browser that crewhand started would end with it, so the person opens their own.
+        let show =
+            |address: &str| output::progress(&format!("Open this address to log in:\n\n  {address}\n"));
+        let log_in = async |scope: Scope| {
+            let outcome = app.servers.login(&self.server, &scope).await?.complete(show).await;
+            match &outcome {
+                Ok(()) => output::answer(&format!("Logged in to `{}`.", self.server)),
+                Err(problem) => output::progress(&format!("error: {problem}")),
+            }
+            Ok(outcome.is_err().into())
+        };
+        until_interrupted(context, &app, log_in).await
+    }
+}
+
+/// crewhand with only the named server, if one is named.
+async fn app_for(context: &Context, server: Option<&str>) -> Result<App, Problem> {
+    let narrow = |config: &mut crate::config::Config| {
+        let (servers, Some(server)) = (&mut config.settings.mcp_servers, server) else { return Ok(()) };
+        servers.retain(|_, entry| entry.is_on());
+        if !servers.contains_key(server) {
+            let fix = match servers.keys().cloned().collect::<Vec<_>>().join(", ") {
+                known if known.is_empty() => "Add it with `crewhand mcp add`.".into(),
+                known => format!("The settings have: {known}."),
+            };
+            return Err(Problem::new(format!("No MCP server `{server}` is set up and enabled."), fix));
+        }
+        servers.retain(|name, _| name == server);
+        Ok(())
+    };
+    context.app_with(&context.folder, Overrides::default(), narrow).await
+}
+
+/// A signal cancels what is under way, so that the servers are told and ended in good order.
+async fn until_interrupted(context: &Context, app: &App, work: impl AsyncFnOnce(Scope) -> Exit) -> Exit {
+    let signals = Signals::listen();
+    let guarded = async |scope: Scope| {
+        let cancel = signals.interrupt.clone();
+        cancel.run_until_cancelled(work(Scope { cancel: cancel.clone(), ..scope })).await
+    };
+    let exit = app.with_typed_calls(context, guarded).await?;
+    exit.filter(|_| !signals.interrupt.is_cancelled()).unwrap_or(Ok(signals.code()))
+}
+
+/// Starts all the servers side by side. Gives 1 if a required one fails, or `accept` says no to any.
+async fn survey(app: &App, scope: &Scope, accept: impl Fn(&str, &Description) -> bool) -> u8 {
+    let entries = app.servers.entries();
+    let servers = join_all(entries.keys().map(|name| app.servers.describe(name, scope))).await;
+    let mut failed = false;
+    for ((name, entry), server) in entries.iter().zip(servers) {
+        failed |= match server {
+            Ok(server) => !accept(name, &server),
+            Err(problem) => {
+                output::progress(&format!("{}: {problem}", if entry.optional { "warning" } else { "error" }));
+                !entry.optional
+            }
+        };
+    }
+    failed.into()
+}
+
+fn summary(name: &str, server: &Description) -> String {
+    let Description { transport, protocol, version, offers } = server;
+    let version = if version.is_empty() { "unknown".into() } else { one_line(version, 40) };
+    let transport = format!("{transport:?}").to_lowercase();
+    format!("{name}: {transport}, protocol {protocol}, version {version}, {}", count(offers.len(), "tool"))
 }

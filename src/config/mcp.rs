@@ -1,5 +1,6 @@
 //! The `mcpServers` block of the settings, in the shape that other agents use.
 
+use crate::protocol::Problem;
 use crate::protocol::text::wildcard;
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
@@ -91,6 +92,8 @@ pub struct OAuth {
     pub scopes: Vec<String>,
     #[serde(alias = "callbackPort")]
     pub callback_port: u16,
+    /// The authority may be at a private address, as a company's own is.
+    pub private_network: bool,
     #[serde(rename = "enabled")]
     _enabled: IgnoredAny,
 }
@@ -133,16 +136,26 @@ impl Server {
         lists.flatten().flatten().any(|name| name == role)
     }
 
-    /// What is wrong with the entry as a whole, as a clause.
-    pub fn flaw(&self) -> Option<&'static str> {
+    /// Checks the entry as a whole.
+    pub fn check(&self, name: &str) -> Result<(), Problem> {
         let given = |text: &Option<String>| text.as_deref().is_some_and(|text| !text.trim().is_empty());
-        match (given(&self.command), given(&self.url), self.transport) {
-            (false, false, _) => Some("has neither `command` nor `url`"),
-            (true, true, _) => Some("has both `command` and `url`"),
-            (true, _, Some(Transport::Http | Transport::Sse)) => Some("has a `type` that needs a `url`"),
-            (_, true, Some(Transport::Stdio)) => Some("has a `type` that needs a `command`"),
-            _ => None,
-        }
+        let flaw = match (given(&self.command), given(&self.url), self.transport) {
+            _ if name.trim().is_empty() || name.contains(char::is_control) => {
+                return Err(Problem::new(
+                    format!("{name:?} cannot name an MCP server."),
+                    "Use a short word.",
+                ));
+            }
+            (false, false, _) => "has neither `command` nor `url`",
+            (true, true, _) => "has both `command` and `url`",
+            (true, _, Some(Transport::Http | Transport::Sse)) => "has a `type` that needs a `url`",
+            (_, true, Some(Transport::Stdio)) => "has a `type` that needs a `command`",
+            _ => return Ok(()),
+        };
+        Err(Problem::new(
+            format!("The entry `{name}` of mcpServers {flaw}."),
+            "Give it either a `command` to start or the `url` of a running server.",
+        ))
     }
 }
 
@@ -196,7 +209,7 @@ mod tests {
         assert_eq!(cline.env["PORT"].0, "80");
         assert_eq!([cline.timeout, gemini.timeout], [Some(Span(Duration::from_secs(60))); 2]);
         assert!(gemini.offers("ls") && !gemini.offers("rmdir"));
-        assert_eq!([cline.flaw(), gemini.flaw()], [None; 2]);
+        assert_eq!([cline.check("a"), gemini.check("a")], [Ok(()), Ok(())]);
         assert_eq!(entry("{command: a, args: [--port, 80, 1.10]}").unwrap().args, ["--port", "80", "1.10"]);
     }
 
@@ -206,7 +219,7 @@ mod tests {
         assert!(entry("{command: a, timeout: soon}").unwrap_err().contains("`soon` is not a time"));
         assert!(entry("{command: a, timeout: -1}").is_err());
         for flawed in ["{}", "{command: a, url: b}", "{command: a, type: sse}", "{url: b, type: stdio}"] {
-            assert!(entry(flawed).unwrap().flaw().is_some(), "{flawed}");
+            assert!(entry(flawed).unwrap().check("a").is_err(), "{flawed}");
         }
     }
 }

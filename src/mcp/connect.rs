@@ -3,6 +3,7 @@
 use super::http::{self, Http, HttpError, Trouble};
 use super::inbox::{Client, Inbox, Tap};
 use super::launch::{Launch, Remote};
+use super::logins::Login;
 use super::session::Session;
 use super::sse::Sse;
 use super::stdio::Process;
@@ -17,15 +18,19 @@ use rmcp::service::{ClientInitializeError as InitError, ClientLifecycleMode as G
 use rmcp::transport::Transport;
 use std::path::Path;
 use std::time::Duration;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const TRIES: u32 = 3;
+
+/// The wait for a server that refused `initialize` to answer the newer greeting, which it may just ignore.
+const DISCOVERY: Duration = Duration::from_secs(30);
 
 /// One server being reached. All its tries share the deadline.
 pub struct Dial<'a> {
     pub name: &'a str,
     pub root: &'a Path,
     pub host: &'a Host,
+    pub login: Option<&'a Login>,
     pub limit: Duration,
     pub deadline: Instant,
 }
@@ -75,7 +80,7 @@ impl Dial<'_> {
         match attempt(Greeting::Initialize).await {
             Err(first) if first.next == Next::Discover => {
                 let discover = Greeting::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-                attempt(discover).await.map_err(|_| first)
+                timeout(DISCOVERY, attempt(discover)).await.ok().and_then(Result::ok).ok_or(first)
             }
             outcome => outcome,
         }
@@ -96,8 +101,8 @@ impl Dial<'_> {
     }
 
     async fn either_transport(&self, remote: &Remote) -> Result<Session, Failure> {
-        let http = http::client(&remote.url)
-            .map_err(|error| failure(causes(&error), "Check the system's certificates.", Next::GiveUp))?;
+        let http = http::authorized(remote, &self.host.env).await;
+        let http = http.map_err(|problem| Failure { problem, next: Next::GiveUp })?;
         let looks_old = remote.url.path().trim_end_matches('/').ends_with("/sse");
         let [first, second] = if looks_old { [Kind::Sse, Kind::Http] } else { [Kind::Http, Kind::Sse] };
         match self.dial(&http, remote, remote.transport.unwrap_or(first)).await {
@@ -136,7 +141,7 @@ impl Dial<'_> {
         let inbox = Inbox::new(self.root);
         let greet = Client(inbox.clone()).serve_with_lifecycle(Tap(transport, inbox.clone()), greeting);
         match timeout_at(self.deadline, Box::pin(greet)).await {
-            Ok(Ok(service)) => Ok(Session::new(self.name, kind, service, inbox)),
+            Ok(Ok(service)) => Ok(Session::new(self.name, kind, service, inbox, self.login.cloned())),
             Ok(Err(error)) => Err(self.diagnose(&error, kind)),
             Err(_) => Err(self.silence(kind)),
         }
@@ -194,7 +199,8 @@ impl Dial<'_> {
                 "Start it, or correct its `url`.",
                 Next::Again,
             ),
-            Trouble::Unauthorized(_) => {
+            Trouble::Unauthorized(challenge) => {
+                http::remember(self.login, challenge);
                 failure(format!("it answered {cause}."), login_hint(self.name), Next::GiveUp)
             }
             _ if trouble == Trouble::Rejected || is_odd => {

@@ -13,7 +13,7 @@ pub async fn ask(server: &str, params: &Value, scope: &Scope) -> Value {
     let message = clip(params["message"].as_str().unwrap_or_default(), 2_000);
     let url = params["url"].as_str();
     let consent = Question::Permit {
-        headline: format!("Answer the MCP server `{server}`"),
+        headline: format!("pass on a request from the MCP server `{server}`"),
         detail: Some(
             url.map_or_else(|| message.to_string(), |url| format!("{message}\n{}", clip(url, 2_000))),
         ),

@@ -1,35 +1,51 @@
 //! Servers at a web address: the client that reaches them, and what its failures mean.
 
+use super::causes;
 use super::launch::Remote;
-use super::{MESSAGE_LIMIT, causes};
+use super::logins::Login;
+use super::stale::Correlating;
+use crate::protocol::{Env, Problem};
 use reqwest::redirect::Policy;
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::auth::AuthClient;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub type Http = reqwest::Client;
+pub type Http = AuthClient<Correlating>;
 pub type HttpError = StreamableHttpError<reqwest::Error>;
 
-pub fn client(url: &reqwest::Url) -> reqwest::Result<reqwest::Client> {
+pub fn client(url: &reqwest::Url, env: &Env) -> Result<reqwest::Client, Problem> {
     // The headers hold tokens, so they follow a redirect only within the same site.
     let origin = url.origin();
     let redirects = Policy::custom(move |next| {
         if next.url().origin() == origin && next.previous().len() < 5 { next.follow() } else { next.stop() }
     });
     // A kept connection that the server has closed would make a call's outcome unknown.
-    let client = reqwest::Client::builder().redirect(redirects).pool_max_idle_per_host(0);
-    let client = client.user_agent(concat!("crewhand/", env!("CARGO_PKG_VERSION")));
-    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    if is_local { client.no_proxy() } else { client }.connect_timeout(Duration::from_secs(20)).build()
+    crate::model::http_client(url, env, |client| {
+        client.redirect(redirects).pool_max_idle_per_host(0).connect_timeout(Duration::from_secs(20))
+    })
+}
+
+/// A client that adds the token of `mcp login`, if there is one.
+pub async fn authorized(remote: &Remote, env: &Env) -> Result<Http, Problem> {
+    let manager = match remote.has_own_token() {
+        true => remote.login.anonymous().await,
+        false => remote.login.manager(&remote.oauth).await,
+    };
+    let manager = manager.map_err(|error| {
+        Problem::new(
+            format!("its login cannot be used: {}.", causes(&error)),
+            "Run `crewhand mcp login` again.",
+        )
+    })?;
+    Ok(AuthClient::new(Correlating(client(&remote.url, env)?), manager))
 }
 
 pub fn streamable(http: Http, remote: &Remote) -> StreamableHttpClientTransport<Http> {
     let mut config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str())
-        .custom_headers(remote.headers.clone())
-        .max_sse_event_size(MESSAGE_LIMIT)
-        .max_json_response_size(MESSAGE_LIMIT);
+        .custom_headers(remote.headers.clone());
     // By default a broken stream is resumed for ever, and its call would never learn of it.
     let mut retries = ExponentialBackoff::default();
     (retries.max_times, retries.base_duration) = (Some(3), Duration::from_millis(250));
@@ -47,6 +63,8 @@ pub enum Trouble {
     /// The server turned the request down without acting on it, or answered as no MCP server would.
     Rejected,
     TooLarge,
+    /// It asks for fewer requests.
+    Busy,
     /// The request may have been acted on.
     Broken,
 }
@@ -77,8 +95,20 @@ pub fn trouble(error: &HttpError) -> (Trouble, String) {
             (by_status(status), crate::protocol::text::one_line(text.trim_end_matches([':', ' ']), 200))
         }
         HttpError::ServerDoesNotSupportSse | HttpError::SessionExpired => (Trouble::Rejected, causes(error)),
+        HttpError::HttpStatus(error) if error.status == 429 => {
+            (Trouble::Busy, "HTTP 429 Too Many Requests".into())
+        }
         HttpError::ResponseBodyTooLarge { .. } => (Trouble::TooLarge, causes(error)),
         _ => (Trouble::Broken, causes(error)),
+    }
+}
+
+/// Keeps what a server said on refusing access, for the next `mcp login`.
+pub fn remember(login: Option<&Login>, challenge: Option<String>) {
+    if let Some(login) = login.filter(|_| challenge.is_some())
+        && let Err(error) = login.change(|record| record.challenge = challenge)
+    {
+        tracing::warn!(%error, "cannot keep an MCP server's challenge");
     }
 }
 

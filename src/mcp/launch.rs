@@ -1,6 +1,7 @@
 //! From an entry of the settings to what is started or dialled: `${…}` filled in, the program found.
 
-use crate::config::mcp::{Server, Transport};
+use super::logins::Login;
+use crate::config::mcp::{OAuth, Server, Transport};
 use crate::process::Command;
 use crate::protocol::{Env, Problem, Secrets};
 use reqwest::Url;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub enum Launch {
     Program(Command),
-    Remote(Remote),
+    Remote(Box<Remote>),
 }
 
 pub struct Remote {
@@ -18,6 +19,15 @@ pub struct Remote {
     pub headers: HashMap<HeaderName, HeaderValue>,
     /// `None` leaves it to be found out.
     pub transport: Option<Transport>,
+    pub login: Login,
+    pub oauth: OAuth,
+}
+
+impl Remote {
+    /// The entry gives a token itself, so no login is used.
+    pub fn has_own_token(&self) -> bool {
+        self.headers.contains_key(&AUTHORIZATION)
+    }
 }
 
 pub fn is_per_workspace(entry: &Server) -> bool {
@@ -32,6 +42,7 @@ pub struct Variables<'a> {
     pub workspace: &'a Path,
     /// Learns the keys and tokens that are filled in.
     pub secrets: &'a Secrets,
+    pub logins: &'a Path,
 }
 
 impl Variables<'_> {
@@ -98,7 +109,7 @@ impl Variables<'_> {
     /// `inherited` is the environment of a run's children.
     pub fn launch(&self, entry: &Server, inherited: &Env) -> Result<Launch, Problem> {
         let Some(command) = entry.command.as_deref().filter(|command| !command.trim().is_empty()) else {
-            return self.remote(entry).map(Launch::Remote);
+            return self.remote(entry).map(|remote| Launch::Remote(remote.into()));
         };
         let mut env = inherited.clone();
         for (name, value) in &entry.env {
@@ -148,7 +159,12 @@ impl Variables<'_> {
             value.set_sensitive(true);
             headers.insert(header, value);
         }
-        Ok(Remote { url, headers, transport: entry.transport })
+        let mut oauth = entry.oauth.clone();
+        for text in [&mut oauth.client_id, &mut oauth.client_secret].into_iter().flatten() {
+            *text = self.fill(text)?;
+        }
+        let login = Login::new(self.logins, &url, self.secrets);
+        Ok(Remote { url, headers, transport: entry.transport, login, oauth })
     }
 }
 
@@ -181,7 +197,12 @@ mod tests {
 
     fn fill(text: &str) -> Result<String, String> {
         let env = [("A", "1"), ("LOOP", "${A}")].into_iter().collect();
-        let variables = Variables { env: &env, workspace: Path::new("/w"), secrets: &Secrets::default() };
+        let variables = Variables {
+            env: &env,
+            workspace: Path::new("/w"),
+            secrets: &Secrets::default(),
+            logins: Path::new(""),
+        };
         variables.fill(text).map_err(|problem| problem.what)
     }
 

@@ -1,10 +1,10 @@
 //! A server over the life of the process: connected once for all agents, and again when it has gone.
 
-use super::Host;
 use super::connect::Dial;
-use super::launch::Variables;
+use super::launch::{Launch, Variables};
 use super::offer::{self, Offer};
 use super::session::{Session, Unanswered};
+use super::{Host, http, oauth};
 use crate::config::mcp::Server;
 use crate::protocol::{Env, Live, Problem, Scope, Secrets, ToolError, lock};
 use futures::FutureExt;
@@ -125,6 +125,28 @@ impl Link {
             .await
     }
 
+    pub async fn login(self: &Arc<Self>, scope: &Scope) -> Result<oauth::Flow, Problem> {
+        let needless =
+            |why: &str, fix: &str| Problem::new(format!("The MCP server `{}` {why}.", self.name), fix);
+        if self.entry.url.is_none() {
+            return Err(needless(
+                "is a program, which has no login",
+                "Give it its keys in the entry's `env`.",
+            ));
+        }
+        let remote = self.variables(&scope.run.secrets).remote(&self.entry)?;
+        if remote.has_own_token() {
+            return Err(needless("is given a token by its entry", "Take that out to log in instead."));
+        }
+        // Being refused is how a client learns where to log in.
+        drop(self.session(scope).await);
+        Ok(oauth::Flow {
+            http: http::client(&remote.url, &self.host.env)?,
+            login: remote.login,
+            settings: remote.oauth,
+        })
+    }
+
     pub async fn close(&self) {
         self.closed.cancel();
         let attempt = lock(&self.attempt).take();
@@ -133,6 +155,10 @@ impl Link {
         {
             session.close().await;
         }
+    }
+
+    fn variables<'a>(&'a self, secrets: &'a Secrets) -> Variables<'a> {
+        Variables { env: &self.host.env, workspace: &self.root, secrets, logins: &self.host.logins }
     }
 
     fn timeout(&self) -> Duration {
@@ -182,16 +208,14 @@ impl Link {
     }
 
     async fn connect(&self, inherited: &Env, secrets: &Secrets) -> Result<Arc<Session>, Problem> {
-        let variables = Variables { env: &self.host.env, workspace: &self.root, secrets };
-        let launch = variables.launch(&self.entry, inherited)?;
-        let limit = self.entry.startup_timeout.map_or(STARTUP_TIMEOUT, |span| span.0);
-        let dial = Dial {
-            name: &self.name,
-            root: &self.root,
-            host: &self.host,
-            limit,
-            deadline: Instant::now() + limit,
+        let launch = self.variables(secrets).launch(&self.entry, inherited)?;
+        let login = match &launch {
+            Launch::Remote(remote) if !remote.has_own_token() => Some(&remote.login),
+            _ => None,
         };
+        let limit = self.entry.startup_timeout.map_or(STARTUP_TIMEOUT, |span| span.0);
+        let deadline = Instant::now() + limit;
+        let dial = Dial { name: &self.name, root: &self.root, host: &self.host, login, limit, deadline };
         let session = dial.connect(&launch).await?;
         self.read_offers(&session, limit).await.map_err(|why| {
             Problem::new(

@@ -4,27 +4,34 @@
 
 mod connect;
 mod elicit;
+pub mod entries;
 mod find;
 mod http;
 mod inbox;
 mod launch;
 mod link;
+mod logins;
+mod oauth;
 mod offer;
 mod result;
 mod schema;
 mod session;
 mod sse;
+mod stale;
 mod stdio;
 mod tool;
 
-use crate::config::mcp::Server;
+pub use offer::Offer;
+pub use result::whole_text;
+
+use crate::config::mcp::{Server, Transport};
 use crate::process::Keeper;
 use crate::protocol::{Ended, Env, Problem, Prompts, Scope, Tool, ToolSpec, Toolbox};
 use dashmap::DashMap;
 use find::Finder;
 use futures::future::{BoxFuture, join_all, try_join_all};
 use link::Link;
-use std::cmp::Reverse;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -52,6 +59,16 @@ struct Host {
     get_prompt: Arc<ToolSpec>,
 }
 
+/// A server that has answered.
+pub struct Description {
+    pub transport: Transport,
+    /// The revision of the protocol that was agreed.
+    pub protocol: String,
+    /// The server's own.
+    pub version: String,
+    pub offers: Arc<[Arc<Offer>]>,
+}
+
 impl Servers {
     /// Starts nothing.
     pub fn new(
@@ -63,12 +80,7 @@ impl Servers {
     ) -> Result<Self, Problem> {
         let mut entries = BTreeMap::new();
         for (name, entry) in servers.into_iter().filter(|(_, entry)| entry.is_on()) {
-            if let Some(flaw) = entry.flaw() {
-                return Err(Problem::new(
-                    format!("The entry `{name}` of mcpServers {flaw}."),
-                    "Give it either a `command` to start or the `url` of a running server.",
-                ));
-            }
+            entry.check(&name)?;
             entries.insert(name, Arc::new(entry));
         }
         let host = Host {
@@ -80,6 +92,36 @@ impl Servers {
         };
         let finder = Finder::new(prompts.tool("mcp_find_tools")?);
         Ok(Self { entries, links: DashMap::new(), host: Arc::new(host), finder })
+    }
+
+    /// Those that are not disabled.
+    pub fn entries(&self) -> &BTreeMap<String, Arc<Server>> {
+        &self.entries
+    }
+
+    /// Connects to one server, be it optional or not.
+    pub async fn describe(&self, name: &str, scope: &Scope) -> Result<Description, Problem> {
+        let link = self.named(name, scope)?;
+        let session = link.session(scope).await?;
+        let info = session.info();
+        let own = info.as_ref().and_then(|info| info.server_info.as_ref());
+        Ok(Description {
+            transport: session.transport,
+            protocol: info.as_ref().map(|info| info.protocol_version.to_string()).unwrap_or_default(),
+            version: own.map(|own| own.version.clone()).unwrap_or_default(),
+            offers: link.offers(scope).await,
+        })
+    }
+
+    /// Prepares a login to one server.
+    pub async fn login(&self, name: &str, scope: &Scope) -> Result<oauth::Flow, Problem> {
+        self.named(name, scope)?.login(scope).await
+    }
+
+    fn named(&self, name: &str, scope: &Scope) -> Result<Arc<Link>, Problem> {
+        let unknown =
+            || Problem::new(format!("There is no MCP server `{name}`."), "See `crewhand mcp list`.");
+        Ok(self.link(name, self.entries.get(name).ok_or_else(unknown)?, scope))
     }
 
     fn link(&self, name: &str, entry: &Arc<Server>, scope: &Scope) -> Arc<Link> {
@@ -121,7 +163,7 @@ impl Toolbox for Servers {
                 let all = offers.iter().map(|offer| McpTool::new(link, offer));
                 tools.extend(all.filter(|tool| tool.is_for(scope)));
             }
-            tools.sort_by_key(|tool| Reverse(tool.offer.priority));
+
             self.finder.arrange(tools, scope)
         })
     }

@@ -12,15 +12,26 @@ pub const SHOWN: usize = 4_000;
 /// The most pictures of one result that a model is shown. Further ones are only saved.
 const PICTURES: usize = 8;
 
-/// For a result of `tools/call`, `resources/read` or `prompts/get`.
+/// For a result of `tools/call`, `resources/read` or `prompts/get`, or a list of resources or prompts.
 pub fn output(result: Value, scope: &Scope) -> Output {
-    let (mut parts, mut images) = (Vec::new(), Vec::new());
+    let mut images = Vec::new();
+    let text = text(&result, scope, &mut images);
+    Output { text, images, failed: result["isError"] == true, seen: None, data: Some(result) }
+}
+
+/// The text of an output's data, before anything cut it.
+pub fn whole_text(result: &Value, scope: &Scope) -> String {
+    text(result, scope, &mut Vec::new())
+}
+
+fn text(result: &Value, scope: &Scope, images: &mut Vec<Image>) -> String {
+    let mut parts: Vec<String> = result.as_array().into_iter().flatten().map(line).collect();
     let items = |key: &str| result[key].as_array().into_iter().flatten();
     parts.extend(result["content"].as_str().map(str::to_owned));
-    parts.extend(items("content").chain(items("contents")).map(|item| block(item, scope, &mut images)));
+    parts.extend(items("content").chain(items("contents")).map(|item| block(item, scope, images)));
     for message in items("messages") {
         let role = message["role"].as_str().unwrap_or("user");
-        parts.push(format!("{role}: {}", block(&message["content"], scope, &mut images)));
+        parts.push(format!("{role}: {}", block(&message["content"], scope, images)));
     }
     let mut text = parts.join("\n");
     let structured = &result["structuredContent"];
@@ -28,10 +39,7 @@ pub fn output(result: Value, scope: &Scope) -> Output {
         parts.push(structured.to_string());
         text = parts.join("\n");
     }
-    if text.trim().is_empty() {
-        text = "(The result is empty.)".into();
-    }
-    Output { text, images, failed: result["isError"] == true, seen: None, data: Some(result) }
+    if text.trim().is_empty() { "(The result is empty.)".into() } else { text }
 }
 
 /// Whether the text already holds the data, judged by its first `budget` values.
@@ -61,7 +69,10 @@ fn block(item: &Value, scope: &Scope, images: &mut Vec<Image>) -> String {
     let Ok(bytes) = BASE64.decode(encoded.split_whitespace().collect::<String>()) else {
         return format!("[{kind} that is not valid base64]");
     };
-    let saved = if picture_type(&bytes).is_some() && images.len() < PICTURES {
+    // The files of a typed call go when its command ends.
+    let saved = if scope.typed {
+        Ok(format!("[{kind}, {} bytes, which --json prints]", bytes.len()))
+    } else if picture_type(&bytes).is_some() && images.len() < PICTURES {
         scope.save_image(&bytes).map(|image| {
             images.push(image);
             format!("[picture {}]", images.len())
@@ -76,7 +87,7 @@ fn block(item: &Value, scope: &Scope, images: &mut Vec<Image>) -> String {
 }
 
 /// A resource, a template or a prompt, on one line.
-pub fn line(item: &Value) -> String {
+fn line(item: &Value) -> String {
     let argument = |argument: &Value| {
         Some(format!("{}{}", argument["name"].as_str()?, if argument["required"] == true { "" } else { "?" }))
     };

@@ -3,6 +3,7 @@
 
 use super::http::{self, HttpError, Trouble};
 use super::inbox::{Client, Inbox};
+use super::logins::Login;
 use super::stdio::Process;
 use super::{MESSAGE_LIMIT, causes, connect, elicit};
 use crate::config::mcp::Transport;
@@ -42,6 +43,7 @@ pub struct Session {
     pub inbox: Arc<Inbox>,
     service: Mutex<RunningService<RoleClient, Client>>,
     process: Option<Process>,
+    login: Option<Login>,
     cancellations: TaskTracker,
     _listening: AbortOnDropHandle<()>,
 }
@@ -59,7 +61,7 @@ pub enum Unanswered {
     #[error("sent a message over the limit of {} MB. Ask it for less at a time.", MESSAGE_LIMIT >> 20)]
     TooLarge,
     #[error("refused access: {cause}. {}", connect::login_hint(.server))]
-    Unauthorized { server: String, cause: String, challenge: Option<String> },
+    Unauthorized { server: String, cause: String },
     #[error("answered with an error: {0}")]
     Refused(String),
 }
@@ -85,6 +87,7 @@ impl Session {
         transport: Transport,
         service: RunningService<RoleClient, Client>,
         inbox: Arc<Inbox>,
+        login: Option<Login>,
     ) -> Self {
         let peer = service.peer().clone();
         Self {
@@ -95,6 +98,7 @@ impl Session {
             inbox,
             service: Mutex::new(service),
             process: None,
+            login,
             cancellations: TaskTracker::new(),
         }
     }
@@ -249,10 +253,15 @@ impl Session {
                 match error.error.downcast_ref::<HttpError>().map(http::trouble) {
                     Some((Trouble::TooLarge, _)) => return Unanswered::TooLarge,
                     Some((Trouble::Unauthorized(challenge), cause)) => {
-                        Unanswered::Unauthorized { server: self.server.clone(), cause, challenge }
+                        http::remember(self.login.as_ref(), challenge);
+                        Unanswered::Unauthorized { server: self.server.clone(), cause }
                     }
                     Some((Trouble::Unreachable | Trouble::Rejected, cause)) => Unanswered::Undelivered(cause),
-                    Some((Trouble::Broken, cause)) => Unanswered::Lost(format!(" The cause: {cause}.")),
+                    Some((Trouble::Busy, cause)) => return Unanswered::Refused(cause),
+                    // The session, and what the server keeps for it, may outlive one broken exchange.
+                    Some((Trouble::Broken, cause)) => {
+                        return Unanswered::Lost(format!(" The cause: {cause}."));
+                    }
                     // A pipe that nobody reads.
                     None => Unanswered::Undelivered(causes(&*error.error)),
                 }

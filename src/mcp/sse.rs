@@ -1,6 +1,5 @@
 //! The HTTP+SSE transport of revision 2024-11-05: one event stream down, and a POST for each message up.
 
-use super::MESSAGE_LIMIT;
 use super::http::{Http, HttpError};
 use super::launch::Remote;
 use futures::StreamExt;
@@ -24,8 +23,7 @@ pub struct Sse {
 impl Sse {
     pub async fn connect(http: Http, remote: &Remote) -> Result<Self, HttpError> {
         let (url, headers) = (remote.url.as_str().into(), remote.headers.clone());
-        let stream =
-            http.get_stream_with_max_sse_event_size(url, None, None, None, headers, MESSAGE_LIMIT).await?;
+        let stream = http.get_stream(url, None, None, None, headers).await?;
         let mut events = stream
             .scan((), |(), event| std::future::ready(event.ok()))
             .filter_map(|event| std::future::ready(event.data.map(|data| (event.event, data))))

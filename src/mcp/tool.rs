@@ -55,25 +55,27 @@ impl McpTool {
                     .await
                     .unwrap_or_default();
                 items.extend(self.link.list("resources/list", "resources", scope).await?);
-                return Ok(listing(items));
+                return Ok(result::output(items.into(), scope));
             }
             (Kind::Prompts, _, None) => {
-                return self.link.list("prompts/list", "prompts", scope).await.map(listing);
+                return self
+                    .link
+                    .list("prompts/list", "prompts", scope)
+                    .await
+                    .map(|items| result::output(items.into(), scope));
             }
         };
         Ok(result::output(self.link.call(method, &params, scope).await?, scope))
     }
 }
 
-fn listing(items: Vec<Value>) -> Output {
-    let lines: Vec<String> = items.iter().map(result::line).collect();
-    let text = if lines.is_empty() { "There are none.".into() } else { lines.join("\n") };
-    Output { data: Some(items.into()), ..Output::text(text) }
-}
-
 impl Tool for McpTool {
     fn spec(&self) -> &Arc<ToolSpec> {
         &self.offer.spec
+    }
+
+    fn priority(&self) -> i32 {
+        self.offer.priority
     }
 
     fn listed(&self) -> bool {
@@ -102,9 +104,7 @@ impl Tool for McpTool {
 
     fn run<'a>(&'a self, arguments: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>> {
         Box::pin(async move {
-            // A person who typed the call reads all of it.
-            let shown =
-                if scope.typed { usize::MAX } else { self.link.entry.max_result.unwrap_or(result::SHOWN) };
+            let shown = self.link.entry.max_result.unwrap_or(result::SHOWN);
             match self.output(arguments, scope).await {
                 Ok(output) => Ok(Output { text: result::cut(&output.text, shown, scope), ..output }),
                 Err(ToolError::Failed(text)) => {

@@ -1,0 +1,194 @@
+//! Entries as data, for `mcp add` and `mcp sync`: reading a team's manifest, and putting entries into a
+//! settings file without disturbing the rest of it.
+
+use super::{causes, http};
+use crate::config::mcp::Server;
+use crate::config::{UserFile, parse_yaml};
+use crate::protocol::{Env, FORMAT_VERSION, Problem};
+use reqwest::Url;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+const KEY: &str = "mcpServers";
+
+/// One more byte than a settings file may have, so that `UserFile` refuses it.
+const DOWNLOAD_LIMIT: usize = (1 << 20) + 1;
+const DOWNLOAD_TIME: Duration = Duration::from_secs(30);
+
+/// By name, as they were written.
+pub type Entries = Map<String, Value>;
+
+type Servers = BTreeMap<String, Server>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manifest<T> {
+    version: u32,
+    #[serde(rename = "mcpServers", alias = "servers")]
+    servers: Option<T>,
+}
+
+/// The entries of a manifest or a settings file: as written, and as understood.
+pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
+    let written: Manifest<Entries> = parse_yaml(path, text)?;
+    if written.version > FORMAT_VERSION {
+        let what =
+            format!("{} has version {}, which is newer than this crewhand.", path.display(), written.version);
+        return Err(Problem::new(what, "Upgrade crewhand."));
+    }
+    let mut entries = written.servers.unwrap_or_default();
+    let servers = parse_yaml::<Manifest<Servers>>(path, text)?.servers.unwrap_or_default();
+    for (name, server) in &servers {
+        // Untyped, YAML reads the version `1.10` as the number 1.1.
+        let Some(Value::Object(entry)) = entries.get_mut(name) else { continue };
+        entry.get_mut("version").into_iter().for_each(|version| *version = json!(server.version));
+        entry.get_mut("args").into_iter().for_each(|args| *args = json!(server.args));
+    }
+    Ok((entries, servers))
+}
+
+/// Reads a manifest from a file or an address.
+pub async fn manifest(source: &str, env: &Env) -> Result<(Entries, Servers), Problem> {
+    let file = match Url::parse(source).ok().filter(|url| ["http", "https"].contains(&url.scheme())) {
+        Some(url) => UserFile::read_from(Path::new(source), &*download(&url, env).await?)?,
+        None => UserFile::read(Path::new(source))?,
+    };
+    let entries = parse(&file.path, &file.text()?)?;
+    if entries.0.is_empty() {
+        return Err(Problem::new(format!("{source} names no servers."), "List them under `mcpServers`."));
+    }
+    Ok(entries)
+}
+
+async fn download(url: &Url, env: &Env) -> Result<Vec<u8>, Problem> {
+    // A manifest holds commands to run.
+    if url.scheme() == "http" && !matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        let what = format!("{url} is not encrypted, so anyone on the way could change what it says.");
+        return Err(Problem::new(what, "Use https, or download it and give the file."));
+    }
+    let request = http::client(url, env)?.get(url.clone()).timeout(DOWNLOAD_TIME);
+    let fetch = async {
+        let (mut response, mut bytes) = (request.send().await?, Vec::new());
+        while bytes.len() < DOWNLOAD_LIMIT
+            && let Some(chunk) = response.chunk().await?
+        {
+            bytes.extend(chunk);
+        }
+        Ok::<_, reqwest::Error>((response.status(), bytes))
+    };
+    let cause = match fetch.await {
+        Ok((status, bytes)) if status.is_success() => return Ok(bytes),
+        Ok((status, _)) => format!("HTTP {status}"),
+        Err(error) => causes(&error.without_url()),
+    };
+    Err(Problem::new(
+        format!("Cannot get {url}: {cause}."),
+        "Check the address, or download it and give the file.",
+    ))
+}
+
+/// The settings `text` with these entries added or replaced. What comes out is parsed and compared, so a
+/// layout that this does not understand is refused and never damaged.
+pub fn put(path: &Path, text: &str, entries: &Entries) -> Result<String, Problem> {
+    parse(path, text)?;
+    let mut wanted = Value::Object(parse_yaml(path, text)?);
+    for (name, entry) in entries {
+        wanted[KEY][name] = entry.clone();
+    }
+    let changed = if serde_json::from_str::<Entries>(text).is_ok() {
+        format!("{wanted:#}\n")
+    } else {
+        let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+        entries.iter().for_each(|(name, entry)| splice(&mut lines, name, entry));
+        lines.join("\n") + "\n"
+    };
+    if parse_yaml::<Value>(path, &changed).is_ok_and(|parsed| parsed == wanted) {
+        return Ok(changed);
+    }
+    let lines: String = entries.iter().map(|(name, entry)| format!("\n{}", line(2, name, entry))).collect();
+    let what = format!("{} is laid out in a way that crewhand cannot safely change.", path.display());
+    Err(Problem::new(what, format!("Put this under `{KEY}` by hand:{lines}")))
+}
+
+/// JSON is YAML, and needs no thought about quoting.
+fn line(indent: usize, name: &str, entry: &Value) -> String {
+    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && !["null", "true", "false"].contains(&&*name.to_lowercase());
+    format!("{:indent$}{}: {entry}", "", if is_word { name.into() } else { json!(name).to_string() })
+}
+
+fn splice(lines: &mut Vec<String>, name: &str, entry: &Value) {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let matters = |line: &str| !line.trim().is_empty() && !line.trim().starts_with('#');
+    let has_key = |line: &str, key: &str| {
+        let rest = line.trim_start().trim_start_matches(['"', '\'']).strip_prefix(key);
+        rest.is_some_and(|rest| rest.trim_start_matches(['"', '\'', ' ']).starts_with(':'))
+    };
+    // The lines after `at` that belong to it, less the comments that lead up to what follows.
+    let end_of = |lines: &[String], at: usize| {
+        let inside =
+            |line: &&String| !matters(line) || indent(line) > indent(&lines[at]) || line.trim() == "}";
+        let body: Vec<&String> = lines[at + 1..].iter().take_while(inside).collect();
+        at + 1 + body.iter().rposition(|line| matters(line)).map_or(0, |last| last + 1)
+    };
+    let top = lines.iter().position(|line| indent(line) == 0 && has_key(line, KEY)).unwrap_or_else(|| {
+        lines.push(format!("{KEY}:"));
+        lines.len() - 1
+    });
+    if lines[top].split('#').next().is_some_and(|code| code.trim_end().ends_with(": {}")) {
+        lines[top] = lines[top].replacen(" {}", "", 1);
+    }
+    let end = end_of(lines, top);
+    let depth = lines[top + 1..end].iter().find(|line| matters(line)).map_or(2, |line| indent(line));
+    let old = (top + 1..end).find(|at| indent(&lines[*at]) == depth && has_key(&lines[*at], name));
+    let range = old.map_or(end..end, |at| at..end_of(lines, at));
+    lines.splice(range, [line(depth, name, entry)]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    fn with(text: &str, name: &str, entry: Value) -> Result<String, Problem> {
+        put(Path::new("config.yaml"), text, &Entries::from_iter([(name.into(), entry)]))
+    }
+
+    #[test]
+    fn the_rest_of_the_file_stays_as_it_was() {
+        let check = |text, expected| assert_eq!(with(text, "a", json!({"url": "u"})).unwrap(), expected);
+        check("", "mcpServers:\n  a: {\"url\":\"u\"}\n");
+        check("mcpServers: {} # none", "mcpServers: # none\n  a: {\"url\":\"u\"}\n");
+        check(
+            "# top\nmcpServers:\n    a:\n      command: x\n    # b's\n    b: {url: v}\n\n# next\nsetup: s\n",
+            "# top\nmcpServers:\n    a: {\"url\":\"u\"}\n    # b's\n    b: {url: v}\n\n# next\nsetup: s\n",
+        );
+        check(
+            "mcpServers:\n  ab: {url: v}\n\n# next\nsetup: s\n",
+            "mcpServers:\n  ab: {url: v}\n  a: {\"url\":\"u\"}\n\n# next\nsetup: s\n",
+        );
+        assert!(with("mcpServers: {b: {url: v}}", "a", json!({})).unwrap_err().fix.contains("by hand"));
+    }
+
+    #[test]
+    fn a_version_is_not_read_as_a_number() {
+        let entries = parse(Path::new("m"), "mcpServers: {a: {url: u, version: 1.10}}").unwrap();
+        assert_eq!(entries.0["a"]["version"], "1.10");
+    }
+
+    proptest! {
+        #![proptest_config(seeded(128))]
+
+        #[test]
+        fn any_name_and_argument_reads_back(name in "[a-c1 :#.'-]{1,5}", argument in "[ -~é\n]{0,12}") {
+            let entry = json!({"command": "c", "args": [argument]});
+            let text = with("setup: s\nmcpServers:\n  z: {url: v}\n", &name, entry.clone()).unwrap();
+            prop_assert_eq!(&parse(Path::new("c"), &text).unwrap().0[&name], &entry);
+        }
+    }
+}

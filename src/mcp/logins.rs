@@ -1,0 +1,153 @@
+//! The OAuth tokens of one server: a private file, which rmcp reads and refreshes through.
+
+use crate::protocol::text::digest;
+use crate::protocol::{FORMAT_VERSION, Secrets};
+use futures::future::BoxFuture;
+use reqwest::Url;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationMetadata, CredentialRefreshGuard, CredentialStore,
+    OAuthClientConfig, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest, StoredCredentials,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The longest wait for another process that is refreshing the same tokens.
+const TURN: Duration = Duration::from_secs(30);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    version: u32,
+    /// How the server last refused a request. It says where to log in, and with what scope.
+    pub challenge: Option<String>,
+    pub authority: Option<AuthorizationMetadata>,
+    /// Only one that the authority handed out. The user's own stays in the settings.
+    pub client_secret: Option<String>,
+    pub credentials: Option<StoredCredentials>,
+}
+
+/// It goes by the server's address and not its name, so a changed entry is sent no other's token.
+#[derive(Clone)]
+pub struct Login {
+    pub url: Url,
+    path: PathBuf,
+    secrets: Secrets,
+}
+
+impl Login {
+    pub fn new(folder: &Path, url: &Url, secrets: &Secrets) -> Self {
+        let path = folder.join(digest(url.as_str())).with_extension("json");
+        Self { url: url.clone(), path, secrets: secrets.clone() }
+    }
+
+    /// A file that cannot be used counts as none: logging in again replaces it.
+    pub fn read(&self) -> Record {
+        let record =
+            fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
+        let record = record.filter(|record| record.version <= FORMAT_VERSION).unwrap_or_default();
+        self.guard(&record);
+        record
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut Record)) -> io::Result<()> {
+        let mut record = Record { version: FORMAT_VERSION, ..self.read() };
+        change(&mut record);
+        self.guard(&record);
+        let folder = self.path.parent().unwrap_or(&self.path);
+        fs::create_dir_all(folder)?;
+        // A temporary file is made for its owner alone.
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        serde_json::to_writer(&file, &record)?;
+        file.as_file().sync_all()?;
+        file.persist(&self.path)?;
+        Ok(())
+    }
+
+    fn guard(&self, record: &Record) {
+        let tokens = json!(record.credentials.as_ref().map(|credentials| &credentials.token_response));
+        for name in ["access_token", "refresh_token"] {
+            self.secrets.add(name, tokens[name].as_str().unwrap_or_default());
+        }
+    }
+
+    /// A manager that talks to the authority. It follows a server's word to a private address only if told.
+    pub async fn online(&self, private_network: bool) -> Result<AuthorizationManager, AuthError> {
+        // rmcp builds clients of its own. An error only says that another part of the process was first.
+        drop(rustls::crypto::ring::default_provider().install_default());
+        match private_network {
+            true => AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await,
+            false => AuthorizationManager::new(self.url.clone()).await,
+        }
+    }
+
+    /// A manager that gives the stored token, if there is one, and refreshes it.
+    pub async fn manager(
+        &self,
+        settings: &crate::config::mcp::OAuth,
+    ) -> Result<AuthorizationManager, AuthError> {
+        let Record { authority: Some(authority), credentials: Some(credentials), client_secret, .. } =
+            self.read()
+        else {
+            return self.anonymous().await;
+        };
+        let mut manager = self.online(settings.private_network).await?;
+        manager.set_credential_store(self.clone());
+        manager.set_metadata(authority);
+        let mut client = OAuthClientConfig::new(credentials.client_id, self.url.as_str());
+        client.client_secret = client_secret.or(settings.client_secret.clone());
+        manager.configure_client(client)?;
+        Ok(manager)
+    }
+
+    /// A manager with no token. It spares a server that needs none the cost of two more TLS clients.
+    pub async fn anonymous(&self) -> Result<AuthorizationManager, AuthError> {
+        struct Offline;
+        impl OAuthHttpClient for Offline {
+            fn execute(&self, _: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+                Box::pin(async { Err("not logged in".into()) })
+            }
+        }
+        AuthorizationManager::new_with_oauth_http_client(self.url.clone(), Arc::new(Offline)).await
+    }
+
+    /// A refresh token may work only once, so processes take turns.
+    async fn turn(&self) -> io::Result<File> {
+        let file = File::create(self.path.with_extension("lock"))?;
+        let wait = async {
+            while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        tokio::time::timeout(TURN, wait).await?;
+        Ok(file)
+    }
+}
+
+fn unstored(error: io::Error) -> AuthError {
+    AuthError::CredentialStoreError(error.to_string())
+}
+
+impl CredentialStore for Login {
+    fn load<'a: 'b, 'b>(&'a self) -> BoxFuture<'b, Result<Option<StoredCredentials>, AuthError>> {
+        Box::pin(async { Ok(self.read().credentials) })
+    }
+
+    fn save<'a: 'b, 'b>(&'a self, credentials: StoredCredentials) -> BoxFuture<'b, Result<(), AuthError>> {
+        Box::pin(async { self.change(|record| record.credentials = Some(credentials)).map_err(unstored) })
+    }
+
+    fn clear<'a: 'b, 'b>(&'a self) -> BoxFuture<'b, Result<(), AuthError>> {
+        Box::pin(async { self.change(|record| record.credentials = None).map_err(unstored) })
+    }
+
+    fn acquire_refresh_guard<'a: 'b, 'b>(
+        &'a self,
+    ) -> BoxFuture<'b, Result<Option<CredentialRefreshGuard>, AuthError>> {
+        Box::pin(async { Ok(Some(CredentialRefreshGuard::new(self.turn().await.map_err(unstored)?))) })
+    }
+}

@@ -1,0 +1,161 @@
+//! Logging in to a server: OAuth's code flow, with the browser sent back to a port of this machine.
+
+use super::causes;
+use super::logins::Login;
+use crate::config::mcp::OAuth;
+use crate::protocol::Problem;
+use axum::extract::RawQuery;
+use reqwest::Url;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession,
+    CredentialStore, InMemoryCredentialStore,
+};
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+/// How long the person has.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Flow {
+    /// Reaches the server's own site.
+    pub http: reqwest::Client,
+    pub login: Login,
+    pub settings: OAuth,
+}
+
+impl Flow {
+    /// `show` is given the address for the person to open. An earlier login stays until this one has worked.
+    pub async fn complete(&self, show: impl FnOnce(&str)) -> Result<(), Problem> {
+        let Self { login, settings, .. } = self;
+        let listen = async {
+            let listener = TcpListener::bind(("127.0.0.1", settings.callback_port)).await?;
+            Ok((listener.local_addr()?.port(), listener))
+        };
+        let (port, listener) = listen.await.map_err(|error: std::io::Error| {
+            let what = format!("Cannot listen on port {}: {error}.", settings.callback_port);
+            Problem::new(what, "Free it, or change `oauth.callback_port`.")
+        })?;
+        let back = format!("http://127.0.0.1:{port}/callback");
+        let record = login.read();
+        let mut manager = login.online(settings.private_network).await.map_err(failed)?;
+        let obtained = InMemoryCredentialStore::new();
+        manager.set_credential_store(obtained.clone());
+        let authority = self.authority(&manager, record.challenge.as_deref()).await.map_err(failed)?;
+        manager.set_metadata(authority.clone());
+
+        let granted = record.credentials.map(|credentials| credentials.granted_scopes).unwrap_or_default();
+        let request = self.request(&mut manager, &authority, &back, granted).await.map_err(failed)?;
+        let client_secret = request.client_secret.clone().filter(|_| settings.client_id.is_none());
+        let session =
+            AuthorizationSession::new(manager, request).await.map_err(|(_, error)| failed(error))?;
+
+        show(session.get_authorization_url());
+        let query =
+            timeout(PATIENCE, browser(listener, session.get_authorization_url())).await.ok().flatten();
+        let query =
+            query.ok_or_else(|| Problem::new("No browser came back within 5 minutes.", "Log in again."))?;
+        let came_back = format!("{back}?{query}");
+        if let Some(error) = parameter(&came_back, "error") {
+            let why = parameter(&came_back, "error_description").unwrap_or(error);
+            return Err(Problem::new(
+                format!("The login was refused: {why}."),
+                "Log in again, and allow access.",
+            ));
+        }
+        session.handle_callback_url(&came_back).await.map_err(failed)?;
+        let credentials = obtained.load().await.map_err(failed)?;
+        let keep = login.change(|record| {
+            (record.authority, record.client_secret, record.credentials) =
+                (Some(authority), client_secret, credentials);
+        });
+        keep.map_err(|error| {
+            Problem::new(format!("Cannot keep the login: {error}."), "Check crewhand's data folder.")
+        })
+    }
+
+    async fn authority(
+        &self,
+        manager: &AuthorizationManager,
+        challenge: Option<&str>,
+    ) -> Result<AuthorizationMetadata, AuthError> {
+        let site = self.login.url.origin();
+        let is_own = |issuer: &str| Url::parse(issuer).is_ok_and(|issuer| issuer.origin() == site);
+        match manager.resolve_metadata_from_challenge(challenge).await {
+            // Under revision 2025-03-26 the document is at the top of the server's site, wherever on it the issuer is.
+            Err(AuthError::AuthorizationServerMismatch { expected_issuer, received_issuer })
+                if is_own(&expected_issuer) && is_own(&received_issuer) =>
+            {
+                let document = self.login.url.join("/.well-known/oauth-authorization-server")?;
+                Ok(self.http.get(document).timeout(Duration::from_secs(30)).send().await?.json().await?)
+            }
+            found => Ok(found?.metadata),
+        }
+    }
+
+    /// What to ask the authority for, and as whom.
+    async fn request(
+        &self,
+        manager: &mut AuthorizationManager,
+        authority: &AuthorizationMetadata,
+        back: &str,
+        granted: Vec<String>,
+    ) -> Result<AuthorizationRequest, AuthError> {
+        let settings = &self.settings;
+        let mut scopes = settings.scopes.clone();
+        if scopes.is_empty() {
+            // A server that wants a further scope may not name those already granted.
+            scopes = [manager.select_initial_scopes(&[]).await, granted].concat();
+            scopes.sort();
+            scopes.dedup();
+        }
+        let mut request = AuthorizationRequest::new(back).with_scopes(scopes.clone());
+        (request.client_id, request.client_secret) =
+            (settings.client_id.clone(), settings.client_secret.clone());
+        if authority.additional_fields.get("client_id_metadata_document_supported") == Some(&true.into()) {
+            request.client_metadata_url = settings.client_metadata_url.clone();
+        }
+        // A session would register by itself, but not tell the secret that refreshing needs.
+        if request.client_id.is_none() && request.client_metadata_url.is_none() {
+            let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
+            let client = manager.register_client("crewhand", back, &scopes).await?;
+            (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
+        }
+        Ok(request)
+    }
+}
+
+/// The query that the browser comes back with. Requests that lack this login's `state` are not it.
+async fn browser(listener: TcpListener, sent_to: &str) -> Option<String> {
+    let state = parameter(sent_to, "state");
+    let (arrive, mut arrived) = mpsc::channel(1);
+    let page = move |RawQuery(query): RawQuery| {
+        let query = query.filter(|query| parameter(&format!("http://localhost/?{query}"), "state") == state);
+        std::future::ready(match query.map(|query| arrive.try_send(query)) {
+            Some(_) => "crewhand has the answer. Go back to your terminal.",
+            None => "This is not the login that crewhand is waiting for.",
+        })
+    };
+    let site = axum::Router::new().route("/callback", axum::routing::get(page));
+    // Each connection has a task of its own, which goes on to send the page.
+    tokio::select! {
+        query = arrived.recv() => query,
+        _ = axum::serve(listener, site) => None,
+    }
+}
+
+fn parameter(url: &str, name: &str) -> Option<String> {
+    Url::parse(url).ok()?.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into())
+}
+
+fn failed(error: AuthError) -> Problem {
+    let fix = match error {
+        AuthError::RegistrationFailed(_) => {
+            "Register a client with the service, and give it in the entry as `oauth: {client_id: …}`. \
+             If the server takes a plain token, put that in `headers` instead."
+        }
+        _ => "Check the entry's `url` and `oauth`. If the server takes a plain token, put that in `headers`.",
+    };
+    Problem::new(format!("The login failed: {}.", causes(&error)), fix)
+}
