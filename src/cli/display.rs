@@ -151,7 +151,8 @@ pub fn describe<'a>(event: &'a Event, ledger: &Ledger) -> Option<(&'a str, Strin
         Event::CallStarted { agent, tool, headline, .. } => {
             (agent, format!("{tool} {}", one_line(headline, 160)), plain)
         }
-        Event::CallEnded { agent, tool, output, .. } if output.failed => {
+        // What stood in the way of a finish has a line of its own.
+        Event::CallEnded { agent, tool, output, .. } if output.failed && tool != "finish" => {
             (agent, format!("{} failed: {}", one_line(tool, 64), one_line(&output.text, 240)), bad)
         }
         Event::Checked { agent, check } => {

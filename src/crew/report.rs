@@ -32,7 +32,11 @@ pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
         (all, None) => format!("Files changed: {}.", changes(all)),
         (all, Some(_)) => format!("NOT merged, so not in the tree: its changes to {}.", changes(all)),
     };
-    let check = checks(&agent.checks, if ending.status == Status::Success { 300 } else { 1_500 });
+    // Of a check that passed, the last line says enough.
+    let last_line =
+        |check: &CheckRun| check.output.trim().lines().last().map_or(0, |line| line.len().min(300));
+    let passed = agent.checks.first().filter(|check| check.exit_code == 0);
+    let check = checks(&agent.checks, passed.map_or(1_500, last_line));
     format!("{title}, in {}\n{}\n{files}\n{check}", count(agent.steps, "step"), said.join("\n"))
         .trim_end()
         .into()

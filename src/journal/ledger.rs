@@ -105,7 +105,7 @@ impl Ledger {
             }
             Event::CallRefused { agent, tool, headline, why, unasked, .. } => {
                 self.unasked |= unasked;
-                self.warn(format!("Refused for {}: {tool} {headline}. {why}", self.name(agent)));
+                self.warn(format!("Refused {}'s {tool} `{headline}`: {why}", self.name(agent)));
             }
             Event::Writing { agent, call, path, before, after, saved } => {
                 let (path, before, after, saved) =
