@@ -146,7 +146,8 @@ impl Ledger {
             order.images.iter().filter(|image| !self.order.images.contains(image)).cloned().collect();
         self.order = order.clone();
         // An ending with no result behind it was cut off before it counted, and only has to be reported.
-        let reported = self.result.take().is_some();
+        let result = self.result.take();
+        let reported = result.is_some();
         (self.unasked, self.undone) = (self.unasked && !reported, false);
         self.agents.values_mut().for_each(Agent::resume);
         if let Some(message) = message {
@@ -160,7 +161,9 @@ impl Ledger {
         let reopened = (reported || message.is_some()) && top.ending.take().is_some();
         // An agent that was never briefed gets the messages with its task.
         if (reopened || message.is_some()) && !top.history.is_empty() {
-            let text = message.unwrap_or("The user has resumed the run. Go on with the task.").into();
+            let why = result.map(|result| format!("The run ended as `{}`: {}", result.status, result.summary));
+            let resumed = format!("{}\nThe user has resumed it. Go on with the task.", why.unwrap_or_default());
+            let text = message.map_or(resumed, Into::into);
             top.tell(Message::User { text, images }, About::Task);
         }
     }

@@ -35,7 +35,7 @@ pub struct Journal {
 struct State {
     file: File,
     ledger: Ledger,
-    /// Events that came before [`Journal::begin`].
+    /// Events held back until [`Journal::begin`]: at first, and again after a result, which is the last word.
     early: Option<Vec<Event>>,
     /// Why a write failed. Nothing is written after that, as it would follow a torn line.
     broken: Option<String>,
@@ -106,6 +106,9 @@ impl Journal {
         if state.broken.is_none() || matches!(entry.event, Event::Result(_)) {
             state.ledger.apply(&entry);
             self.observer.event(&entry, line?.trim_end(), &state.ledger);
+        }
+        if matches!(entry.event, Event::Result(_)) {
+            state.early = Some(Vec::new());
         }
         state.broken.clone().map_or(Ok(()), |why| Err(io::Error::other(why)))
     }
