@@ -274,12 +274,14 @@ impl Endpoint {
             let headers = self.headers.lock().await.0.clone();
             let probe = Probe { client: &self.client, base: &self.target.url, headers: &headers };
             let told = probe.ollama_window(&self.name).await;
-            let window = *lock(&self.learnt).told.window.get_or_insert(told.unwrap_or(window::ASSUMED));
-            if let Some(told) = told.filter(|told| known.is_none() || *told < window) {
+            if told.is_none() {
+                lock(&self.learnt).told.window.get_or_insert(window::ASSUMED);
+            }
+            if let Some(told) = told.filter(|told| known.is_none_or(|known| *told < known)) {
                 let failure =
                     Failure::new(Kind::Overflow(Some(told)), format!("it cut the request to {told} tokens"));
                 let failure = self.shrink(told, failure);
-                if looks_cut || bytes as u64 / 4 > told || failure.kind == Kind::Refused {
+                if looks_cut || bytes as u64 / 4 > told || failure.kind == Kind::Cramped {
                     return Err(failure);
                 }
             }
@@ -295,7 +297,7 @@ impl Endpoint {
         Ok(reply)
     }
 
-    /// Takes a smaller window. The overflow becomes a refusal if nothing could be done in that window.
+    /// Takes a smaller window. One that is too small is not kept, so that each request meets it anew.
     fn shrink(&self, window: u64, overflow: Failure) -> Failure {
         let told = &mut lock(&self.learnt).told;
         match window::check("it", window, told.server) {
@@ -303,7 +305,7 @@ impl Endpoint {
                 told.window = Some(told.window.map_or(window, |other| other.min(window)));
                 overflow
             }
-            Err(problem) => Failure::new(Kind::Refused, format!("{} {}", problem.what, problem.fix)),
+            Err(problem) => Failure::new(Kind::Cramped, problem.what),
         }
     }
 
@@ -328,6 +330,7 @@ impl Endpoint {
             (Kind::NotFound, _) => {
                 "Check the model's name (--model) and the base URL, which mostly ends in /v1.".into()
             }
+            (Kind::Cramped, _) => lock(&self.learnt).told.server.how_to_raise().into(),
             (Kind::Certificate, _) => {
                 "To trust a private authority, name its PEM file in CURL_CA_BUNDLE.".into()
             }

@@ -31,6 +31,8 @@ pub enum Kind {
     QuotaSpent,
     /// With the window, if the server named it.
     Overflow(Option<u64>),
+    /// Nothing could be done in a window this small.
+    Cramped,
     Unauthorized,
     NotFound,
     Certificate,
