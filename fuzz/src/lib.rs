@@ -1,0 +1,184 @@
+//! What each fuzz target does with its input. crewhand's library exports no parser, so their files are
+//! compiled again here, under the module paths that they expect.
+#![allow(dead_code, unused_imports, reason = "each file is included for one or two of its functions")]
+
+#[path = "../../src/broker/arguments.rs"]
+mod arguments;
+#[path = "../../src/tools/edit.rs"]
+mod edit;
+#[path = "../../src/desktop/keys.rs"]
+mod keys;
+#[path = "../../src/protocol/mod.rs"]
+mod protocol;
+#[path = "../../src/mcp/schema.rs"]
+mod schema;
+#[path = "../../src/workspace/tampering.rs"]
+mod tampering;
+
+#[path = "../../src/config"]
+mod config {
+    pub mod files;
+    pub mod models;
+}
+
+#[path = "../../src/broker/permit"]
+mod permit {
+    mod deed;
+    mod git;
+    pub mod line;
+    pub mod programs;
+    mod readers;
+    pub mod word;
+    mod wrappers;
+}
+
+#[path = "../../src/model"]
+mod model {
+    use crate::protocol::{Message, ToolSpec};
+    use std::sync::Arc;
+
+    pub mod failure;
+    pub mod wire;
+
+    /// Stands in for the HTTP client, which no parser calls.
+    mod http {
+        pub fn cause(error: &dyn std::error::Error) -> String {
+            error.to_string()
+        }
+    }
+
+    /// The part of the gateway's request that the wire formats read.
+    pub struct Request {
+        pub system: Arc<str>,
+        pub messages: Vec<Arc<Message>>,
+        pub tools: Vec<Arc<ToolSpec>>,
+    }
+}
+
+use config::models::Api;
+use model::wire::{Decoder, Encoding, Quirks};
+use permit::line::{Step, steps};
+use permit::programs::{Part, parts};
+use permit::word::Word;
+use protocol::{Change, ChangeKind, Message, Rule, Secrets, ToolSpec, text};
+use serde_json::{Value, json};
+use std::path::Path;
+
+fn spec(parameters: Value) -> ToolSpec {
+    ToolSpec { name: "read".into(), description: String::new(), parameters }
+}
+
+/// A tool's schema and, on the next line, a call's arguments.
+pub fn arguments(bytes: &[u8]) {
+    let mut values =
+        bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+    let Some(given) = values.next() else { return };
+    let acceptable = schema::acceptable(&given);
+    assert!(acceptable["type"] == "object" && acceptable["properties"].is_object());
+    let call = values.next().unwrap_or_default();
+    for parameters in [given, acceptable] {
+        drop(arguments::mend(&spec(parameters), &mut call.clone()));
+    }
+}
+
+/// The text to replace, its replacement and a file's content, parted by NULs.
+pub fn edit(bytes: &[u8]) {
+    let [old, new, content] = bytes.splitn(3, |byte| *byte == 0).collect::<Vec<_>>()[..] else { return };
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    for all in [false, true] {
+        let edit = serde_json::from_value(json!({"old": old, "new": new, "all": all})).expect("an edit");
+        if let Ok(edited) = edit::apply(content, &edit) {
+            assert!(str::from_utf8(content).is_err() || str::from_utf8(&edited.bytes).is_ok());
+        }
+    }
+}
+
+/// A model's reply in each wire format, one frame a line. A line that is no JSON is taken as its text.
+pub fn reply(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    model::failure::Failure::of_status(400, &Default::default(), &text);
+    let said = |line| json!({"choices": [{"delta": {"content": line}, "finish_reason": "stop"}]});
+    let frames: Vec<Value> = text
+        .split_inclusive('\n')
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|_| said(line)))
+        .collect();
+    let request =
+        model::Request { system: "".into(), messages: Vec::new(), tools: vec![spec(json!({})).into()] };
+    let (extra, quirks) = (Default::default(), Quirks::default());
+    for api in [Api::Chat, Api::Responses, Api::Anthropic] {
+        let mut decoder = Decoder::new(api);
+        let is_whole = frames.iter().all(|frame| decoder.take(frame, |_| {}).is_ok());
+        let Some(draft) = decoder.finish().filter(|_| is_whole) else { continue };
+        let encoding = Encoding {
+            api,
+            name: "",
+            extra: &extra,
+            window: 8192,
+            quirks: &quirks,
+            request: &request,
+            pictures: None,
+        };
+        let reply = draft.into_reply(&encoding, None);
+        assert!(reply.calls.iter().all(|call| call.arguments.is_object() && !call.id.is_empty()));
+        // Whatever was accepted must be fit to send back.
+        let request = model::Request {
+            system: "".into(),
+            messages: vec![Message::Assistant(reply.into()).into()],
+            tools: Vec::new(),
+        };
+        serde_json::to_vec(&Encoding { request: &request, ..encoding }.body()).expect("a body");
+    }
+}
+
+/// What users write: a role's file, a rule, a length of time.
+pub fn settings(bytes: &[u8]) {
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    drop(config::files::front_matter::<Value>(Path::new("role.md"), text));
+    drop(text::duration(text));
+    if let Ok(rule) = Rule::parse(text) {
+        let spelt = rule.glob.map_or(rule.tool.into(), |glob| format!("{}({glob})", rule.tool));
+        assert_eq!(Rule::parse(&spelt), Ok(rule));
+    }
+}
+
+pub fn shell_line(bytes: &[u8]) {
+    fn script(line: &str, depth: u32) {
+        for step in steps(line, &[("HOME", "/home/a".into())]) {
+            if let Step::Run { words, .. } = step {
+                command(&words, depth);
+            }
+        }
+    }
+    fn command(words: &[Word], depth: u32) {
+        let ([program, args @ ..], 1..) = (words, depth) else { return };
+        for part in parts(program, args) {
+            match part {
+                Part::Runs(words) => command(&words, depth - 1),
+                Part::Script(line) => script(&line.text, depth - 1),
+                _ => {}
+            }
+        }
+    }
+    script(&String::from_utf8_lossy(bytes), 4);
+}
+
+/// Text from a model or a tool: as keys to press, as a diff, and on its way to a terminal.
+pub fn text(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (first, rest) = text.split_once('\n').unwrap_or_default();
+    drop(keys::parse(&text));
+    let change = Change { path: "test_a.py".into(), kind: ChangeKind::Modified, lines: None };
+    tampering::warnings(&[change], rest, &[first.into()], Path::new(""));
+    assert!(!text::inert(&text).contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
+    assert!(text::wildcard(&format!("{first}*"), &format!("{first}{rest}")));
+
+    let secrets = Secrets::default();
+    secrets.add("KEY", first);
+    let (mut held, mut masked) = (Vec::new(), Vec::new());
+    for piece in rest.as_bytes().chunks(3) {
+        held.extend(piece);
+        masked.extend(secrets.mask_stream(&mut held, false));
+    }
+    masked.extend(secrets.mask_stream(&mut held, true));
+    assert_eq!(masked, secrets.mask(rest).as_bytes());
+}
