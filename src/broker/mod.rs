@@ -48,6 +48,7 @@ impl Broker {
 
     /// Gets every toolbox ready for a run.
     pub async fn open(&self, scope: &Scope) -> Result<(), Problem> {
+        scope.run.secrets.add_from(&scope.env);
         try_join_all(self.0.state.toolboxes.iter().map(|toolbox| toolbox.open(scope))).await.map(drop)
     }
 

@@ -1,11 +1,13 @@
 //! Values that must reach no model, journal, log or report.
 
-use super::lock;
+use super::{Env, lock};
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
-/// A shorter key is a stand-in such as "none" or "ollama", and masking it would garble ordinary text.
-const SHORTEST_KEY: usize = 8;
+const ENDINGS: [&str; 4] = ["_TOKEN", "_KEY", "_SECRET", "_PASSWORD"];
+
+/// A shorter value may be a stand-in such as "postgres", and masking it would garble ordinary text.
+const SHORTEST: usize = 16;
 
 /// The secrets known to this process. Clones share them.
 #[derive(Clone, Default)]
@@ -32,10 +34,16 @@ impl Secrets {
         known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
     }
 
-    /// Like `add`, for a key or token, which may be a mere stand-in.
-    pub fn add_key(&self, name: &str, value: &str) {
-        if value.trim().len() >= SHORTEST_KEY {
-            self.add(name, value.trim());
+    /// Adds the values of the variables that are named like secrets, and are no paths.
+    pub fn add_from(&self, env: &Env) {
+        for name in env.iter().filter_map(|(name, _)| name.to_str()) {
+            let value = env.get(name).unwrap_or_default().trim();
+            if ENDINGS.iter().any(|end| name.ends_with(end))
+                && value.len() >= SHORTEST
+                && !value.starts_with('/')
+            {
+                self.add(name, value);
+            }
         }
     }
 
@@ -89,12 +97,11 @@ mod tests {
     #[test]
     fn stand_ins_stay_and_escaped_secrets_go() {
         let secrets = Secrets::default();
-        secrets.add_key("LOCAL", "none");
-        secrets.add_key("KEY", "sk-12345678\n");
+        secrets.add_from(&[("DB_PASSWORD", "none"), ("A_TOKEN", "0123456789abcdef\n")].into_iter().collect());
         secrets.add("PASSWORD", "a\"b");
         secrets.add("WORD", "secret");
-        let masked = secrets.mask(r#"none sk-12345678 a"b "a\"b""#);
-        assert_eq!(masked, r#"none {{secret:KEY}} {{secret:PASSWORD}} "{{secret:PASSWORD}}""#);
+        let masked = secrets.mask(r#"none 0123456789abcdef a"b "a\"b""#);
+        assert_eq!(masked, r#"none {{secret:A_TOKEN}} {{secret:PASSWORD}} "{{secret:PASSWORD}}""#);
         assert_eq!(secrets.mask(&masked), masked);
     }
 

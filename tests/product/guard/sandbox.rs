@@ -269,3 +269,14 @@ fn with_no_sandbox_it_says_so_once_and_asks() {
     assert!(!project.has("x") && project.has("y"));
     assert_eq!(ran.warnings().matches("This system has no sandbox").count(), 1);
 }
+
+#[test]
+fn a_launched_application_works_and_is_sandboxed() {
+    let project = Project::new(&[("start.sh", "echo x > ../outside/a; exec galculator")]);
+    let file = put(&project, "outside/a", "");
+    let launch = call("gui_launch", json!({"command": "sh start.sh"}));
+    let model = Model::script([("gui-operator", vec![launch, done()])]);
+    project.run(&model, &[AUTO, &["--agent", "gui-operator", "--desktop", "private"]].concat()).exits(0);
+    assert_has(&model.last_of("gui-operator").results()[0], "window \"galculator\"");
+    assert_eq!(fs::read_to_string(file).unwrap(), "");
+}

@@ -47,3 +47,11 @@ fn a_runs_folder_is_private() {
     attempt(&project, &[], []);
     assert_eq!(project.runs()[0].metadata().unwrap().permissions().mode() & 0o077, 0);
 }
+
+#[test]
+fn another_token_reaches_commands_and_not_the_model() {
+    let project = Project::new(&[]).with_env("DEPLOY_TOKEN", KEY);
+    let (_, told) = attempt(&project, &[], [shell("printenv DEPLOY_TOKEN | tee used")]);
+    assert_eq!(told[0], "{{secret:DEPLOY_TOKEN}}\n[exit code 0]");
+    assert_eq!(project.read("used").trim(), KEY);
+}

@@ -61,3 +61,17 @@ fn a_run_within_a_run_can_only_be_stricter() {
     attempt(&project, &[], [nested("full")]);
     assert!(project.has("made"));
 }
+
+#[test]
+fn mcp_call_under_a_run_has_that_runs_permissions() {
+    let project = Project::new(&[]);
+    let server = json!({"git": {"command": tools().join("mcp/bin/mcp-server-git")}});
+    project.settings(&format!("permissions: {{allow: [shell]}}\nmcpServers: {server}"));
+    let arguments = json!({"repo_path": project.dir, "branch_name": "made"});
+    let line = format!("{EXECUTABLE} mcp call git git_create_branch '{arguments}' --permissions full");
+    let (_, told) = attempt(&project, &["--permissions", "ask"], [shell(&line)]);
+    assert_has(&told[0], "nobody is there to ask");
+    assert_eq!(project.git(&["branch", "--list", "made"]), "");
+    attempt(&project, &[], [shell(&line)]);
+    assert_has(&project.git(&["branch"]), "made");
+}
