@@ -12,7 +12,7 @@ use crate::model::{Gateway, Setup};
 use crate::process::Keeper;
 use crate::protocol::{Ended, inherit};
 use crate::protocol::{Entry, Env, Event, Overrides, Problem, Role, Scope, Secrets, Toolbox, fault};
-use crate::tools::{Files, shell::Shell};
+use crate::tools::{Files, scripts::Scripts, shell::Shell};
 use crate::workspace::Workspace;
 use etcetera::BaseStrategy;
 use std::path::{Path, PathBuf};
@@ -100,7 +100,7 @@ impl Context {
             overrides.trusted = Some(Project::find(workspace.place(), &self.home).digest()?);
         }
         let mut config = Config::load(&self.home, workspace.place(), &overrides)?;
-        config.skipped.iter().for_each(|line| output::progress(line));
+        config.skipped.iter().chain(&config.slips).for_each(|line| output::progress(line));
         inherit(&self.env, overrides.permissions, &mut config.settings.permissions, &mut config.settings.gui);
         adjust(&mut config)?;
 
@@ -125,6 +125,7 @@ impl Context {
             Arc::new(Files::new(prompts)?),
             Arc::new(Shell::new(keeper.clone(), prompts)?),
             desktops.clone(),
+            Arc::new(Scripts::new(&config.files)),
             servers.clone(),
         ];
         let broker = Broker::new(toolboxes, Permits::new(self.home.config.join("allowed.jsonl"))?);

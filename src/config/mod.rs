@@ -1,4 +1,4 @@
-//! Settings in their layers, and the roles, prompts and scripts that users add by file.
+//! Settings in their layers, and the roles, prompts, scripts and skills that users add by file.
 
 mod files;
 pub mod mcp;
@@ -10,7 +10,8 @@ pub mod trust;
 pub use files::{Home, UserFile, front_matter, parse_yaml, read_text};
 pub use settings::Settings;
 
-use crate::protocol::{Overrides, Place, Problem, Prompts, Role};
+use crate::protocol::text::nearest;
+use crate::protocol::{EMBEDDED, Overrides, Place, Problem, Prompts, Role};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use trust::Project;
@@ -24,6 +25,8 @@ pub struct Config {
     pub files: BTreeMap<String, UserFile>,
     /// The one line to show if the project has files that are not trusted.
     pub skipped: Option<String>,
+    /// Lines to show about names in the user's files that mean nothing, and so have no effect.
+    pub slips: Vec<String>,
 }
 
 impl Config {
@@ -45,20 +48,33 @@ impl Config {
         settings.permissions.validate()?;
 
         let mut files = BTreeMap::new();
-        for folder in ["agents", "prompts", "tools"] {
+        for folder in ["agents", "prompts", "skills", "tools"] {
             files::read_folder(&home.config, folder, &mut files)?;
         }
         let in_folder =
             |(name, file): (String, UserFile)| Some((name.strip_prefix(".crewhand/")?.into(), file));
         files.extend(of_project.into_iter().filter_map(in_folder));
+        let roles = roles::load(&files, &settings)?;
         Ok(Self {
-            roles: roles::load(&files, &settings)?,
+            slips: roles.values().flat_map(|role| roles::slips(role)).chain(stray_prompts(&files)).collect(),
+            roles,
             prompts: prompts(&files)?,
             settings,
             files,
             skipped,
         })
     }
+}
+
+fn stray_prompts(files: &BTreeMap<String, UserFile>) -> impl Iterator<Item = String> {
+    let built_in = || EMBEDDED.iter().filter_map(|(path, _)| path.strip_prefix("prompts/"));
+    files.iter().filter_map(move |(name, file)| {
+        let name = name.strip_prefix("prompts/").filter(|name| Prompts::embedded(name).is_none())?;
+        let is_aside = name.starts_with('.') || name.eq_ignore_ascii_case("readme.md");
+        let hint = nearest(name, built_in()).map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
+        (!is_aside)
+            .then(|| format!("Skipped {}: no built-in prompt has that name.{hint}", file.path.display()))
+    })
 }
 
 fn prompts(files: &BTreeMap<String, UserFile>) -> Result<Prompts, Problem> {

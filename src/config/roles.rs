@@ -1,6 +1,7 @@
 //! The roles of a run: the embedded ones, those that users override or add, and the settings on top.
 
 use super::{Settings, UserFile, front_matter};
+use crate::protocol::text::{nearest, one_line, wildcard};
 use crate::protocol::{EMBEDDED, Problem, Role};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -39,6 +40,19 @@ pub fn load(
     Ok(roles.into_iter().map(|(name, role)| (name, Arc::new(role))).collect())
 }
 
+/// A line for each of a role's `tools` that names no built-in tool.
+pub fn slips(role: &Role) -> impl Iterator<Item = String> {
+    let built_in =
+        || EMBEDDED.iter().filter_map(|(path, _)| path.strip_prefix("prompts/tools/")?.strip_suffix(".yaml"));
+    role.tools.iter().filter(move |glob| !built_in().any(|tool| wildcard(glob, tool))).map(move |glob| {
+        let fix = match nearest(glob, built_in()) {
+            Some(near) => format!("Did you mean `{near}`?"),
+            None => "Commands are run by `shell`; scripts and MCP tools go under `outside_tools`.".into(),
+        };
+        format!("The role {} lists `{glob}`, which is no built-in tool. {fix}", role.name)
+    })
+}
+
 fn name_of(path: &str) -> Option<&str> {
     path.strip_prefix("agents/")?
         .strip_suffix(".md")
@@ -52,13 +66,19 @@ fn parse(name: &str, path: &Path, text: &str, before: Option<&Role>) -> Result<R
         return Err(Problem::new(what, "Rename the file."));
     }
     let (front, body): (FrontMatter, &str) = front_matter(path, text)?;
-    let before = before.cloned().unwrap_or_default();
+    if front.name.is_some_and(|given| !given.eq_ignore_ascii_case(name)) {
+        let what = format!("{}: `name` differs from the file's name, which is the role's.", path.display());
+        return Err(Problem::new(what, "Drop that line, or rename the file."));
+    }
+    // The planner picks a role by its description, so a new one must not go without.
+    let before =
+        before.cloned().unwrap_or_else(|| Role { description: one_line(body, 200), ..Role::default() });
     Ok(Role {
         name: name.into(),
         instructions: if body.is_empty() { before.instructions } else { body.into() },
         description: front.description.unwrap_or(before.description),
-        tools: front.tools.unwrap_or(before.tools),
-        outside_tools: front.outside_tools.unwrap_or(before.outside_tools),
+        tools: front.tools.map_or(before.tools, |names| names.each(str::to_lowercase)),
+        outside_tools: front.outside_tools.map_or(before.outside_tools, |names| names.each(str::to_owned)),
         model: front.model.unwrap_or(before.model),
         max_steps: front.max_steps.map_or(before.max_steps, Into::into),
         verdict: front.verdict.unwrap_or(before.verdict),
@@ -68,12 +88,31 @@ fn parse(name: &str, path: &Path, text: &str, before: Option<&Role>) -> Result<R
 #[derive(Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct FrontMatter {
+    name: Option<String>,
     description: Option<String>,
-    tools: Option<Vec<String>>,
-    outside_tools: Option<Vec<String>>,
+    tools: Option<Names>,
+    outside_tools: Option<Names>,
     model: Option<String>,
     max_steps: Option<std::num::NonZeroU32>,
     verdict: Option<bool>,
+}
+
+/// `[read, search]`, or `read, search` as other agents' role files have it.
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "expected a list of tool names")]
+enum Names {
+    List(Vec<String>),
+    Line(String),
+}
+
+impl Names {
+    fn each(self, tidy: fn(&str) -> String) -> Vec<String> {
+        let line = match self {
+            Self::List(names) => names.join(","),
+            Self::Line(line) => line,
+        };
+        line.split([',', ' ']).filter(|name| !name.is_empty()).map(tidy).collect()
+    }
 }
 
 impl Settings {

@@ -10,6 +10,7 @@ mod map;
 mod outcome;
 mod plan;
 mod report;
+mod skills;
 mod start;
 mod summarize;
 mod supervisor;

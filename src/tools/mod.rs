@@ -1,9 +1,10 @@
-//! The built-in tools for files and commands.
+//! The built-in tools for files and commands, and those that users write as scripts.
 
 mod change;
 mod edit;
 mod paths;
 mod read;
+pub mod scripts;
 mod search;
 pub mod shell;
 
