@@ -1,15 +1,143 @@
 //! `crewhand mcp serve`.
 
-use super::Exit;
-use super::app::Context;
-use crate::protocol::Problem;
+use super::app::{App, Context, Notes};
+use super::signals::Signals;
+use super::{Exit, display, output};
+use crate::config::{Config, read_text};
+use crate::journal::Ledger;
+use crate::protocol::text::digest;
+use crate::protocol::{Event, Overrides, Problem};
+use crate::serve::gate::{self, Gate};
+use crate::serve::mcp::{Server, Setup, Web};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-/// Not in this build
+const KEY_VARIABLE: &str = "CREWHAND_KEY";
+
+/// Holds a mark of each server that this process descends from.
+const SERVERS_VARIABLE: &str = "CREWHAND_SERVERS";
+
+/// Offer crewhand's hands, scripts, servers and crew to an MCP client
 #[derive(clap::Args)]
-pub struct Serve {}
+#[command(after_help = "Examples:
+  crewhand mcp serve --permissions auto --allow-app galculator
+  crewhand mcp serve --transport http --key-file ~/.crewhand-key")]
+pub struct Serve {
+    /// How clients connect
+    #[arg(long, default_value = "stdio", ignore_case = true)]
+    transport: Transport,
+    /// The port for http and sse; 0 picks a free one [default: 7412]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The address or name to listen on [default: 127.0.0.1]
+    #[arg(long)]
+    host: Option<String>,
+    /// A file that holds the key which clients must send [default: CREWHAND_KEY, or else a new key]
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Transport {
+    /// Standard input and output, for a client that starts crewhand
+    Stdio,
+    /// Streamable HTTP, at /mcp
+    #[value(alias = "streamable-http")]
+    Http,
+    /// The older HTTP+SSE, at /sse
+    Sse,
+}
 
 impl Serve {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `mcp serve` command.", "See `crewhand --help`."))
+    pub async fn run(self, context: &Context) -> Exit {
+        let signals = Signals::listen();
+        match self.transport {
+            Transport::Stdio => self.on_pipes(context, &signals).await?,
+            Transport::Http => self.on_port(context, &signals, Web::Streamable).await?,
+            Transport::Sse => self.on_port(context, &signals, Web::Sse).await?,
+        }
+        Ok(if signals.interrupt.is_cancelled() { signals.code() } else { 0 })
     }
+
+    async fn on_pipes(&self, context: &Context, signals: &Signals) -> Result<(), Problem> {
+        if self.port.is_some() || self.host.is_some() || self.key_file.is_some() {
+            let what = "--port, --host and --key-file mean nothing on standard input and output.";
+            return Err(Problem::new(what, "Add --transport http, or drop them."));
+        }
+        let server = open(context, signals).await?;
+        server.on_pipes(tokio::io::stdin(), tokio::io::stdout()).await;
+        server.close().await;
+        Ok(())
+    }
+
+    async fn on_port(&self, context: &Context, signals: &Signals, web: Web) -> Result<(), Problem> {
+        let given = self.given_key(context)?;
+        let key = given.clone().map_or_else(gate::random_key, Ok)?;
+        context.secrets.add_key(KEY_VARIABLE, &key);
+        let host = self.host.as_deref().unwrap_or("127.0.0.1");
+        let (listener, address) = gate::listen(host, self.port.unwrap_or(7412)).await?;
+        let server = open(context, signals).await?;
+        if !address.ip().is_loopback() {
+            output::progress("warning: other machines can reach this port, and the key travels unencrypted.");
+        }
+        let made =
+            given.is_none().then(|| format!("\nClients must send this header: Authorization: Bearer {key}"));
+        output::progress(&format!(
+            "Serving MCP at http://{address}{}{}",
+            web.path(),
+            made.unwrap_or_default()
+        ));
+        server.on_port(listener, &Gate::new(&key, host), web).await;
+        server.close().await;
+        Ok(())
+    }
+
+    fn given_key(&self, context: &Context) -> Result<Option<String>, Problem> {
+        let (source, text) = match (&self.key_file, context.env.get(KEY_VARIABLE)) {
+            (Some(path), _) => (path.display().to_string(), read_text(path)?),
+            (None, Some(text)) => (KEY_VARIABLE.into(), text.into()),
+            (None, None) => return Ok(None),
+        };
+        let key = text.trim();
+        if !(1..=1_000).contains(&key.len()) || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let fix = "Give one word of up to 1,000 ASCII letters, digits and signs.";
+            return Err(Problem::new(format!("{source} holds no key that fits in a header."), fix));
+        }
+        Ok(Some(key.into()))
+    }
+}
+
+async fn open(context: &Context, signals: &Signals) -> Result<Arc<Server>, Problem> {
+    // `.mcp.json` is where some clients list crewhand, and where crewhand finds the servers of its hub. A server
+    // that finds itself started by its like offers nothing and starts nothing, which ends the chain.
+    let mark = digest(format!("{:?}", (&context.folder, &context.home.config, &context.globals.config)));
+    let above = context.env.get(SERVERS_VARIABLE).unwrap_or_default();
+    let idle = above.contains(&mark);
+    let without_hub = |config: &mut Config| {
+        if idle {
+            output::progress("This server was started by one like it, so it offers no tools.");
+            config.settings.mcp_servers.clear();
+        }
+        Ok(())
+    };
+    let App { workspace, mut services, servers, overrides, .. } =
+        context.app_with(&context.folder, Overrides::default(), without_hub).await?;
+    services.env = services.env.without(KEY_VARIABLE).with(SERVERS_VARIABLE, format!("{above}{mark}"));
+    Server::open(Setup {
+        services,
+        workspace,
+        hub: servers,
+        overrides,
+        runs: context.home.runs(),
+        observer: Arc::new(Notes),
+        describe,
+        warn: output::progress,
+        idle,
+        stop: signals.interrupt.child_token(),
+    })
+    .await
+}
+
+fn describe(event: &Event, ledger: &Ledger) -> Option<String> {
+    display::describe(event, ledger).map(|(agent, text, _)| format!("[{}] {text}", ledger.name(agent)))
 }

@@ -144,10 +144,15 @@ pub fn summary(dir: &Path) -> Summary {
 
 /// The folder that a run was started in. `None` if it never began.
 pub fn folder_of(dir: &Path) -> Option<PathBuf> {
+    start_of(dir).map(|(folder, _)| folder)
+}
+
+/// A run's folder, and whether it has a task. One without is the log of an MCP server.
+fn start_of(dir: &Path) -> Option<(PathBuf, bool)> {
     let mut found = None;
     let first = |entry: &Entry| {
-        if let Event::RunStarted { folder, .. } = &entry.event {
-            found = Some(folder.clone());
+        if let Event::RunStarted { folder, order, .. } = &entry.event {
+            found = Some((folder.clone(), !order.task.is_empty()));
         }
         ControlFlow::Break(())
     };
@@ -164,13 +169,21 @@ pub fn list(runs: &Path) -> Vec<PathBuf> {
     dirs
 }
 
-/// The run with this id, or with a part that only its id has. With no id, the latest run of `folder`.
+/// The run with this id, or with a part that only its id has. With no id, the latest run of `folder`:
+/// one with no task only if there is no other.
 pub fn find(runs: &Path, id: Option<&str>, folder: &Path) -> Result<PathBuf, Problem> {
-    let mut dirs = list(runs).into_iter();
+    let dirs = list(runs).into_iter();
     let fix = "`crewhand runs` lists the runs and their ids.";
     let Some(id) = id else {
-        let latest = dirs.find(|dir| folder_of(dir).is_some_and(|started_in| started_in == folder));
-        return latest
+        let mut taskless = None;
+        for dir in dirs {
+            match start_of(&dir).filter(|(started_in, _)| started_in == folder) {
+                Some((_, true)) => return Ok(dir),
+                Some((_, false)) => taskless = taskless.or(Some(dir)),
+                None => {}
+            }
+        }
+        return taskless
             .ok_or_else(|| Problem::new(format!("No run was started in {}.", folder.display()), fix));
     };
     let mut matches = dirs.filter(|dir| id_of(dir).contains(id));

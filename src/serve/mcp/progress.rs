@@ -1,0 +1,87 @@
+//! From what happens during a call to the lines of progress that its client is sent.
+
+use crate::journal::{Journal, Ledger, Observer};
+use crate::protocol::text::one_line;
+use crate::protocol::{Entry, Event, Live, Recorder, Secrets};
+use std::sync::Arc;
+use tokio::sync::mpsc;
+
+/// The lines that wait for a slow client. Further ones are dropped.
+const BACKLOG: usize = 256;
+
+#[derive(Clone)]
+pub struct Progress {
+    lines: mpsc::Sender<String>,
+    secrets: Secrets,
+}
+
+impl Progress {
+    pub fn channel(secrets: &Secrets) -> (Self, mpsc::Receiver<String>) {
+        let (lines, receiver) = mpsc::channel(BACKLOG);
+        (Self { lines, secrets: secrets.clone() }, receiver)
+    }
+
+    pub fn say(&self, text: &str) {
+        drop(self.lines.try_send(one_line(&self.secrets.mask(text), 500)));
+    }
+
+    fn pass_on(&self, live: Live<'_>) {
+        if let Live::Progress(text) = live {
+            self.say(text);
+        }
+    }
+}
+
+/// Records one call of a client.
+pub struct OfCall {
+    pub journal: Arc<Journal>,
+    pub progress: Progress,
+}
+
+impl Recorder for OfCall {
+    fn record(&self, event: Event) -> std::io::Result<()> {
+        self.journal.record(event)
+    }
+
+    fn live(&self, _: &str, live: Live<'_>) {
+        self.progress.pass_on(live);
+    }
+}
+
+/// Watches the run of a task.
+pub struct OfTask {
+    pub describe: fn(&Event, &Ledger) -> Option<String>,
+    pub progress: Progress,
+}
+
+impl Observer for OfTask {
+    fn event(&self, entry: &Entry, _: &str, ledger: &Ledger) {
+        match &entry.event {
+            Event::RunStarted { run, .. } => self.progress.say(&format!("Started run {run}.")),
+            event => (self.describe)(event, ledger).iter().for_each(|line| self.progress.say(line)),
+        }
+    }
+
+    fn live(&self, _: &str, live: Live<'_>) {
+        self.progress.pass_on(live);
+    }
+}
+
+/// Records what happens outside of any call. The journal may never begin, so warnings are shown at once.
+pub struct Warnings {
+    pub journal: Arc<Journal>,
+    pub secrets: Secrets,
+    pub warn: fn(&str),
+}
+
+impl Recorder for Warnings {
+    fn record(&self, event: Event) -> std::io::Result<()> {
+        match event {
+            Event::Warning { text } | Event::Note { text, .. } => (self.warn)(&self.secrets.mask(&text)),
+            event => self.journal.record(event)?,
+        }
+        Ok(())
+    }
+
+    fn live(&self, _: &str, _: Live<'_>) {}
+}

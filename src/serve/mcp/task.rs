@@ -1,0 +1,137 @@
+//! `run_task`: a client hands a task to the whole crew, which is a run like any other.
+
+use super::Server;
+use super::menu::RUN_TASK;
+use super::progress::{OfTask, Progress};
+use crate::crew::{self, Start};
+use crate::journal::Journal;
+use crate::protocol::text::{clip, duration, one_line};
+use crate::protocol::{
+    Effect, Event, Intent, Order, Output, RunResult, Scope, Status, Subject, ToolError, arguments,
+};
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde::Deserialize;
+use serde_json::Value;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+/// As for a task in a file.
+const TASK_LIMIT: usize = 1 << 20;
+
+#[derive(Deserialize)]
+struct Arguments {
+    task: String,
+    agent: Option<String>,
+    #[serde(default)]
+    check: Vec<String>,
+    max_steps: Option<NonZeroU32>,
+    timeout: Option<String>,
+}
+
+impl Server {
+    pub(super) async fn run_task(
+        &self,
+        scope: &Scope,
+        given: &Value,
+        progress: Progress,
+    ) -> Result<CallToolResult, ToolError> {
+        let order = self.order(arguments(given)?)?;
+        // The task itself does nothing: each of the crew's calls is judged when it is made. But a run takes
+        // its checks for the user's own, and these are a model's.
+        let (broker, headline) = (&scope.run.broker, one_line(&order.task, 200));
+        broker.permit(scope, RUN_TASK, Intent::new(&headline, Subject::None, Effect::Read)).await?;
+        for check in &order.checks {
+            let intent = Intent::new(check, Subject::Command(check.clone()), Effect::Ordinary);
+            broker.permit(scope, "shell", intent).await?;
+        }
+
+        // Two runs in one tree would count each other's changes as their own.
+        if self.tree.try_lock().is_err() {
+            progress.say("Waiting for an earlier task to end.");
+        }
+        let turn = scope.cancel.run_until_cancelled(self.tree.lock()).await;
+        let _turn = turn.ok_or_else(|| failed("The task was cancelled before it started."))?;
+
+        let setup = &self.setup;
+        let observer = Arc::new(OfTask { describe: setup.describe, progress });
+        let journal = Journal::create(&setup.runs, observer, &setup.services.secrets).map_err(failed)?;
+        let (agent, call, tool) = (scope.agent.to_string(), journal.id.clone(), RUN_TASK.to_owned());
+        let started = Event::CallStarted {
+            agent: agent.clone(),
+            call: call.clone(),
+            tool: tool.clone(),
+            headline,
+            allowed_by: format!("the server; run {call} judges its own calls"),
+            repeatable: false,
+        };
+        scope.run.recorder.record(started).map_err(failed)?;
+        let (workspace, interrupt) = (setup.workspace.clone(), scope.cancel.clone());
+        let start =
+            Start { workspace, journal, order, pictures: Vec::new(), message: None, person: None, interrupt };
+        let result = crew::run(&setup.services, start).await;
+
+        let text = result.as_ref().map_or_else(ToString::to_string, report);
+        let text = scope.run.secrets.mask(&text).into_owned();
+        let succeeded = result.as_ref().is_ok_and(|result| result.status == Status::Success);
+        scope.log(Event::CallEnded {
+            agent,
+            call,
+            tool,
+            output: Output { failed: !succeeded, ..Output::text(&text) },
+        });
+        let content = vec![ContentBlock::text(text)];
+        let mut answer =
+            if succeeded { CallToolResult::success(content) } else { CallToolResult::error(content) };
+        let data = result.ok().and_then(|result| serde_json::to_string(&result).ok());
+        answer.structured_content =
+            data.and_then(|data| serde_json::from_str(&scope.run.secrets.mask(&data)).ok());
+        Ok(answer)
+    }
+
+    fn order(&self, given: Arguments) -> Result<Order, ToolError> {
+        let Arguments { task, agent, check, max_steps, timeout } = given;
+        let roles = &self.setup.services.config.roles;
+        let agent = agent.filter(|agent| !agent.is_empty()).unwrap_or_else(|| "planner".into());
+        if task.trim().is_empty() || task.len() > TASK_LIMIT {
+            return Err(failed(format!("`task` must hold some words, and at most {} MB.", TASK_LIMIT >> 20)));
+        } else if check.iter().any(|command| command.trim().is_empty()) {
+            return Err(failed("A command in `check` is empty, and would always pass."));
+        } else if !roles.contains_key(&agent) {
+            let known = roles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            return Err(failed(format!("`agent` must be one of {known}.")));
+        }
+        let timeout = timeout.as_deref().map(duration).transpose();
+        Ok(Order {
+            task,
+            agent,
+            checks: check,
+            max_steps: max_steps.map(Into::into),
+            timeout: timeout.map_err(|why| failed(format!("`timeout`: {why}.")))?,
+            overrides: self.setup.overrides.clone(),
+            ..Order::default()
+        })
+    }
+}
+
+fn failed(why: impl ToString) -> ToolError {
+    ToolError::Failed(why.to_string())
+}
+
+/// The crew's words, and then the harness's facts.
+fn report(result: &RunResult) -> String {
+    let verified = if result.verified { "verified" } else { "not verified" };
+    let changed =
+        if result.changed_files.is_empty() { "no files".into() } else { result.changed_files.join(", ") };
+    let mut lines = vec![
+        format!("{}\n", result.summary.trim()),
+        format!("Run {}: {}, {verified}.", result.run, result.status),
+        format!("Changed: {}", clip(&changed, 4_000)),
+    ];
+    lines.extend(
+        result.checks.iter().map(|check| format!("Check `{}` exited {}.", check.command, check.exit_code)),
+    );
+    lines.extend(
+        result.warnings.iter().take(20).map(|warning| format!("Warning: {}", one_line(warning, 600))),
+    );
+    lines.join("\n")
+}

@@ -1,0 +1,77 @@
+//! Serving on a pair of pipes, or on a port.
+
+use super::handler::Handler;
+use super::{MESSAGE_LIMIT, Server, sse};
+use crate::serve::gate::Gate;
+use axum::Router;
+use axum::http::StatusCode;
+use rmcp::RoleServer;
+use rmcp::service::serve_server_with_ct;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService, Transport};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+
+/// An editor may call nothing for hours, and not every client starts a new session when its old one is gone.
+const IDLE_SESSION: Duration = Duration::from_hours(12);
+
+#[derive(Clone, Copy)]
+pub enum Web {
+    Streamable,
+    /// The transport of revision 2024-11-05.
+    Sse,
+}
+
+impl Web {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Streamable => "/mcp",
+            Self::Sse => "/sse",
+        }
+    }
+}
+
+impl Server {
+    /// Serves one client until its input ends.
+    pub async fn on_pipes(
+        self: &Arc<Self>,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+    ) {
+        self.clone().converse(AsyncRwTransport::new(input, output).with_max_line_length(MESSAGE_LIMIT)).await;
+    }
+
+    /// Serves any number of clients until the server is stopped.
+    pub async fn on_port(self: &Arc<Self>, listener: TcpListener, gate: &Gate, web: Web) {
+        let routes = match web {
+            Web::Streamable => Router::new().route_service(web.path(), self.streamable()),
+            Web::Sse => sse::routes(self.clone()),
+        };
+        let lost = async move || (StatusCode::NOT_FOUND, format!("The MCP server is at {}.\n", web.path()));
+        let serving = axum::serve(listener, gate.guard(routes.fallback(lost)));
+        drop(self.setup.stop.run_until_cancelled(serving.into_future()).await);
+    }
+
+    pub(super) async fn converse(self: Arc<Self>, transport: impl Transport<RoleServer> + 'static) {
+        let stop = self.setup.stop.child_token();
+        match serve_server_with_ct(Handler(self), transport, stop).await {
+            Ok(session) => drop(session.waiting().await),
+            Err(error) => tracing::debug!(%error, "a client left before its session began"),
+        }
+    }
+
+    fn streamable(self: &Arc<Self>) -> StreamableHttpService<Handler, LocalSessionManager> {
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(IDLE_SESSION);
+        // The gate has checked the host.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_max_request_body_bytes(MESSAGE_LIMIT)
+            .with_cancellation_token(self.setup.stop.child_token());
+        let server = self.clone();
+        StreamableHttpService::new(move || Ok(Handler(server.clone())), Arc::new(sessions), config)
+    }
+}

@@ -1,0 +1,63 @@
+//! Listening on a port.
+
+use super::*;
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
+
+/// The status with which the server answers a client's first request.
+fn knock(url: &str, host: &str, headers: &str) -> u16 {
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let body = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).to_string();
+    let (start, body) = if url.ends_with("/sse") { ("GET /sse", "") } else { ("POST /mcp", &*body) };
+    let kinds = "Accept: application/json, text/event-stream\r\nContent-Type: application/json";
+    let request = format!(
+        "{start} HTTP/1.1\r\nHost: {host}\r\n{headers}{kinds}\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let mut stream = TcpStream::connect(address(url)).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(request.as_bytes()).unwrap();
+    BufReader::new(stream).lines().next().unwrap().unwrap().split(' ').nth(1).unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_request_needs_the_key_our_name_and_no_other_origin() {
+    let project = Project::new(&[]);
+    for transport in ["http", "sse"] {
+        let (server, url) = listening(&project, transport, &[]);
+        assert!(url.starts_with("http://127.0.0.1:"), "{url}");
+        let key = format!("Authorization: Bearer {}\r\n", server.stderr().split_whitespace().last().unwrap());
+        let host = address(&url);
+        assert_eq!(knock(&url, host, &key), 200);
+        assert_eq!(knock(&url, host, ""), 401);
+        assert_eq!(knock(&url, host, "Authorization: Bearer wrong\r\n"), 401);
+        assert_eq!(knock(&url, "other.example", &key), 403);
+        assert_eq!(knock(&url, host, &format!("{key}Origin: http://other.example\r\n")), 403);
+        server.signal(rustix::process::Signal::TERM);
+        server.wait().exits(143);
+    }
+}
+
+#[test]
+fn a_given_key_is_used_and_never_shown() {
+    let project =
+        Project::new(&[("key.txt", "\u{feff}the-key-in-the-file\r\n")]).with_env("CREWHAND_KEY", KEY);
+    for (args, key) in [(&[][..], KEY), (&["--key-file", "key.txt"], "the-key-in-the-file")] {
+        let (server, url) = listening(&project, "http", args);
+        assert_eq!(knock(&url, address(&url), &format!("Authorization: Bearer {key}\r\n")), 200);
+        assert_lacks(&server.stderr(), key);
+    }
+    let mut client = Client::new(&project, &["--permissions", "full"]);
+    assert_lacks(&client.works("repo_exec_cmd", exec("env")), "CREWHAND_KEY");
+}
+
+#[test]
+fn what_keeps_a_server_from_starting_is_named() {
+    let project = Project::new(&[("empty", "\n")]);
+    let refusal = |args: &[&str]| project.crewhand(&[&["mcp", "serve"], args].concat()).exits(2).stderr;
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    assert_has(&refusal(&["--transport", "http", "--port", &port]), "Pick another port");
+    assert_has(&refusal(&["--transport", "sse", "--key-file", "empty"]), "holds no key");
+    assert_has(&refusal(&["--port", "0"]), "Add --transport http");
+}
