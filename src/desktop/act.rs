@@ -24,35 +24,52 @@ const SETTLING: Duration = Duration::from_millis(1500);
 /// How long a control may be in coming, after an earlier action of the same call.
 const COMING: Duration = Duration::from_secs(2);
 
-struct Acting<'a> {
-    hands: Hands<'a>,
+pub struct Acting<'a> {
+    pub hands: Hands<'a>,
     events: watch::Receiver<()>,
     /// The tree as the reply has told it so far.
     told: Vec<Node>,
     /// Windows that opened during the call, at which no action has been aimed yet.
-    surprises: Vec<Handle>,
-    lines: Vec<String>,
+    pub surprises: Vec<Handle>,
+    pub lines: Vec<String>,
 }
 
 impl Seat {
-    /// Stops at the first action that fails.
-    pub async fn act(
-        &self,
-        scope: &Scope,
+    /// Takes the first look at an application. The caller holds the desktop's turn.
+    pub async fn begin<'a>(
+        &'a self,
+        scope: &'a Scope,
         mut app: App,
         wanted: Option<&str>,
-        actions: &[Action],
-    ) -> Done<Output> {
-        let _turn = self.take_turn(scope).await?;
+    ) -> Done<Acting<'a>> {
         let events = self.desktop.events(&app);
         let mut windows = self.first_look(scope, &mut app, &Reach::Showing).await?;
         let aside = view::aside(&windows, &app, wanted);
         windows.retain(|window| !aside.contains(&window.handle));
         let (told, hands) = (windows.clone(), Hands { seat: self, scope, app, windows, aside });
-        let mut acting = Acting { hands, events, told, surprises: Vec::new(), lines: Vec::new() };
+        Ok(Acting { hands, events, told, surprises: Vec::new(), lines: Vec::new() })
+    }
+
+    /// Stops at the first action that fails.
+    pub async fn act(
+        &self,
+        scope: &Scope,
+        app: App,
+        wanted: Option<&str>,
+        actions: &[Action],
+    ) -> Done<Output> {
+        let _turn = self.take_turn(scope).await?;
+        let mut acting = self.begin(scope, app, wanted).await?;
         for (index, action) in actions.iter().enumerate() {
             scope.pulse.beat();
-            let Err(error) = Box::pin(acting.step(action, index == 0)).await else { continue };
+            let step = async {
+                let text = match &action.text {
+                    Some(text) if action.action != Verb::Key => Some(self.reveal(scope, text).await?),
+                    text => text.clone(),
+                };
+                acting.step(action, text, if index == 0 { Duration::ZERO } else { COMING }).await
+            };
+            let Err(error) = Box::pin(step).await else { continue };
             let (ToolError::Failed(why) | ToolError::Refused(why) | ToolError::Blocked(why)) = &error else {
                 return Err(error);
             };
@@ -71,12 +88,10 @@ impl Seat {
 }
 
 impl Acting<'_> {
-    async fn step(&mut self, action: &Action, first: bool) -> Done {
+    /// `text` is the action's, with its secrets filled in. `patience` is how long its control may be in coming.
+    pub async fn step(&mut self, action: &Action, text: Option<String>, patience: Duration) -> Done {
         let (seat, scope) = (self.hands.seat, self.hands.scope);
-        let text = match &action.text {
-            Some(text) if action.action != Verb::Key => Some(seat.reveal(scope, text).await?),
-            text => text.clone(),
-        };
+
         if action.action == Verb::WaitUntil {
             let waited = self.hands.wait(action, text.as_deref()).await;
             self.lines.extend(waited.as_ref().ok().cloned());
@@ -86,7 +101,7 @@ impl Acting<'_> {
         if seat.give_way(scope).await? || self.events.has_changed().unwrap_or(false) {
             self.look().await?;
         }
-        let mut aimed = self.aim(action, text, first).await?;
+        let mut aimed = self.aim(action, text, patience).await?;
         let (window, has_keyboard) = self.hands.raise(aimed.node.as_ref()).await?;
         // Not every toolkit says that a dialog is modal, but the window behind one cannot come forward.
         if !has_keyboard
@@ -126,19 +141,24 @@ impl Acting<'_> {
         }
     }
 
-    async fn look(&mut self) -> Done {
+    pub async fn look(&mut self) -> Done {
         self.events.mark_unchanged();
         self.hands.look(&Reach::Showing).await
     }
 
     /// Finds an action's controls, and refuses those that a person could not use either.
-    async fn aim<'b>(&mut self, action: &'b Action, text: Option<String>, first: bool) -> Done<Aimed<'b>> {
+    async fn aim<'b>(
+        &mut self,
+        action: &'b Action,
+        text: Option<String>,
+        patience: Duration,
+    ) -> Done<Aimed<'b>> {
         let target = match action.action {
             Verb::Select if !action.target.is_control() => &Target::named(action.text()),
             _ => &action.target,
         };
         self.tell(None);
-        let found = self.find(target, action.action, first).await;
+        let found = self.find(target, action.action, patience).await;
         self.surprises.retain(|window| tree::find(&self.told, window).is_some());
         let aimed_at = |window: &Handle| match &found {
             Ok(Some(node)) => {
@@ -177,17 +197,17 @@ impl Acting<'_> {
             }
         }
         let to = match &action.to {
-            Some(to) if action.action == Verb::Drag => self.find(to, Verb::Drag, first).await?,
+            Some(to) if action.action == Verb::Drag => self.find(to, Verb::Drag, patience).await?,
             _ => None,
         };
         Ok(Aimed { action, node, to, text })
     }
 
-    async fn find(&mut self, target: &Target, verb: Verb, first: bool) -> Done<Option<Node>> {
+    async fn find(&mut self, target: &Target, verb: Verb, patience: Duration) -> Done<Option<Node>> {
         if !target.is_control() {
             return Ok(None);
         }
-        let (seat, patience) = (self.hands.seat, Patience::new(if first { Duration::ZERO } else { COMING }));
+        let (seat, patience) = (self.hands.seat, Patience::new(patience));
         let resolve = |windows: &[Node]| match target::resolve(windows, target, verb, &lock(&seat.memory).ids)
         {
             Ok(node) => Ok(node.clone()),

@@ -226,9 +226,30 @@ impl Hands<'_> {
         }
         match node.role.is_pressed() && self.ask(node, Request::Press).await? {
             true => Ok(()),
-            false if node.states.closed => fail("It is in a closed menu. Click the menu first."),
+            false if node.states.closed => self.click_through(&path).await,
             false => self.click(node).await,
         }
+    }
+
+    /// Opens the menus on the way to a closed item, which is the last of `path`, and clicks it.
+    async fn click_through(&self, path: &[&Node]) -> Done {
+        let last_shown = path.iter().rposition(|node| !node.states.closed).unwrap_or(0);
+        for node in path[last_shown..].iter().filter(|node| node.role.is_pressed()) {
+            let patience = Patience::new(RESPONSE);
+            loop {
+                match self.locate(node).await?.map(Rect::centre) {
+                    Some(at) if self.seat.desktop.receives(&self.app, Some(at)).await? => break,
+                    _ if patience.lasts().await => {}
+                    _ => return fail("Its menu did not open."),
+                }
+            }
+            if node.states.closed {
+                // A menu is on the screen a moment before it is in its place.
+                sleep(Duration::from_millis(120)).await;
+            }
+            self.click(node).await?;
+        }
+        Ok(())
     }
 
     async fn has_focus(&self, node: &Node, limit: Duration) -> Done<bool> {

@@ -91,6 +91,10 @@ fn labels(window: &Node) -> (HashMap<Handle, String>, HashSet<Handle>) {
             _ if !field.role.takes_label() => {}
             _ => pairs.extend(labels.iter().filter_map(|label| {
                 let distance = distance(label.bounds?, field.bounds?)?;
+                // A sentence above a field is a message.
+                if distance >= ABOVE && label.name.trim_end().ends_with(['.', '!']) {
+                    return None;
+                }
                 let same = less_colon(&label.name) == less_colon(&field.name);
                 (unnamed || same).then_some((if same { 0 } else { distance }, field, *label))
             })),

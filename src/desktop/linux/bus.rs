@@ -73,8 +73,8 @@ pub struct Peer {
     pub name: String,
     pub toolkit: Toolkit,
     bus: Connection,
-    /// Its own socket, which halves the cost of a call, and that socket's address.
-    direct: Option<(Connection, String)>,
+    /// Its own socket, which halves the cost of a call.
+    direct: Option<Connection>,
     in_flight: Semaphore,
 }
 
@@ -195,7 +195,7 @@ impl Bus {
         };
         // Only a socket: other kinds of address would have us run a program or reach a host.
         if let Some(address) = address.filter(|address| address.starts_with("unix:")) {
-            peer.direct = dial(&address, true).await.ok().map(|connection| (connection, address));
+            peer.direct = dial(&address, true).await.ok();
         }
         Ok(lock(&self.peers).entry(owner.into()).or_insert(Arc::new(peer)).clone())
     }
@@ -219,7 +219,7 @@ impl Peer {
     ) -> Result<Option<T>, Fault> {
         let _turn = self.in_flight.acquire().await;
         let direct = self.direct.as_ref().filter(|_| owner == self.owner);
-        let (connection, to) = direct.map_or((&self.bus, Some(owner)), |(direct, _)| (direct, None));
+        let (connection, to) = direct.map_or((&self.bus, Some(owner)), |direct| (direct, None));
         // The connection's own timeout does not cover a socket that is too full to write to.
         let calling = connection.call_method(to, path, Some(interface), method, arguments);
         match tokio::time::timeout(PATIENCE, calling).await.map_err(|_| Fault::Frozen)? {
@@ -248,15 +248,9 @@ impl Peer {
         Ok(value.and_then(|value| value.try_into().ok()))
     }
 
-    /// Does a control's first action. If that opens a modal dialog, GTK 3 serves the calling connection
-    /// no more until it closes, and Qt does not answer. So it gets a connection to itself, and little time.
+    /// Does a control's first action. Qt does not answer if that opens a modal dialog, so it gets little time.
     pub async fn press(&self, (owner, path): At<'_>) -> Result<bool, Fault> {
-        let (connection, to) = match self.direct.as_ref().filter(|_| owner == self.owner) {
-            Some((_, address)) => (dial(address, true).await.map_err(|_| Fault::Frozen)?, None),
-            None if self.toolkit == Toolkit::Other => return Ok(false),
-            None => (self.bus.clone(), Some(owner)),
-        };
-        let pressing = connection.call_method(to, path, Some(ACTION), "DoAction", &0);
+        let pressing = self.bus.call_method(Some(owner), path, Some(ACTION), "DoAction", &0);
         let wait = if self.toolkit == Toolkit::Qt { Duration::from_millis(300) } else { PATIENCE };
         // An application that quits on the spot never answers either, and must not be clicked again.
         Ok(match tokio::time::timeout(wait, pressing).await {

@@ -45,6 +45,9 @@ impl Peer {
 
     pub async fn request(&self, this: At<'_>, request: Request<'_>) -> Result<bool, Fault> {
         let done = match request {
+            // GTK 3 runs a modal dialog inside the call that opened it. The application then deadlocks at
+            // the first key after the caller has hung up, so its controls are clicked for real.
+            Request::Press if self.toolkit == Toolkit::Other => None,
             Request::Press => {
                 let name: Option<String> = match self.get::<i32>(this, ACTION, "NActions").await? {
                     Some(1..) => self.call(this, ACTION, "GetName", &0).await?,

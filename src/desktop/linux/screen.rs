@@ -191,7 +191,12 @@ impl Screen {
 
     pub fn click(&self, at: Point, button: Button, times: u8) -> Outcome<()> {
         self.point_at(at)?;
-        self.tap(if button == Button::Left { 1 } else { 3 }, times.into())
+        for time in 0..times {
+            // A window manager holds the pointer for a moment at each press.
+            sleep(Duration::from_millis(if time == 0 { 0 } else { 60 }));
+            self.tap(if button == Button::Left { 1 } else { 3 }, 1)?;
+        }
+        Ok(())
     }
 
     pub fn wheel(&self, at: Point, (right, down): Point) -> Outcome<()> {

@@ -64,6 +64,11 @@ impl Peer {
             .filter(|r| r.width > 0 && r.height > 0 && [r.x, r.y, r.width, r.height].into_iter().all(sane)))
     }
 
+    async fn offers(&self, object: At<'_>, interface: &str) -> Result<bool, Fault> {
+        let offered: Option<Vec<String>> = self.call(object, ACCESSIBLE, "GetInterfaces", &()).await?;
+        Ok(offered.into_iter().flatten().any(|name| name == interface))
+    }
+
     async fn has_no_size(&self, object: At<'_>) -> Result<bool, Fault> {
         let extents =
             self.call::<(i32, i32, i32, i32)>(object, COMPONENT, "GetExtents", &(CoordType::Window as u32));
@@ -145,6 +150,8 @@ impl<'a> Walk<'a> {
             let role = match number.and_then(|number| roles::role(number, states)) {
                 None => return Ok(None),
                 Some(Role::Alert) if above.depth == 0 => Role::Dialog,
+                // The body of a file dialog calls itself a dialog too.
+                Some(_) if above.depth > 0 && number == Some(atspi::Role::FileChooser as u32) => Role::Group,
                 Some(Role::Menu | Role::List) if above.depth == 0 => Role::Popup,
                 Some(role) if above.depth == 0 && !matches!(role, Role::Dialog | Role::Popup) => Role::Window,
                 Some(role) => role,
@@ -207,6 +214,8 @@ impl<'a> Walk<'a> {
         // Stands for a child in its parent's text.
         let clean = |text: Option<String>| text.map(|text| text.replace('\u{fffc}', ""));
         match role {
+            // GTK logs a complaint for each cell that is asked for a text it lacks.
+            Role::Cell if !peer.offers(this, TEXT).await? => Ok(None),
             Role::Field | Role::Terminal | Role::Cell => peer.text(this, LONGEST).await.map(clean),
             Role::Slider | Role::Progress => peer.number(this).await,
             Role::Spin => match peer.text(this, LONGEST).await? {

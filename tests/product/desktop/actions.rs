@@ -45,9 +45,10 @@ fn an_id_lasts_as_long_as_its_control_and_no_longer() {
     assert_eq!(project.read("out"), "Count\n");
 }
 
-fn pointer_actions(start: &str) {
+#[test]
+fn the_pointer_double_clicks_right_clicks_and_drags() {
     let (_, log) = awkward(
-        start,
+        &app("awkward.py out"),
         [
             act(json!([{"action": "double_click", "name": "Row 2"}])),
             act(json!([{"action": "right_click", "name": "Tray"}, wait_for("Inspect"), click("Inspect")])),
@@ -56,11 +57,6 @@ fn pointer_actions(start: &str) {
         ],
     );
     assert_eq!(log, "opened Row 2\nInspect\ndropped Card\n");
-}
-
-#[test]
-fn the_pointer_double_clicks_right_clicks_and_drags() {
-    pointer_actions(&app("awkward.py out"));
 }
 
 #[test]

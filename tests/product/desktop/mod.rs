@@ -11,18 +11,18 @@ use std::process::Command;
 use std::sync::{Condvar, Mutex};
 
 /// The system's Python, which has the toolkits.
-const PYTHON: &str = "/usr/bin/python3";
+pub const PYTHON: &str = "/usr/bin/python3";
 
 /// The shell line that starts one of `tests/apps`.
-fn app(line: &str) -> String {
+pub fn app(line: &str) -> String {
     format!("{PYTHON} {}/{line}", source("tests/apps").display())
 }
 
-fn launch(line: &str) -> Response {
+pub fn launch(line: &str) -> Response {
     call("gui_launch", json!({"command": line}))
 }
 
-fn act(actions: Value) -> Response {
+pub fn act(actions: Value) -> Response {
     call("gui_act", json!({"actions": actions}))
 }
 
@@ -30,11 +30,11 @@ fn dump(arguments: Value) -> Response {
     call("gui_dump_tree", arguments)
 }
 
-fn click(name: &str) -> Value {
+pub fn click(name: &str) -> Value {
     json!({"action": "click", "name": name})
 }
 
-fn input(name: &str, text: &str) -> Value {
+pub fn input(name: &str, text: &str) -> Value {
     json!({"action": "input", "name": name, "text": text})
 }
 
@@ -48,18 +48,18 @@ fn wait_for(name: &str) -> Value {
 
 /// The id on the first line that holds `part`.
 #[track_caller]
-fn id_of(text: &str, part: &str) -> u32 {
+pub fn id_of(text: &str, part: &str) -> u32 {
     let line = text.lines().find(|line| line.contains(part)).unwrap_or_else(|| panic!("no {part} in {text}"));
     line.split_whitespace().find_map(|word| word.parse().ok()).unwrap()
 }
 
-fn operator(steps: impl IntoIterator<Item = Response>) -> Model {
+pub fn operator(steps: impl IntoIterator<Item = Response>) -> Model {
     Model::script([("gui-operator", steps.into_iter().chain([done()]).collect())])
 }
 
 /// Runs the operator alone, and returns what each of its calls answered.
 #[track_caller]
-fn operate(project: &Project, model: &Model, args: &[&str]) -> Vec<String> {
+pub fn operate(project: &Project, model: &Model, args: &[&str]) -> Vec<String> {
     let ran = project.run(model, &[&["--agent", "gui-operator"], args].concat());
     let results = model.last_of("gui-operator").results();
     println!("{}", results.join("\n\n"));
@@ -68,11 +68,11 @@ fn operate(project: &Project, model: &Model, args: &[&str]) -> Vec<String> {
 }
 
 /// Leave to run a desktop. With more of them than cores, applications miss their deadlines.
-struct Turn;
+pub struct Turn;
 
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
-fn turn() -> Turn {
+pub fn turn() -> Turn {
     let cores = std::thread::available_parallelism().unwrap().get();
     *RUNNING.1.wait_while(RUNNING.0.lock().unwrap(), |running| *running >= cores).unwrap() += 1;
     Turn
@@ -86,14 +86,14 @@ impl Drop for Turn {
 }
 
 /// A project whose user sits at a desktop, which `gui desktop` holds open.
-struct Desk {
-    started: Vec<Started>,
-    project: Project,
+pub struct Desk {
+    pub started: Vec<Started>,
+    pub project: Project,
     _turn: Turn,
 }
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (_turn, mut project) = (turn(), Project::plain(&[]));
         let script = "env > ../env.new && mv ../env.new ../env && exec sleep 900";
         let desktop = project.start(&mut project.command(&["gui", "desktop", "--", "sh", "-c", script]));
@@ -108,23 +108,23 @@ impl Desk {
     }
 
     /// Starts an application as the user would, and waits until it shows `control`.
-    fn open(&mut self, line: &str, name: &str, control: &str) {
+    pub fn open(&mut self, line: &str, name: &str, control: &str) {
         self.started.push(self.project.start(&mut self.shell(&format!("exec {line}"))));
         wait_until("the application is up", || self.gui(&["dump", "--app", name]).stdout.contains(control));
     }
 
-    fn shell(&self, line: &str) -> Command {
+    pub fn shell(&self, line: &str) -> Command {
         let mut command = self.project.program("sh");
         command.args(["-c", line]);
         command
     }
 
     #[track_caller]
-    fn sh(&self, line: &str) -> String {
+    pub fn sh(&self, line: &str) -> String {
         self.project.start(&mut self.shell(line)).wait().exits(0).stdout
     }
 
-    fn gui(&self, args: &[&str]) -> Ran {
+    pub fn gui(&self, args: &[&str]) -> Ran {
         self.project.crewhand(&[&["gui"], args].concat())
     }
 }
