@@ -234,20 +234,28 @@ impl Hands<'_> {
     /// Opens the menus on the way to a closed item, which is the last of `path`, and clicks it.
     async fn click_through(&self, path: &[&Node]) -> Done {
         let last_shown = path.iter().rposition(|node| !node.states.closed).unwrap_or(0);
-        for node in path[last_shown..].iter().filter(|node| node.role.is_pressed()) {
+        let mut menu = path[last_shown].clone();
+        self.click(&menu).await?;
+        for wanted in path[last_shown + 1..].iter().filter(|node| node.role.is_pressed()) {
             let patience = Patience::new(RESPONSE);
-            loop {
-                match self.locate(node).await?.map(Rect::centre) {
-                    Some(at) if self.seat.desktop.receives(&self.app, Some(at)).await? => break,
-                    _ if patience.lasts().await => {}
-                    _ => return fail("Its menu did not open."),
-                }
-            }
-            if node.states.closed {
+            // By name, since some menus make their items anew as they open.
+            menu = loop {
                 // A menu is on the screen a moment before it is in its place.
                 sleep(Duration::from_millis(120)).await;
-            }
-            self.click(node).await?;
+                let now = self.read(&Reach::Showing).await?;
+                let items =
+                    || tree::find(&now, &menu.handle).into_iter().flat_map(|menu| menu.walk().skip(1));
+                let same = items().find(|item| item.handle == wanted.handle);
+                match same.or_else(|| items().find(|item| item.name == wanted.name)).cloned() {
+                    Some(item) => break item,
+                    None if patience.lasts().await => {}
+                    None => return fail("Its menu did not open."),
+                }
+            };
+            let Some(at) = self.locate(&menu).await?.map(Rect::centre) else {
+                return fail("Its menu closed.");
+            };
+            self.point(&[at], Input::Click { at, button: Button::Left, times: 1 }).await?;
         }
         Ok(())
     }

@@ -161,8 +161,10 @@ impl Ledger {
         let reopened = (reported || message.is_some()) && top.ending.take().is_some();
         // An agent that was never briefed gets the messages with its task.
         if (reopened || message.is_some()) && !top.history.is_empty() {
-            let why = result.map(|result| format!("The run ended as `{}`: {}", result.status, result.summary));
-            let resumed = format!("{}\nThe user has resumed it. Go on with the task.", why.unwrap_or_default());
+            let why =
+                result.map(|result| format!("The run ended as `{}`: {}", result.status, result.summary));
+            let resumed =
+                format!("{}\nThe user has resumed it. Go on with the task.", why.unwrap_or_default());
             let text = message.map_or(resumed, Into::into);
             top.tell(Message::User { text, images }, About::Task);
         }
