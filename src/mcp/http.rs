@@ -30,6 +30,7 @@ pub fn client(url: &reqwest::Url, env: &Env) -> Result<reqwest::Client, Problem>
 
 /// A client that adds the token of `mcp login`, if there is one.
 pub async fn authorized(remote: &Remote, env: &Env) -> Result<Http, Problem> {
+    let client = client(&remote.url, env)?;
     let manager = match remote.has_own_token() {
         true => remote.login.anonymous().await,
         false => remote.login.manager(&remote.oauth).await,
@@ -40,7 +41,7 @@ pub async fn authorized(remote: &Remote, env: &Env) -> Result<Http, Problem> {
             "Run `crewhand mcp login` again.",
         )
     })?;
-    Ok(AuthClient::new(Correlating(client(&remote.url, env)?), manager))
+    Ok(AuthClient::new(Correlating(client), manager))
 }
 
 pub fn streamable(http: Http, remote: &Remote) -> StreamableHttpClientTransport<Http> {

@@ -76,9 +76,8 @@ impl Login {
     }
 
     /// A manager that talks to the authority. It follows a server's word to a private address only if told.
+    /// Call [`super::http::client`] first: rmcp's own clients need the TLS provider that it installs.
     pub async fn online(&self, private_network: bool) -> Result<AuthorizationManager, AuthError> {
-        // rmcp builds clients of its own. An error only says that another part of the process was first.
-        drop(rustls::crypto::ring::default_provider().install_default());
         match private_network {
             true => AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await,
             false => AuthorizationManager::new(self.url.clone()).await,

@@ -46,7 +46,9 @@ def call(params: Json) -> Json | None:
     name, arguments = params["name"], params.get("arguments", {})
     text = f"{name} got {json.dumps(arguments)}"
     if name == "where":
-        text = json.dumps({"cwd": os.getcwd(), "args": sys.argv[2:], "env": os.getenv(arguments.get("name", ""))})
+        text = json.dumps(
+            {"cwd": os.getcwd(), "args": sys.argv[2:], "env": os.getenv(arguments.get("name", ""))}
+        )
     elif name == "grow":
         TOOLS.append(tool("grown"))
         send(method="notifications/tools/list_changed")
