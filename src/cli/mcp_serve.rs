@@ -6,7 +6,7 @@ use super::{Exit, display, output};
 use crate::config::{Config, read_text};
 use crate::journal::Ledger;
 use crate::protocol::text::digest;
-use crate::protocol::{Event, Overrides, Problem};
+use crate::protocol::{Env, Event, Overrides, Problem};
 use crate::serve::gate::{self, Gate};
 use crate::serve::mcp::{Server, Setup, Web};
 use std::path::PathBuf;
@@ -73,7 +73,7 @@ impl Serve {
     async fn on_port(&self, context: &Context, signals: &Signals, web: Web) -> Result<(), Problem> {
         let given = self.given_key(context)?;
         let key = given.clone().map_or_else(gate::random_key, Ok)?;
-        context.secrets.add_key(KEY_VARIABLE, &key);
+        context.secrets.add_from(&Env::default().with(KEY_VARIABLE, &key));
         let host = self.host.as_deref().unwrap_or("127.0.0.1");
         let (listener, address) = gate::listen(host, self.port.unwrap_or(7412)).await?;
         let server = open(context, signals).await?;

@@ -32,6 +32,7 @@ enum Refusal {
 /// 192 random bits, in hexadecimal.
 pub fn random_key() -> Result<String, Problem> {
     let mut bytes = [0; 24];
+    #[expect(deprecated, reason = "only for its key exchange, which is not used here")]
     let filled = rustls::crypto::ring::default_provider().secure_random.fill(&mut bytes);
     filled.map_err(|_| Problem::new("The system gave no random bytes for a key.", "Set CREWHAND_KEY."))?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
