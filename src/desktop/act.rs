@@ -32,6 +32,8 @@ pub struct Acting<'a> {
     /// Windows that opened during the call, at which no action has been aimed yet.
     pub surprises: Vec<Handle>,
     pub lines: Vec<String>,
+    /// Where the pointer was before the present action.
+    pointer: tree::Point,
 }
 
 impl Seat {
@@ -47,7 +49,7 @@ impl Seat {
         let aside = view::aside(&windows, &app, wanted);
         windows.retain(|window| !aside.contains(&window.handle));
         let (told, hands) = (windows.clone(), Hands { seat: self, scope, app, windows, aside });
-        Ok(Acting { hands, events, told, surprises: Vec::new(), lines: Vec::new() })
+        Ok(Acting { hands, events, told, surprises: Vec::new(), lines: Vec::new(), pointer: (0, 0) })
     }
 
     /// Stops at the first action that fails.
@@ -119,6 +121,7 @@ impl Acting<'_> {
             && (action.action != Verb::Input || aimed.node.is_none());
         let picture = if watched { seat.desktop.capture(Some(window), None).await.ok() } else { None };
         let focus = tree::focus(&self.hands.windows).cloned();
+        self.pointer = seat.desktop.pointer().await?;
         lock(&seat.memory).before = self.told.clone();
         self.events.mark_unchanged();
         let outcome = Box::pin(self.hands.perform(&aimed, window)).await;
@@ -375,6 +378,17 @@ impl Acting<'_> {
                 {
                     ignored.extend(hands.locate(node).await?.map(|place| place.grown(6)));
                 }
+            }
+        }
+        // What the pointer has left is no longer lit.
+        if hands.seat.desktop.pointer().await? != self.pointer && window.contains(self.pointer) {
+            let mut lit: Vec<&Node> = tree::walk(&hands.windows).take(500).collect();
+            lit.retain(|node| {
+                node.role.is_pressed() || matches!(node.role, Role::Tab | Role::Header | Role::Combo)
+            });
+            for node in lit {
+                let place = hands.locate(node).await?.map(|place| place.grown(6));
+                ignored.extend(place.filter(|place| place.contains(self.pointer)));
             }
         }
         let after = hands.seat.desktop.capture(Some(window), None).await?;

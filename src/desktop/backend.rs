@@ -36,6 +36,9 @@ pub trait Desktop: Send + Sync {
     /// Whether the application would get a click at this point or, with none, the keys.
     fn receives<'a>(&'a self, app: &'a App, point: Option<Point>) -> Reply<'a, bool>;
 
+    /// Where the pointer is.
+    fn pointer(&self) -> Reply<'_, Point>;
+
     /// Real input. No key or button stays down, even if the future is dropped.
     fn send(&self, input: Input) -> Reply<'_, ()>;
 

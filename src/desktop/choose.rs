@@ -90,22 +90,20 @@ impl Hands<'_> {
 
     async fn choose_in(&mut self, combo: &Node, option: &Node) -> Done {
         let chosen = |now: &Node| now.walk().any(|it| it.role.takes_label() && it.text() == option.text());
-        if !option.states.closed {
-            self.click(option).await?;
-        } else {
+        if option.states.closed {
             let asked = self.ask(option, Request::Select).await?
                 || (option.role == Role::Item && self.ask(option, Request::Press).await?);
             if asked && self.becomes(combo, RESPONSE, chosen).await? {
                 return Ok(());
             }
-            // With the list open, the choices that are passed on the way do not take effect.
             self.click(combo).await?;
             tokio::time::sleep(OPENING).await;
-            let before = options(combo).into_iter().take_while(|it| it.handle != option.handle);
-            let downs = before.filter(|it| !it.states.disabled).map(|_| Key::Down);
-            let keys = [Key::Home].into_iter().chain(downs).chain([Key::Enter]);
-            self.keys(Input::Keys(keys.map(|key| vec![key]).collect())).await?;
         }
+        // By keys, since toolkits misplace an open list. The choices passed on the way do not take effect.
+        let before = options(combo).into_iter().take_while(|it| it.handle != option.handle);
+        let downs = before.filter(|it| !it.states.disabled).map(|_| Key::Down);
+        let keys = [Key::Home].into_iter().chain(downs).chain([Key::Enter]);
+        self.keys(Input::Keys(keys.map(|key| vec![key]).collect())).await?;
         if self.becomes(combo, RESPONSE, chosen).await? {
             Ok(())
         } else {

@@ -28,8 +28,11 @@ impl Peer {
 
     pub async fn probe(&self, this: At<'_>, role: Role) -> Result<Probe, Fault> {
         let focused = self.states(this).await?.contains(State::Focused);
-        let text = match self.text(this, i32::MAX).await? {
-            Some(text) if role == Role::Password => Some("*".repeat(text.chars().count())),
+        let text = match self.text(this, if role == Role::Password { 0 } else { i32::MAX }).await? {
+            _ if role == Role::Password => {
+                let length: Option<i32> = self.get(this, TEXT, "CharacterCount").await?;
+                length.map(|length| "*".repeat(length.clamp(0, 1 << 20) as usize))
+            }
             None if matches!(role, Role::Slider | Role::Spin) => self.number(this).await?,
             text => text,
         };

@@ -204,6 +204,13 @@ impl Desktop for Linux {
         self.on_screen(move |screen| screen.receives(pid, point))
     }
 
+    fn pointer(&self) -> Reply<'_, Point> {
+        self.on_screen(|screen| {
+            let pointer = screen.x.query_pointer(screen.root)?.reply()?;
+            Ok((pointer.root_x.into(), pointer.root_y.into()))
+        })
+    }
+
     fn send(&self, input: Input) -> Reply<'_, ()> {
         match input {
             Input::Click { at, button, times } => {

@@ -78,7 +78,7 @@ impl Peer {
     pub async fn text(&self, object: At<'_>, most: i32) -> Result<Option<String>, Fault> {
         // Toolkits differ on an end that is -1 or past the last character.
         let Some(length) = self.get::<i32>(object, TEXT, "CharacterCount").await? else { return Ok(None) };
-        if length == 0 {
+        if length.min(most) == 0 {
             return Ok(Some(String::new()));
         }
         self.call(object, TEXT, "GetText", &(0, length.min(most))).await
