@@ -97,7 +97,7 @@ def measure(exe: Path, driver: Path, name: str) -> bool:
     with subprocess.Popen([name], stderr=subprocess.DEVNULL) as app:
         try:
             deadline = time.monotonic() + 60
-            look = [exe, "gui", "dump", "--pid", str(app.pid)]
+            look = [str(exe), "gui", "dump", "--pid", str(app.pid)]
             while subprocess.run(look, capture_output=True, check=False).returncode:
                 if time.monotonic() > deadline:
                     raise SystemExit(f"{name} did not start")
@@ -129,9 +129,10 @@ def main() -> int:
         met = [measure(exe, driver, name) for name in TARGETS]
         return 0 if all(met) else 1
     with tempfile.TemporaryDirectory() as home:
-        again = [sys.executable, Path(__file__).resolve(), "--exe", exe, "--cua-driver", driver, "--inside"]
+        again = [sys.executable, __file__, f"--exe={exe}", f"--cua-driver={driver}", "--inside"]
         env = {"PATH": os.environ["PATH"], "HOME": home, "CREWHAND_HOME": f"{home}/crewhand"}
-        return subprocess.run([exe, "gui", "desktop", "--", *again], cwd=home, env=env, check=False).returncode
+        command = [str(exe), "gui", "desktop", "--", *again]
+        return subprocess.run(command, cwd=home, env=env, check=False).returncode
 
 
 if __name__ == "__main__":

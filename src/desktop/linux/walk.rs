@@ -270,7 +270,9 @@ impl<'a> Walk<'a> {
         let open =
             [State::Selected, State::Expanded, State::Focused].iter().any(|state| states.contains(*state));
         let leaf = match role {
-            Field | Password | Spin | Slider | Progress | Image | Terminal | Checkbox | Radio => true,
+            // The icons in a GTK 3 entry can be clicked.
+            Field => peer.toolkit != Toolkit::Other || states.contains(State::MultiLine),
+            Password | Spin | Slider | Progress | Image | Terminal | Checkbox | Radio => true,
             Label | Button => peer.toolkit != Toolkit::Chromium || role == Button,
             Menu => matches!(parent, Menubar | Menu) && !open && !below.deep,
             Item => peer.toolkit == Toolkit::Other,
