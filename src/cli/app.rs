@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// What every command starts with. Nothing in it needed the settings.
+#[derive(Clone)]
 pub struct Context {
     pub globals: Globals,
     /// The whole environment, model keys included.

@@ -232,7 +232,7 @@ pub fn report(result: &RunResult, ledger: &Ledger, time: Duration, why: bool) ->
     )
 }
 
-fn usage(usage: &Usage) -> String {
+pub fn usage(usage: &Usage) -> String {
     let cached =
         if usage.cached_tokens > 0 { format!(" ({} cached)", usage.cached_tokens) } else { String::new() };
     let cost = usage.cost.map(|cost| format!(", ${cost:.4}")).unwrap_or_default();

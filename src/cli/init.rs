@@ -13,3 +13,8 @@ impl Init {
         Err(Problem::new("This build has no `init` command.", "See `crewhand --help`."))
     }
 }
+
+/// Offers to write the settings. Returns whether they now name a model.
+pub async fn offer(_context: &Context) -> Result<bool, Problem> {
+    Ok(false)
+}

@@ -37,8 +37,8 @@ impl Show {
     }
 }
 
-async fn diff(context: &Context, ledger: &Ledger) -> Result<(), Problem> {
-    let Some(baseline) = &ledger.baseline else { return Ok(()) };
+pub async fn patch(context: &Context, ledger: &Ledger) -> Result<Vec<u8>, Problem> {
+    let Some(baseline) = &ledger.baseline else { return Ok(Vec::new()) };
     let workspace = context.workspace(&ledger.folder).await?;
     let patch = async {
         let outcome = match &ledger.outcome {
@@ -47,9 +47,13 @@ async fn diff(context: &Context, ledger: &Ledger) -> Result<(), Problem> {
         };
         workspace.patch(baseline, &outcome).await
     };
-    let patch = patch.await.map_err(|error| {
+    patch.await.map_err(|error| {
         Problem::new(format!("No patch can be made. {error}"), "`crewhand show` lists the run's calls.")
-    })?;
+    })
+}
+
+async fn diff(context: &Context, ledger: &Ledger) -> Result<(), Problem> {
+    let patch = patch(context, ledger).await?;
     if std::io::stdout().is_terminal() {
         output::answer(String::from_utf8_lossy(&patch).trim_end())
     } else {
@@ -63,7 +67,10 @@ fn audit(dir: &Path) -> Result<(), Problem> {
     store::read(dir, |entry| {
         ledger.apply(entry);
         let time = Duration::from_millis(entry.at.saturating_sub(ledger.started_at));
-        if let Event::Result(result) = &entry.event {
+        // An MCP server's log has no task, and nothing tracks what its clients change.
+        if let Event::Result(result) = &entry.event
+            && !ledger.order.task.is_empty()
+        {
             let report = display::report(result, &ledger, time, false);
             output::answer(&format!("\n{}\n\n{}\n", console::strip_ansi_codes(&report), result.summary));
         } else if let Some((agent, text)) = line(entry, &ledger) {
@@ -116,6 +123,7 @@ fn line<'a>(entry: &'a Entry, ledger: &Ledger) -> Option<(&'a str, String)> {
         Event::AgentEnded { agent, ending } if agent != TOP => {
             (agent, format!("{}\n{}", ending.status, ending.summary))
         }
+        Event::Said { text } => (TOP, format!("is told by the user\n{text}")),
         Event::Undone => (TOP, "undone".into()),
         event => display::describe(event, ledger).map(|(agent, text, _)| (agent, text))?,
     })

@@ -5,12 +5,12 @@ use super::context::Room;
 use super::finish::Claim;
 use super::limits::Leave;
 use super::supervisor::Message;
-use super::{Crew, Stop, summarize, tell, workplace};
+use super::{Crew, Stop, report, summarize, tell, workplace};
 use crate::broker::mend;
 use crate::journal::{self, Next, Progress};
 use crate::model::{ModelError, Request};
 use crate::protocol::{
-    About, Call, Event, Output, Reply, Scope, Status, Subtask, ToolError, ToolSpec, fault,
+    About, Answer, Call, Event, Output, Question, Reply, Scope, Status, Subtask, ToolError, ToolSpec, fault,
 };
 use futures::FutureExt;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, ActorRuntime, SpawnErr};
@@ -124,11 +124,15 @@ impl Agent {
             (Progress::Dispatched(plan), _) => {
                 self.await_plan(|reply| Message::Rejoin { plan, reply }).await?
             }
+            // A subtask's finish may be a merge that is half done.
+            (_, name)
+                if crew.agent(&scope.agent, |agent| agent.unread)
+                    && !(name == "finish" && scope.subtask().is_some()) =>
+            {
+                Output::failure("Not run: the user has sent a message. Read it first.")
+            }
             (_, "dispatch") if self.dispatches() => match arguments(&crew.dispatch, &call) {
-                Ok(Plan { subtasks }) => {
-                    self.await_plan(|reply| Message::Dispatch { call: call.id.clone(), subtasks, reply })
-                        .await?
-                }
+                Ok(Plan { subtasks }) => self.dispatch(call.id.clone(), subtasks).await?,
                 Err(why) => Output::failure(why),
             },
             (_, "finish") => match arguments(&crew.finish, &call) {
@@ -178,6 +182,30 @@ impl Agent {
     async fn finish(&self, claim: Claim) -> Result<Option<String>, Stop> {
         self.crew.wait_until_ready(&self.scope).await;
         self.ask(|reply| Message::Finish { scope: self.scope.clone(), claim, reply }).await?
+    }
+
+    async fn dispatch(&self, call: String, subtasks: Vec<Subtask>) -> Result<Output, Stop> {
+        if self.crew.order.approve_plans {
+            let plan = report::proposal(&subtasks);
+            let (headline, why) = ("start this plan".into(), "you wanted to approve plans".into());
+            match self
+                .scope
+                .ask(Question::Permit { headline, detail: Some(plan.clone()), why, rule: None })
+                .await
+            {
+                Some(Answer::Once | Answer::Always) => {}
+                Some(Answer::No(Some(reason))) => {
+                    return Ok(Output::failure(format!("The user rejected the plan: {reason}")));
+                }
+                Some(_) => return Ok(Output::failure("The user rejected the plan.")),
+                None => {
+                    let why =
+                        format!("This plan waits for approval. Resume on a terminal to be asked.\n{plan}");
+                    return Err(Stop::halt(Status::Blocked, why));
+                }
+            }
+        }
+        self.await_plan(|reply| Message::Dispatch { call, subtasks, reply }).await
     }
 
     async fn await_plan(

@@ -39,7 +39,7 @@ impl Room {
     }
 
     pub fn is_full(&self, agent: &Agent) -> bool {
-        self.fixed + agent.weight > self.bytes(agent) / 4 * 3
+        agent.compaction_asked || self.fixed + agent.weight > self.bytes(agent) / 4 * 3
     }
 
     /// The bytes that the messages after the first may have once compacted. `refused` means that the
@@ -49,7 +49,7 @@ impl Room {
         let spare = |share: usize| share.saturating_sub(self.fixed + first);
         // With a task so long that half the window is gone already, half of what it leaves must do.
         let budget = spare(self.bytes(agent) / 2).max(spare(self.bytes(agent) / 4 * 3) / 2);
-        if refused { budget.min((agent.weight - first) / 2) } else { budget }
+        if refused || agent.compaction_asked { budget.min((agent.weight - first) / 2) } else { budget }
     }
 }
 

@@ -42,6 +42,16 @@ pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
         .into()
 }
 
+/// A plan as the user is shown it for approval.
+pub fn proposal(plan: &[Subtask]) -> String {
+    let one = |Subtask { id, role, brief, after, check }: &Subtask| {
+        let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
+        let check = check.as_ref().map(|check| format!("\n  check: {check}")).unwrap_or_default();
+        format!("{id} ({role}{after})\n  {}{check}", brief.trim().replace('\n', "\n  "))
+    };
+    plan.iter().map(one).collect::<Vec<_>>().join("\n")
+}
+
 /// Every subtask so far, for a planner whose history has been summarized.
 pub fn ledger(ledger: &Ledger) -> String {
     let entry =

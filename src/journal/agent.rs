@@ -22,6 +22,11 @@ pub struct Agent {
     pub progress: Progress,
     /// Messages that wait for the open calls, as a call is never parted from its result.
     held: Vec<Message>,
+    /// What the user said while a request was under way. It follows that request's reply.
+    inbox: Vec<String>,
+    /// The user has said something that no reply has yet answered.
+    pub unread: bool,
+    pub compaction_asked: bool,
     /// Replies since the user's last message.
     pub steps: u32,
     /// The size of the history, in bytes.
@@ -136,8 +141,23 @@ impl Agent {
 
     pub(super) fn tell(&mut self, message: Message, about: About) {
         self.told.push(about);
+        self.unread |= about == About::Task;
         self.warned_of_steps |= about == About::Steps;
         if self.open.is_empty() { self.push(message) } else { self.held.push(message) }
+    }
+
+    pub(super) fn hear(&mut self, text: String) {
+        self.unread = true;
+        self.inbox.push(text);
+        if !self.open.is_empty() {
+            self.empty_inbox();
+        }
+    }
+
+    fn empty_inbox(&mut self) {
+        std::mem::take(&mut self.inbox)
+            .into_iter()
+            .for_each(|text| self.tell(Message::user(text), About::Task));
     }
 
     pub(super) fn reply(&mut self, reply: &Arc<Reply>) {
@@ -151,6 +171,8 @@ impl Agent {
             reply.text.hash(&mut self.round);
             self.end_round();
         }
+        self.unread = false;
+        self.empty_inbox();
     }
 
     /// Calls made inside a call have ids of their own, and leave no mark here.
@@ -196,7 +218,7 @@ impl Agent {
             self.digest = Some(digest.clone());
         }
         self.weight = self.history.iter().map(|message| weight(message)).sum();
-        self.compacted = true;
+        (self.compacted, self.compaction_asked) = (true, false);
     }
 
     pub(super) fn check(&mut self, check: &CheckRun) {
@@ -224,6 +246,9 @@ impl Agent {
     /// A resumed run gets a new allowance of crashes, loops and failed checks. Its checks run anew,
     /// as the tree may have changed meanwhile.
     pub(super) fn resume(&mut self) {
+        if !self.history.is_empty() {
+            self.empty_inbox();
+        }
         (self.crashes, self.failed_checks, self.warned_of_steps, self.compacted) = (0, 0, false, false);
         self.rounds.clear();
         if !self.start.as_ref().is_some_and(|start| start.place.worktree) {

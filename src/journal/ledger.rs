@@ -72,6 +72,8 @@ impl Ledger {
                 (self.folder, self.order, self.started_at) = (folder.clone(), (**order).clone(), entry.at);
             }
             Event::Resumed { order, message } => self.resume(order, message.as_deref()),
+            Event::Said { text } => self.hear(text, true),
+            Event::CompactionAsked => self.agent(TOP).compaction_asked = true,
             Event::Baseline { snapshot } => (self.baseline, self.outcome) = (Some(snapshot.clone()), None),
             Event::Protected { glob, files } => drop(self.protected.insert(glob.clone(), files.clone())),
             Event::Dispatched { call, subtasks } => {
@@ -126,7 +128,10 @@ impl Ledger {
             Event::Warning { text } => self.warn(text.clone()),
             Event::Note { .. } | Event::Merged { .. } => {}
             Event::Outcome { snapshot } => self.outcome = Some(snapshot.clone()),
-            Event::Undone => self.undone = true,
+            Event::Undone => {
+                self.undone = true;
+                self.agent(TOP).hear("The user has undone all of this run's changes to files.".into());
+            }
             Event::Result(result) => self.result = Some((**result).clone()),
         }
     }
@@ -141,6 +146,19 @@ impl Ledger {
         }
     }
 
+    /// Passes a message of the user to the subtasks that are at work, and perhaps to the top agent.
+    fn hear(&mut self, text: &str, top_too: bool) {
+        self.messages.push(text.into());
+        self.turn = self.clock;
+        let at_work =
+            |(id, agent): &(&String, &mut Agent)| if *id == TOP { top_too } else { agent.ending.is_none() };
+        for (_, agent) in
+            self.agents.iter_mut().filter(at_work).filter(|(_, agent)| !agent.history.is_empty())
+        {
+            agent.hear(format!("The user says: {text}"));
+        }
+    }
+
     fn resume(&mut self, order: &Order, message: Option<&str>) {
         let images =
             order.images.iter().filter(|image| !self.order.images.contains(image)).cloned().collect();
@@ -149,12 +167,12 @@ impl Ledger {
         let result = self.result.take();
         let reported = result.is_some();
         (self.unasked, self.undone) = (self.unasked && !reported, false);
-        self.agents.values_mut().for_each(Agent::resume);
         if let Some(message) = message {
-            self.messages.push(message.into());
-            self.turn = self.clock;
+            self.hear(message, false);
         }
+        self.agents.values_mut().for_each(Agent::resume);
         let top = self.agent(TOP);
+        top.start.iter_mut().for_each(|start| start.role.clone_from(&order.agent));
         if message.is_some() {
             top.steps = 0;
         }

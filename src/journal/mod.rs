@@ -80,6 +80,11 @@ impl Journal {
         read(&lock(&self.state).ledger)
     }
 
+    /// Lets others open the run, even if a task that is being wound up still holds this journal.
+    pub fn close(&self) {
+        drop(lock(&self.state).file.unlock());
+    }
+
     pub fn broken(&self) -> Option<String> {
         lock(&self.state).broken.clone()
     }

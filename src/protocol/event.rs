@@ -36,6 +36,12 @@ pub enum Event {
         order: Box<Order>,
         message: Option<String>,
     },
+    /// The user typed this while the crew was working.
+    Said {
+        text: String,
+    },
+    /// The user wants the top agent's history shrunk before its next step.
+    CompactionAsked,
     /// The snapshot that the run's changes are measured from.
     Baseline {
         snapshot: String,
@@ -148,7 +154,10 @@ impl Event {
             Self::Resumed { order, message } => {
                 message.iter_mut().chain(&mut order.checks).chain([&mut order.task]).collect()
             }
-            Self::Told { text, .. } | Self::Warning { text } | Self::Note { text, .. } => vec![text],
+            Self::Told { text, .. }
+            | Self::Said { text }
+            | Self::Warning { text }
+            | Self::Note { text, .. } => vec![text],
             Self::CallStarted { headline, .. } => vec![headline],
             Self::CallRefused { headline, why, .. } => vec![headline, why],
             Self::CallEnded { output, .. } => vec![&mut output.text],

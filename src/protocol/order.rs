@@ -14,6 +14,8 @@ pub struct Order {
     pub checks: Vec<String>,
     pub protect: Vec<String>,
     pub images: Vec<Image>,
+    /// Each plan waits for the user's approval.
+    pub approve_plans: bool,
     pub jobs: Option<usize>,
     pub max_steps: Option<u32>,
     pub max_tokens: Option<u64>,

@@ -2,9 +2,11 @@
 
 mod model;
 mod project;
+mod screen;
 
 pub use model::*;
 pub use project::*;
+pub use screen::*;
 pub use serde_json::{Value, json};
 
 use std::path::PathBuf;

@@ -2,41 +2,13 @@
 
 use crate::harness::*;
 
-/// A tmux server of the test's own, with one window.
-struct Screen<'a>(&'a Project);
-
-impl Screen<'_> {
-    fn tmux(&self, args: &[&str]) -> String {
-        let output =
-            self.0.program("tmux").arg("-S").arg(self.0.scratch.join("tmux")).args(args).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).into()
-    }
-
-    #[track_caller]
-    fn wait_for(&self, text: &str) -> String {
-        let mut screen = String::new();
-        wait_until(&format!("the screen shows {text:?}"), || {
-            screen = self.tmux(&["capture-pane", "-p"]);
-            screen.contains(text)
-        });
-        screen
-    }
-}
-
-impl Drop for Screen<'_> {
-    fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
-    }
-}
-
 #[test]
 fn a_terminal_gets_a_question_a_live_line_and_a_report() {
     let project = Project::new(&[]);
     let model = Model::coder([shell("echo wai''ting; until [ -e go ]; do sleep 0.02; done"), done()]);
     let line =
         format!("{EXECUTABLE} run Task --agent coder --model m --base-url {}; echo exit=$?; cat", model.url);
-    let screen = Screen(&project);
-    screen.tmux(&["new-session", "-d", "-x", "120", "-y", "40", &line]);
+    let screen = Screen::open(&project, 120, &line);
     screen.wait_for("until [ -e go ]");
     // A question throws away what was typed before it was ready.
     wait_until("the answer is taken", || {

@@ -1,0 +1,173 @@
+//! The chat's slash commands.
+
+use super::{Conversation, transcript};
+use crate::cli::{display, output, show, undo};
+use crate::journal::{Journal, Ledger, store};
+use crate::protocol::text::{count, nearest, one_line};
+use crate::protocol::{Event, Mode, Problem, Recorder};
+use clap::ValueEnum;
+use std::path::Path;
+
+pub const COMMANDS: [(&str, &str); 13] = [
+    ("agent", "ROLE: who gets your messages; coder skips the planner"),
+    ("model", "NAME: another model"),
+    ("permissions", "MODE: read-only, ask, auto or full"),
+    ("plan", "turn approval of plans on or off"),
+    ("diff", "this conversation's changes"),
+    ("undo", "take those changes back"),
+    ("compact", "shrink the history before the next step"),
+    ("cost", "tokens and cost so far"),
+    ("mcp", "the MCP servers and their tools"),
+    ("resume", "[RUN]: go on with an earlier conversation or run"),
+    ("new", "start a new conversation"),
+    ("help", "this list"),
+    ("exit", "leave; so does Ctrl-D"),
+];
+
+/// A command's name and argument. A line that starts with a path, like /etc/hosts, is a message.
+pub fn parse(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim().strip_prefix('/')?;
+    let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    name.chars().all(|c| c.is_ascii_alphabetic()).then_some((name, argument.trim()))
+}
+
+impl Conversation {
+    pub(super) async fn command(&mut self, name: &str, argument: &str) -> Result<(), Problem> {
+        let said = match name {
+            "help" | "" => help(),
+            "agent" => self.set_agent(argument)?,
+            "model" => return self.set_model(argument).await,
+            "permissions" => self.set_permissions(argument).await?,
+            "plan" => {
+                self.order.approve_plans ^= true;
+                format!(
+                    "Plans {} for your approval.",
+                    if self.order.approve_plans { "now wait" } else { "no longer wait" }
+                )
+            }
+            "diff" => return self.diff().await,
+            "undo" => return undo::take_back(&self.context, self.run()?).await.map(drop),
+            "compact" => self.compact()?,
+            "cost" => display::usage(&self.ledger()?.usage),
+            "mcp" => self.servers().await?,
+            "resume" => self.resume(argument)?,
+            "new" => {
+                self.run = None;
+                "Your next message starts a new conversation.".into()
+            }
+            _ => {
+                let near = nearest(name, COMMANDS.map(|(name, _)| name))
+                    .map(|near| format!("Did you mean /{near}? "));
+                return Err(Problem::new(
+                    format!("There is no /{name}."),
+                    format!("{}/help lists the commands.", near.unwrap_or_default()),
+                ));
+            }
+        };
+        output::answer(&said);
+        Ok(())
+    }
+
+    fn run(&self) -> Result<&Path, Problem> {
+        self.run
+            .as_deref()
+            .ok_or_else(|| Problem::new("This conversation has not begun.", "Say something, or /resume one."))
+    }
+
+    fn ledger(&self) -> Result<Ledger, Problem> {
+        store::ledger(self.run()?)
+    }
+
+    fn set_agent(&mut self, role: &str) -> Result<String, Problem> {
+        let roles = &self.app.services.config.roles;
+        let known =
+            format!("The roles are {}.", roles.keys().map(String::as_str).collect::<Vec<_>>().join(", "));
+        if roles.contains_key(role) {
+            self.order.agent = role.into();
+        } else if !role.is_empty() {
+            return Err(Problem::new(format!("There is no role `{role}`."), known));
+        }
+        Ok(format!("Your messages go to the {}. {known}", self.order.agent))
+    }
+
+    /// The gateway names the model as it is put together.
+    async fn set_model(&mut self, name: &str) -> Result<(), Problem> {
+        let mut context = self.context.clone();
+        context.globals.model =
+            Some(name.to_owned()).filter(|name| !name.is_empty()).or(context.globals.model);
+        self.reassemble(context, self.app.overrides.clone()).await
+    }
+
+    async fn set_permissions(&mut self, mode: &str) -> Result<String, Problem> {
+        if !mode.is_empty() {
+            let unknown =
+                |_| Problem::new(format!("There is no mode `{mode}`."), "Use read-only, ask, auto or full.");
+            let mut context = self.context.clone();
+            context.globals.permissions = Some(Mode::from_str(mode, true).map_err(unknown)?);
+            self.reassemble(context, self.app.overrides.clone()).await?;
+        }
+        let mode = self.app.services.config.settings.permissions.mode.to_possible_value().unwrap_or_default();
+        Ok(format!("Permissions: {}. {}.", mode.get_name(), mode.get_help().cloned().unwrap_or_default()))
+    }
+
+    async fn diff(&self) -> Result<(), Problem> {
+        let ledger = self.ledger()?;
+        let patch = if ledger.undone { Vec::new() } else { show::patch(&self.context, &ledger).await? };
+        let patch = String::from_utf8_lossy(&patch);
+        output::styled(&if patch.is_empty() {
+            "No files changed.".into()
+        } else {
+            transcript::coloured(&patch, "")
+        });
+        Ok(())
+    }
+
+    fn compact(&self) -> Result<String, Problem> {
+        let journal = Journal::open(self.run()?, self.transcript.clone(), &self.context.secrets)?;
+        let asked = journal.begin(None).and_then(|()| journal.record(Event::CompactionAsked));
+        asked.map_err(|error| Problem::new(error.to_string(), "Free some space, and try again."))?;
+        Ok("The history will be halved before the next step.".into())
+    }
+
+    async fn servers(&self) -> Result<String, Problem> {
+        // Its own connections, as typed calls close theirs when they end.
+        let app = self.context.app_with(&self.context.folder, self.app.overrides.clone(), |_| Ok(())).await?;
+        let list = async |scope| {
+            let mut lines = Vec::new();
+            for name in app.servers.entries().keys() {
+                lines.push(match app.servers.describe(name, &scope).await {
+                    Ok(server) => format!("{name}: {}", count(server.offers.len(), "tool")),
+                    Err(problem) => format!("{name}: {problem}"),
+                });
+            }
+            lines
+        };
+        let lines = app.with_typed_calls(&self.context, list).await?;
+        Ok(if lines.is_empty() {
+            "No MCP servers are set. `crewhand mcp add` adds one.".into()
+        } else {
+            lines.join("\n")
+        })
+    }
+
+    fn resume(&mut self, id: &str) -> Result<String, Problem> {
+        let dir = self.context.find_run(Some(id).filter(|id| !id.is_empty()))?;
+        let ledger = store::ledger(&dir)?;
+        if ledger.folder != self.context.folder {
+            let what = format!("That run was started in {}.", ledger.folder.display());
+            return Err(Problem::new(what, "Start crewhand there."));
+        }
+        let last = ledger.result.map(|result| format!("\n{}", result.summary)).unwrap_or_default();
+        let said = format!("Resumed: {}{last}", one_line(&ledger.order.task, 200));
+        (self.order, self.run) = (ledger.order, Some(dir));
+        Ok(said)
+    }
+}
+
+fn help() -> String {
+    let commands: String = COMMANDS.iter().map(|(name, what)| format!("/{name:12}{what}\n")).collect();
+    format!(
+        "{commands}\n@PATH attaches a file or a picture, and Tab completes it. @clipboard attaches a copied picture.\n\
+         End a line with \\ to add another. Type while the crew works to steer it. Ctrl-C stops the turn."
+    )
+}

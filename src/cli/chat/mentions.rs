@@ -1,0 +1,109 @@
+//! Files and pictures that a message mentions as `@path`, or that were dropped or pasted into it.
+
+use crate::cli::app::Context;
+use crate::config::read_text;
+use crate::process::Command;
+use crate::protocol::text::clip;
+use crate::protocol::{Problem, picture_type};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// The most of one file that is attached. The agent can read the rest.
+const ATTACHED: usize = 20_000;
+
+pub struct Said {
+    pub text: String,
+    pub pictures: Vec<PathBuf>,
+}
+
+impl Said {
+    pub fn plain(text: &str) -> Self {
+        Self { text: text.trim().into(), pictures: Vec::new() }
+    }
+}
+
+pub async fn expand(context: &Context, line: &str) -> Result<Said, Problem> {
+    let mut said = Said::plain(line);
+    for word in words(line) {
+        let (mentioned, name) = word.strip_prefix('@').map_or((false, &*word), |name| (true, name));
+        let names = [name, name.trim_end_matches(['.', ',', ':', ';', '?', '!', ')'])];
+        match names.into_iter().map(Path::new).find(|path| path.is_file()) {
+            // A terminal turns a dropped or pasted file into its absolute path.
+            Some(path) if (mentioned || path.is_absolute()) && is_picture(path) => {
+                said.pictures.push(path.into())
+            }
+            Some(path) if mentioned => {
+                if let Ok(text) = read_text(path) {
+                    said.text += &format!("\n\n# {}\n{}", path.display(), clip(text.trim_end(), ATTACHED));
+                }
+            }
+            None if mentioned && names[1] == "clipboard" => said.pictures.push(clipboard(context).await?),
+            _ => {}
+        }
+    }
+    Ok(said)
+}
+
+/// Splits at white space, unless that is escaped or in a word that starts with a quote.
+fn words(line: &str) -> Vec<String> {
+    let (mut words, mut word, mut quote, mut chars) = (Vec::new(), String::new(), None, line.chars());
+    while let Some(c) = chars.next() {
+        match (c, quote) {
+            ('\\', None) => word.extend(chars.next()),
+            ('\'' | '"', None) if matches!(word.as_str(), "" | "@") && chars.as_str().contains(c) => {
+                quote = Some(c)
+            }
+            (c, Some(open)) if c == open => quote = None,
+            (c, None) if c.is_whitespace() => words.push(std::mem::take(&mut word)),
+            (c, _) => word.push(c),
+        }
+    }
+    words.into_iter().chain([word]).filter(|word| !word.is_empty()).collect()
+}
+
+fn is_picture(path: &Path) -> bool {
+    let mut start = [0; 16];
+    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && picture_type(&start).is_some()
+}
+
+/// Saves the picture on the clipboard, through the program that the session has for that.
+async fn clipboard(context: &Context) -> Result<PathBuf, Problem> {
+    let (program, args, package): (_, &[&str], _) = match context.env.get("WAYLAND_DISPLAY") {
+        Some(_) => ("wl-paste", &["--type", "image/png"], "wl-clipboard"),
+        None => ("xclip", &["-selection", "clipboard", "-target", "image/png", "-out"], "xclip"),
+    };
+    let command = Command::new(program, &context.folder, &context.env).args(args);
+    let pasted = context.keeper.output(command, &[], Duration::from_secs(5)).await.map_err(|error| {
+        Problem::new(
+            format!("Cannot read the clipboard with {program}: {error}."),
+            format!("Install {package}, or use @FILE."),
+        )
+    })?;
+    if picture_type(&pasted.stdout).is_none() {
+        return Err(Problem::new("The clipboard holds no picture.", "Copy one, or use @FILE."));
+    }
+    let path = context.home.data.join("clipboard.png");
+    let failed = |error| Problem::new(format!("Cannot write {}: {error}.", path.display()), "Use @FILE.");
+    std::fs::write(&path, pasted.stdout).map_err(failed)?;
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded(128))]
+
+        #[test]
+        fn a_name_comes_out_whole_however_a_terminal_quoted_it(name in "[a-c字][a-c字 .]{0,8}") {
+            for written in [format!("'{name}'"), format!("\"{name}\""), name.replace(' ', "\\ ")] {
+                prop_assert_eq!(words(&format!("it's @{written} here")), ["it's".into(), format!("@{name}"), "here".into()]);
+            }
+        }
+    }
+}

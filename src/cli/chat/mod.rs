@@ -1,0 +1,165 @@
+//! `crewhand` with no command: a conversation with the crew. It is one run, and each message after
+//! the first resumes it.
+
+mod commands;
+mod mentions;
+mod prompt;
+mod transcript;
+mod typing;
+
+use super::app::{App, Context};
+use super::question::Terminal;
+use super::{Exit, output};
+use crate::crew::{self, Start};
+use crate::journal::Journal;
+use crate::protocol::{Event, Order, Overrides, Problem, Recorder, Status, TOP};
+use console::style;
+use mentions::Said;
+use prompt::Typed;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use transcript::Transcript;
+
+pub struct Chat {}
+
+struct Conversation {
+    /// The command's own, with what `/model` and `/permissions` changed.
+    context: Context,
+    app: App,
+    order: Order,
+    /// `None` until the first message.
+    run: Option<PathBuf>,
+    transcript: Arc<Transcript>,
+    /// Cancelled by SIGTERM or SIGHUP.
+    ending: CancellationToken,
+}
+
+impl Chat {
+    pub async fn run(self, context: &Context) -> Exit {
+        if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) || context.globals.no_input {
+            let fix = "In a script, use `crewhand run TASK`. `crewhand --help` lists the commands.";
+            return Err(Problem::new("With no command crewhand starts a chat, which needs a terminal.", fix));
+        }
+        let mut context = context.clone();
+        let mut app = context.app().await?;
+        if let Err(problem) = find_model(&context, &app).await {
+            if !(problem.what.starts_with("No model") && super::init::offer(&context).await?) {
+                return Err(problem);
+            }
+            app = context.app().await?;
+            find_model(&context, &app).await?;
+        }
+        // What --trust accepted stays as it was, even if an agent changes the files.
+        context.globals.trust = false;
+        let mode = clap::ValueEnum::to_possible_value(&app.services.config.settings.permissions.mode);
+        let about = format!(
+            "permissions {} · /help lists the commands",
+            mode.as_ref().map_or("", |mode| mode.get_name())
+        );
+        output::styled(&format!(
+            "{} {}",
+            style("crewhand").cyan().bold(),
+            style(crate::protocol::text::inert(&about)).dim()
+        ));
+
+        let order = Order { agent: "planner".into(), ..Order::default() };
+        let (transcript, ending) = (Arc::default(), ended_by_signal());
+        let mut conversation = Conversation { context, app, order, run: None, transcript, ending };
+        conversation.hold().await;
+        conversation.app.services.broker.close().await;
+        if let Some(run) = &conversation.run {
+            output::progress(&format!(
+                "To go on, start crewhand here and type /resume {}",
+                crate::journal::store::id_of(run)
+            ));
+        }
+        Ok(if conversation.ending.is_cancelled() { 143 } else { 0 })
+    }
+}
+
+/// Says which model is the default, or why there is none. It uses the gateway alone, so no server starts.
+async fn find_model(context: &Context, app: &App) -> Result<(), Problem> {
+    let describe = async |scope| app.services.gateway.describe("default", &scope).await.map(drop);
+    app.with_typed_calls(context, describe).await?
+}
+
+fn ended_by_signal() -> CancellationToken {
+    let ending = CancellationToken::new();
+    for mut arrivals in [SignalKind::terminate(), SignalKind::hangup()].map(signal).into_iter().flatten() {
+        let ending = ending.clone();
+        tokio::spawn(async move { arrivals.recv().await.map(|()| ending.cancel()) });
+    }
+    ending
+}
+
+impl Conversation {
+    async fn hold(&mut self) {
+        let history = self.context.home.data.join("chat-history");
+        while let Some(Typed::Line(line)) =
+            self.ending.run_until_cancelled(prompt::read(&history, &self.context.secrets)).await
+        {
+            let done = match commands::parse(&line) {
+                _ if line.trim().is_empty() => Ok(()),
+                Some(("exit" | "quit", _)) => return,
+                Some((name, argument)) => self.command(name, argument).await,
+                None => self.say(&line).await,
+            };
+            if let Err(problem) = done {
+                output::progress(&format!("error: {problem}"));
+            }
+        }
+    }
+
+    async fn say(&mut self, line: &str) -> Result<(), Problem> {
+        let mut said = Some(mentions::expand(&self.context, line).await?);
+        while let Some(next) = said {
+            // A message that came as the crew was finishing still gets its answer.
+            said = self.turn(next).await?.then(|| Said::plain("Go on with my last message."));
+        }
+        Ok(())
+    }
+
+    /// Returns whether a message that was typed meanwhile went unread.
+    async fn turn(&mut self, said: Said) -> Result<bool, Problem> {
+        let (context, transcript) = (&self.context, self.transcript.clone());
+        let journal = match &self.run {
+            Some(dir) => Journal::open(dir, transcript.clone(), &context.secrets)?,
+            None => Journal::create(&context.home.runs(), transcript.clone(), &context.secrets)?,
+        };
+        let (task, images) =
+            journal.ledger(|ledger| (ledger.order.task.clone(), ledger.order.images.clone()));
+        let (task, message) = if self.run.is_some() { (task, Some(said.text)) } else { (said.text, None) };
+        let interrupt = self.ending.child_token();
+        let start = Start {
+            workspace: self.app.workspace.clone(),
+            journal: journal.clone(),
+            order: Order { task, images, overrides: self.app.overrides.clone(), ..self.order.clone() },
+            pictures: said.pictures,
+            message,
+            person: Terminal::new(Arc::new(move |paused| transcript.pause(paused)))
+                .map(|person| Arc::new(person) as _),
+            interrupt: interrupt.clone(),
+        };
+        let steer = |text| drop(journal.record(Event::Said { text }));
+        let result = tokio::select! {
+            result = crew::run(&self.app.services, start) => result?,
+            never = typing::listen(&self.transcript, &interrupt, steer) => match never {},
+        };
+        self.run = Some(journal.dir.clone());
+        let unread = journal.ledger(|ledger| ledger.agents.get(TOP).is_some_and(|top| top.unread));
+        journal.close();
+        Ok(unread && matches!(result.status, Status::Success | Status::Failure | Status::Blocked))
+    }
+
+    /// Puts crewhand together anew, with these flags. If that fails, all stays as it was.
+    async fn reassemble(&mut self, context: Context, earlier: Overrides) -> Result<(), Problem> {
+        let app = context.app_with(&context.folder, earlier, |_| Ok(())).await?;
+        find_model(&context, &app).await?;
+        self.context = context;
+        std::mem::replace(&mut self.app, app).services.broker.close().await;
+        Ok(())
+    }
+}

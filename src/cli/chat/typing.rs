@@ -1,0 +1,40 @@
+//! The keyboard while the crew works: a line steers it, and Ctrl-C stops the turn.
+
+use super::transcript::Transcript;
+use std::convert::Infallible;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+
+/// How often the terminal is looked at. A read that blocked would take the answer to a question.
+const LOOK: Duration = Duration::from_millis(40);
+
+pub async fn listen(
+    transcript: &Transcript,
+    interrupt: &CancellationToken,
+    steer: impl Fn(String),
+) -> Infallible {
+    let keyboard = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").ok();
+    let stop = async {
+        if tokio::signal::ctrl_c().await.is_ok() {
+            interrupt.cancel();
+        }
+    };
+    let read = async {
+        loop {
+            tokio::time::sleep(LOOK).await;
+            let mut typed = Vec::new();
+            // The terminal hands over whole lines only, and then says that a read would block.
+            transcript.unless_asking(|| {
+                keyboard.iter().for_each(|keys| drop(keys.take(1 << 20).read_to_end(&mut typed)))
+            });
+            let text = String::from_utf8_lossy(&typed);
+            if !text.trim().is_empty() {
+                steer(text.trim().into());
+            }
+        }
+    };
+    let ((), never) = tokio::join!(stop, read);
+    never
+}
