@@ -26,7 +26,12 @@
       throw "it must `export default` an object with `description`, `parameters` and a `run` function";
     }
     if (args === undefined) return json(tool);
-    const value = await tool.run(JSON.parse(args));
+    let value;
+    try {
+      value = await tool.run(JSON.parse(args));
+    } catch (thrown) {
+      throw thrown?.constructor === Object ? JSON.stringify(thrown) : thrown;
+    }
     if (originals.has(value)) return originals.get(value);
     const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "Done.");
     return json({ output: { text }, data: typeof value === "object" ? value : null });

@@ -71,7 +71,9 @@ fn a_runaway_script_is_stopped_and_the_next_call_works() {
         ("chatty", "for (;;) try { call('nothing') } catch {}", "limit of 1000 calls"),
         ("selfish", "call('selfish')", "nested over 8 deep"),
         ("thrower", "\nnull.x", "thrower.js, line 3: TypeError"),
-        ("importer", "await import('os')", "os"),
+        ("coded", "throw {code: 3}", "{\"code\":3}"),
+        ("litter", "let last = null; for (;;) last = {last, more: [1, 2]}", "memory limit of 64 MB"),
+        ("importer", "await import('os')", "could not load module"),
     ];
     let mut scripts: Vec<_> = cases.iter().map(|(name, body, _)| (*name, *body)).collect();
     scripts.push(("good", "globalThis.n = (globalThis.n ?? 0) + 1; return `call ${n}`"));

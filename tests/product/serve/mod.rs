@@ -40,8 +40,7 @@ impl Client {
     fn of(project: &Project, command: &mut Command, revision: &str) -> Self {
         let mut server = project.start(command.stdin(Stdio::piped()));
         let mut client = Self { input: server.child.stdin.take().unwrap(), server, sent: 0 };
-        let hello = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        let id = client.send("initialize", hello);
+        let id = client.send("initialize", hello(revision));
         assert_eq!(client.answer(id)["result"]["protocolVersion"], revision);
         client.notify("notifications/initialized", json!({}));
         client
@@ -127,6 +126,11 @@ impl Client {
         drop(self.input);
         self.server.wait().exits(0)
     }
+}
+
+/// The parameters of `initialize`.
+fn hello(revision: &str) -> Value {
+    json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}})
 }
 
 fn exec(command: &str) -> Value {

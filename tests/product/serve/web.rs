@@ -6,8 +6,8 @@ use std::net::TcpStream;
 
 /// The status with which the server answers a client's first request.
 fn knock(url: &str, host: &str, headers: &str) -> u16 {
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-    let body = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).to_string();
+    let body =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello("2025-06-18")}).to_string();
     let (start, body) = if url.ends_with("/sse") { ("GET /sse", "") } else { ("POST /mcp", &*body) };
     let kinds = "Accept: application/json, text/event-stream\r\nContent-Type: application/json";
     let request = format!(
@@ -36,6 +36,40 @@ fn a_request_needs_the_key_our_name_and_no_other_origin() {
         server.signal(rustix::process::Signal::TERM);
         server.wait().exits(143);
     }
+}
+
+#[test]
+fn a_call_ends_when_its_sse_client_goes_away() {
+    let project = Project::new(&[]).with_env("CREWHAND_KEY", KEY);
+    let (_server, url) = listening(&project, "sse", &["--permissions", "full"]);
+    let send = |start: &str, body: &str| {
+        let mut stream = TcpStream::connect(address(&url)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let headers =
+            format!("Host: localhost\r\nAuthorization: Bearer {KEY}\r\nContent-Length: {}", body.len());
+        write!(stream, "{start} HTTP/1.1\r\n{headers}\r\n\r\n{body}").unwrap();
+        BufReader::new(stream).lines().map(Result::unwrap)
+    };
+    let mut events = send("GET /sse", "");
+    let endpoint = events.find_map(|line| line.strip_prefix("data: ").map(str::to_owned)).unwrap();
+    let post = |body: &str| send(&format!("POST {endpoint}"), body).next().unwrap();
+    let request =
+        |id, method, params| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+    assert_has(&post("not json"), "400");
+    assert_has(&post(&request(1, "initialize", hello("2024-11-05")).to_string()), "202");
+    post(
+        &request(
+            2,
+            "tools/call",
+            json!({"name": "repo_exec_cmd", "arguments": {"command": "sleep 987", "timeout": 900}}),
+        )
+        .to_string(),
+    );
+    let sleeps = || project.processes().contains(&"sleep 987".into());
+    wait_until("the command runs", sleeps);
+    drop(events);
+    wait_until("the command ends", || !sleeps());
+    wait_until("the session is gone", || post(&request(3, "ping", json!({})).to_string()).contains("404"));
 }
 
 #[test]
