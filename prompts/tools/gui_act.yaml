@@ -23,6 +23,7 @@ parameters:
             type: string
             description: "input: the new value. key: like ctrl+s or Enter. select: the option. scroll: up, down, left, right, top, bottom"
           to: {type: object, description: "drag: the target to drop on, by id or name"}
+          image: {type: string, description: "Path of a picture of the control, where it has no name"}
           x: {type: number, description: "In the last screenshot, where there are no controls"}
           y: {type: number}
           timeout: {type: number, description: "Seconds, default 10"}

@@ -1,15 +1,226 @@
-//! `crewhand gui replay`.
+//! `crewhand gui record` and `crewhand gui replay`.
 
-use super::Exit;
-use super::app::Context;
-use crate::protocol::Problem;
+use super::app::{App, Context, Notes};
+use super::signals::Signals;
+use super::{Exit, output};
+use crate::crew::{self, Start};
+use crate::desktop::flow::{Case, Job, Options, Report, Watcher};
+use crate::desktop::has_display;
+use crate::journal::Journal;
+use crate::protocol::text::count;
+use crate::protocol::{DesktopChoice, Effect, Intent, Mode, Order, Problem, Scope, Status, Subject};
+use futures::future::BoxFuture;
+use serde_json::json;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
 
-/// Not in this build
+/// Watch you use an application, and save what you do as a flow
 #[derive(clap::Args)]
-pub struct Replay {}
+#[command(after_help = "Example:\n  crewhand gui record entry.yaml --app inventory")]
+pub struct Record {
+    /// The file to write
+    flow: PathBuf,
+}
+
+/// Run a flow with no model, once or for each row of a table
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  crewhand gui replay entry.yaml --data items.csv --rows 1-3
+  crewhand gui desktop -- crewhand gui replay smoke.yaml --junit smoke.xml")]
+pub struct Replay {
+    #[command(flatten)]
+    options: Options,
+    /// Write a JUnit report, and put the screenshots of failures beside it
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// When a control is missing, ask the operator's model for a way past, and propose it as a change
+    #[arg(long)]
+    heal: bool,
+}
+
+/// `starts_own` says that a private desktop would do.
+fn need_desktop(context: &Context, app: &App, starts_own: bool) -> Result<(), Problem> {
+    match app.services.config.settings.gui.desktop {
+        Some(DesktopChoice::Off) => Err(Problem::new("The desktop is `off`.", "Give `--desktop current`.")),
+        None | Some(DesktopChoice::Current) if has_display(&context.env) => Ok(()),
+        None | Some(DesktopChoice::Private) if starts_own => Ok(()),
+        _ => Err(Problem::new(
+            "There is no desktop here with applications on it.",
+            "Set DISPLAY, or run your script on a headless one: crewhand gui desktop -- CMD",
+        )),
+    }
+}
+
+/// Makes sure that a file can be written later, when much work may hang on it.
+fn need_writable(path: &Path) -> Result<(), Problem> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let tried = match path.exists() {
+        true => std::fs::File::options().append(true).open(path),
+        false => std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)),
+    };
+    tried.map(drop).map_err(|error| {
+        Problem::new(format!("Cannot write {}: {error}.", path.display()), "Name another file.")
+    })
+}
+
+impl Record {
+    pub async fn run(&self, context: &Context, wanted: Option<String>, as_json: bool) -> Exit {
+        context.refuse_under_a_run("`gui record`")?;
+        if self.flow.metadata().is_ok_and(|file| file.len() > 0) {
+            return Err(Problem::new(
+                format!("{} exists.", self.flow.display()),
+                "Name a new file, or remove it.",
+            ));
+        }
+        let (app, signals) = (context.app().await?, Signals::listen());
+        need_desktop(context, &app, false)?;
+        let allowed = [&context.globals.allow_apps, &app.services.config.settings.gui.allow_apps];
+        let apps = wanted.map(|name| vec![name]).or(allowed.into_iter().find(|it| !it.is_empty()).cloned());
+        let apps = apps.ok_or_else(|| {
+            Problem::new(
+                "No application is named, and only a named one is watched.",
+                "Give --app NAME. `crewhand gui windows` lists them.",
+            )
+        })?;
+        need_writable(&self.flow)?;
+        let record =
+            async |scope: Scope| app.desktops.record(&scope, &apps, &self.flow, &signals.interrupt).await;
+        let outcome = match app.with_typed_calls(context, record).await? {
+            Ok(0) => Err("Nothing was done in the application, so no flow was written.".into()),
+            Ok(steps) => Ok(format!("Wrote {} to {}.", count(steps, "step"), self.flow.display())),
+            Err(error) => Err(error.to_string()),
+        };
+        match &outcome {
+            Ok(text) | Err(text) if as_json => {
+                output::json(&json!({"ok": outcome.is_ok(), "text": text}).to_string())
+            }
+            Ok(text) => output::answer(text),
+            Err(text) => output::progress(text),
+        }
+        Ok(outcome.is_err().into())
+    }
+}
 
 impl Replay {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `gui replay` command.", "See `crewhand --help`."))
+    pub async fn run(&self, context: &Context, wanted: Option<String>, as_json: bool) -> Exit {
+        if self.heal {
+            context.refuse_under_a_run("--heal")?;
+        }
+        let job = Job::load(self.options.clone(), wanted)?;
+        let (app, signals) = (context.app().await?, Signals::listen());
+        need_desktop(context, &app, job.launches())?;
+        self.junit.as_deref().map(need_writable).transpose()?;
+        let watcher = Terminal { context, heal: self.heal, interrupt: signals.interrupt.clone() };
+        let mut report = Report::default();
+        let replay = async |scope: Scope| {
+            let work = async {
+                let intent =
+                    Intent::new(self.options.flow.display().to_string(), Subject::None, Effect::Ordinary);
+                scope.run.broker.permit(&scope, "gui_replay", intent).await?;
+                app.desktops.replay(&scope, job, &watcher, &mut report).await
+            };
+            let ending = signals.interrupt.run_until_cancelled(work).await;
+            self.keep_screenshots(context, &mut report);
+            ending
+        };
+        let ending = app.with_typed_calls(context, replay).await?;
+
+        let stopped = ending.clone().and_then(Result::err).map(|error| error.to_string());
+        let told =
+            |why: &String| report.cases.iter().any(|it| it.error.as_ref().is_some_and(|it| it.contains(why)));
+        let mut succeeded = report.is_success() && stopped.is_none();
+        if let Some(why) = stopped.filter(|why| !told(why)) {
+            report.add_failure(why);
+        }
+        if report.all_done_earlier() {
+            report.notes.push("Nothing was left to do. --restart enters these rows again.".into());
+        }
+        if let Some(path) = &self.junit
+            && let Err(error) =
+                report.junit().map_err(std::io::Error::other).and_then(|xml| std::fs::write(path, xml))
+        {
+            output::progress(&format!("error: cannot write {}: {error}.", path.display()));
+            succeeded = false;
+        }
+        report.troubles().iter().for_each(|trouble| output::progress(trouble));
+        if as_json {
+            let mut result = json!(report);
+            (result["version"], result["ok"]) = (1.into(), succeeded.into());
+            output::json(&result.to_string());
+        } else {
+            output::answer(&report.summary());
+        }
+        Ok(if ending.is_none() { signals.code() } else { (!succeeded).into() })
+    }
+
+    /// Moves them out of the replay's temporary folder.
+    fn keep_screenshots(&self, context: &Context, report: &mut Report) {
+        let beside = self.junit.as_deref().and_then(Path::parent);
+        let folder = beside.map_or_else(|| context.home.data.join("screenshots"), PathBuf::from);
+        for case in &mut report.cases {
+            case.screenshot = case.screenshot.take().and_then(|taken| {
+                let kept = folder.join(taken.file_name()?);
+                std::fs::create_dir_all(&folder)
+                    .and_then(|()| std::fs::copy(&taken, &kept))
+                    .ok()
+                    .map(|_| kept)
+            });
+        }
+    }
+}
+
+struct Terminal<'a> {
+    context: &'a Context,
+    heal: bool,
+    interrupt: CancellationToken,
+}
+
+impl Watcher for Terminal<'_> {
+    fn ended(&self, case: &Case) {
+        if case.row.is_some() {
+            output::progress(&case.line());
+        }
+    }
+
+    fn consult(&self, task: String) -> Option<BoxFuture<'_, Result<String, String>>> {
+        self.heal.then(|| Box::pin(async { self.operator(task).await.map_err(|it| it.to_string())? }) as _)
+    }
+}
+
+impl Terminal<'_> {
+    /// A run of its own, which can only read files: the replay does what it proposes.
+    async fn operator(&self, task: String) -> Result<Result<String, String>, Problem> {
+        output::progress("A step failed. Asking the operator.");
+        let context = self.context;
+        let only_reading = |config: &mut crate::config::Config| {
+            config.settings.permissions.mode = Mode::ReadOnly;
+            config.settings.gui.desktop = Some(DesktopChoice::Off);
+            config.settings.mcp_servers.clear();
+            Ok(())
+        };
+        let app = context.app_with(&context.folder, Default::default(), only_reading).await?;
+        let start = Start {
+            workspace: app.workspace,
+            journal: Journal::create(&context.home.runs(), Arc::new(Notes), &context.secrets)?,
+            order: Order {
+                task,
+                agent: "gui-operator".into(),
+                max_steps: Some(6),
+                overrides: app.overrides,
+                ..Order::default()
+            },
+            pictures: Vec::new(),
+            message: None,
+            person: None,
+            interrupt: self.interrupt.clone(),
+        };
+        let result = crew::run(&app.services, start).await;
+        app.services.broker.close().await;
+        let result = result?;
+        Ok(match result.status {
+            Status::Success => Ok(result.summary),
+            status => Err(format!("The operator ended with {status}: {}", result.summary)),
+        })
     }
 }

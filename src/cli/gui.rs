@@ -46,7 +46,9 @@ enum Verb {
         find: Option<String>,
     },
     /// Click a control
-    Click { name: String },
+    Click {
+        name: String,
+    },
     /// Replace a field's text
     Type {
         #[arg(allow_hyphen_values = true)]
@@ -71,6 +73,8 @@ enum Verb {
         #[arg(long, value_name = "X,Y,WIDTH,HEIGHT")]
         region: Option<String>,
     },
+    Record(super::flow::Record),
+    Replay(super::flow::Replay),
     /// Run a command with a private, headless desktop as its current one
     Desktop {
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
@@ -85,8 +89,11 @@ impl Gui {
                 json!({"action": action, "name": name, "role": self.role, "nth": self.nth, "text": text});
             ("gui_act", json!({"actions": [given(action)]}))
         };
+        let wanted = self.pid.map(|pid| format!("pid:{pid}")).or(self.app.clone());
         let (tool, mut arguments) = match &self.command {
             Verb::Desktop { command } => return on_private_desktop(context, command).await,
+            Verb::Record(record) => return record.run(context, wanted, self.json).await,
+            Verb::Replay(replay) => return replay.run(context, wanted, self.json).await,
             Verb::Windows => ("gui_list_windows", json!({})),
             Verb::Dump { find } => ("gui_dump_tree", json!({"find": find.as_ref().or(self.role.as_ref())})),
             Verb::Click { name } => act("click", Some(name), None),
@@ -94,7 +101,7 @@ impl Gui {
             Verb::Key { keys, target } => act("key", target.as_ref(), Some(keys)),
             Verb::Screenshot { region, .. } => ("gui_screenshot", json!({"region": region})),
         };
-        arguments["app"] = json!(self.pid.map(|pid| format!("pid:{pid}")).or(self.app.clone()));
+        arguments["app"] = json!(wanted);
 
         let (app, signals) = (context.app().await?, Signals::listen());
         match app.services.config.settings.gui.desktop {

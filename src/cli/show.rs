@@ -21,6 +21,9 @@ pub struct Show {
     /// Print the run's events as JSON Lines
     #[arg(long)]
     json: bool,
+    /// Print what the run did in applications, as a flow for `gui replay`
+    #[arg(long, conflicts_with_all = ["diff", "json"])]
+    flow: bool,
 }
 
 impl Show {
@@ -28,6 +31,8 @@ impl Show {
         let dir = context.find_run(self.run.as_deref())?;
         if self.diff {
             diff(context, &store::ledger(&dir)?).await?;
+        } else if self.flow {
+            output::answer(crate::desktop::flow::of_run(&dir)?.trim_end());
         } else if self.json {
             store::read(&dir, |entry| output::json(&serde_json::to_string(entry).unwrap_or_default()))?;
         } else {

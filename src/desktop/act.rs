@@ -3,6 +3,7 @@
 use super::action::{Action, Target, Verb};
 use super::backend::Reach;
 use super::diff::diff;
+use super::flow::trail;
 use super::hands::{Done, Hands, Patience, fail};
 use super::perform::{Aimed, Outcome};
 use super::render::{self, quoted};
@@ -30,10 +31,12 @@ pub struct Acting<'a> {
     /// The tree as the reply has told it so far.
     told: Vec<Node>,
     /// Windows that opened during the call, at which no action has been aimed yet.
-    pub surprises: Vec<Handle>,
-    pub lines: Vec<String>,
+    surprises: Vec<Handle>,
+    lines: Vec<String>,
     /// Where the pointer was before the present action.
     pointer: tree::Point,
+    /// The last action, as a flow would give it.
+    named: Option<trail::Step>,
 }
 
 impl Seat {
@@ -49,7 +52,8 @@ impl Seat {
         let aside = view::aside(&windows, &app, wanted);
         windows.retain(|window| !aside.contains(&window.handle));
         let (told, hands) = (windows.clone(), Hands { seat: self, scope, app, windows, aside });
-        Ok(Acting { hands, events, told, surprises: Vec::new(), lines: Vec::new(), pointer: (0, 0) })
+        let (surprises, lines, pointer, named) = Default::default();
+        Ok(Acting { hands, events, told, surprises, lines, pointer, named })
     }
 
     /// Stops at the first action that fails.
@@ -71,7 +75,10 @@ impl Seat {
                 };
                 acting.step(action, text, if index == 0 { Duration::ZERO } else { COMING }).await
             };
-            let Err(error) = Box::pin(step).await else { continue };
+            let Err(error) = Box::pin(step).await else {
+                acting.named.take().inspect(|step| trail::note(scope, step));
+                continue;
+            };
             let (ToolError::Failed(why) | ToolError::Refused(why) | ToolError::Blocked(why)) = &error else {
                 return Err(error);
             };
@@ -95,6 +102,7 @@ impl Acting<'_> {
         let (seat, scope) = (self.hands.seat, self.hands.scope);
 
         if action.action == Verb::WaitUntil {
+            self.named = trail::step_of(&self.hands, action);
             let waited = self.hands.wait(action, text.as_deref()).await;
             self.lines.extend(waited.as_ref().ok().cloned());
             self.tell(None);
@@ -111,6 +119,8 @@ impl Acting<'_> {
         {
             return fail("Its window did not come forward. If a dialog is open, answer that first.");
         }
+        self.named = trail::step_of(&self.hands, action);
+        aimed.node = aimed.node.or_else(|| self.hands.snapped(action, window));
         self.narrow(&mut aimed).await?;
         if self.permit(&aimed).await? {
             // The question took the user to their terminal.
@@ -142,6 +152,13 @@ impl Acting<'_> {
             Ok(Some(advice)) => fail(advice),
             Err(error) => Err(error),
         }
+    }
+
+    /// Takes the windows that are open for expected, as a flow's next step does.
+    pub fn start_afresh(&mut self) {
+        self.told = self.hands.windows.clone();
+        self.surprises.clear();
+        self.lines.clear();
     }
 
     pub async fn look(&mut self) -> Done {
@@ -207,7 +224,9 @@ impl Acting<'_> {
     }
 
     async fn find(&mut self, target: &Target, verb: Verb, patience: Duration) -> Done<Option<Node>> {
-        if !target.is_control() {
+        if let Some(image) = &target.image {
+            return Box::pin(self.hands.find_image(image, target)).await.map(Some);
+        } else if !target.is_control() {
             return Ok(None);
         }
         let (seat, patience) = (self.hands.seat, Patience::new(patience));

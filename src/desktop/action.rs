@@ -3,6 +3,7 @@
 use super::keys;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// The longest text of one action, in bytes.
@@ -58,6 +59,9 @@ pub struct Target {
     /// Counts from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nth: Option<usize>,
+    /// A picture of the control, to be found among the window's pixels.
+    #[serde(deserialize_with = "path", skip_serializing_if = "Option::is_none")]
+    pub image: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub x: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,7 +82,7 @@ impl Target {
     }
 
     pub fn is_control(&self) -> bool {
-        self.id.is_some() || self.name().is_some() || self.role().is_some()
+        self.id.is_some() || self.name().is_some() || self.role().is_some() || self.image.is_some()
     }
 
     pub fn point(&self) -> Option<(f64, f64)> {
@@ -157,6 +161,7 @@ impl std::fmt::Display for Target {
             self.id.map(|id| id.to_string()),
             self.role().map(String::from),
             self.name().map(|name| super::render::quoted(name, 80)),
+            self.image.as_ref().map(|image| format!("image {}", image.display())),
             self.nth.map(|nth| format!("(nth {nth})")),
             self.point().map(|(x, y)| format!("at {x},{y}")),
         ];
@@ -190,6 +195,10 @@ pub fn id<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
     let wrong = |_| serde::de::Error::custom("an id is the number at the start of a control's line");
     let text = scalar(from)?.filter(|text| !text.is_empty());
     text.map(|text| text.trim_matches(['#', '[', ']', ' ']).parse().map_err(wrong)).transpose()
+}
+
+fn path<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PathBuf>, D::Error> {
+    Ok(scalar(from)?.filter(|text| !text.is_empty()).map(Into::into))
 }
 
 /// A target, or just its name or id.

@@ -3,9 +3,9 @@
 
 use super::action::Target;
 use super::backend::{Button, Fault, Input, Reach, Request};
-use super::picture;
 use super::seat::Seat;
 use super::tree::{self, App, Handle, Node, Point, Rect, Role};
+use super::{picture, pixels};
 use crate::protocol::{Scope, ToolError, lock};
 use std::time::{Duration, Instant};
 use tokio::time::sleep;
@@ -73,7 +73,7 @@ impl Hands<'_> {
     }
 
     pub async fn ask(&self, node: &Node, request: Request<'_>) -> Done<bool> {
-        Ok(self.seat.desktop.request(node, request).await?)
+        Ok(!pixels::is_seen(node) && self.seat.desktop.request(node, request).await?)
     }
 
     /// The window of a control. With none, or for one in a popup, the window that keys would go to.
@@ -131,7 +131,7 @@ impl Hands<'_> {
 
     pub async fn locate(&self, node: &Node) -> Done<Option<Rect>> {
         let Some(top) = self.top(Some(node)) else { return Ok(None) };
-        Ok(self.seat.desktop.locate(&self.app, top, node).await?)
+        Ok(self.seat.locate(&self.app, top, node).await?)
     }
 
     /// The part of a control that is not scrolled away.

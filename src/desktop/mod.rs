@@ -10,12 +10,14 @@ mod backend;
 mod choose;
 mod diff;
 mod enter;
+pub mod flow;
 mod hands;
 mod keys;
 mod launch;
 mod linux;
 mod perform;
 mod picture;
+mod pixels;
 mod prune;
 mod render;
 mod safety;
@@ -56,7 +58,9 @@ type Key = (String, Option<Arc<str>>);
 impl Desktops {
     pub fn new(keeper: Keeper, prompts: &Prompts, data_dir: &Path) -> Result<Self, Problem> {
         let seats = Arc::new(Seats { keeper, data_dir: data_dir.into(), open: Mutex::default() });
-        Ok(Self { tools: tools::all(&seats, prompts)?, seats })
+        let mut tools = tools::all(&seats, prompts)?;
+        tools.push(Arc::new(flow::ReplayTool::new(&seats, prompts)?));
+        Ok(Self { tools, seats })
     }
 }
 

@@ -28,6 +28,9 @@ pub struct Aimed<'a> {
 impl Hands<'_> {
     /// `window` is where the action's window is, which has been raised.
     pub async fn perform(&mut self, aimed: &Aimed<'_>, window: Rect) -> Done<Outcome> {
+        if let Some(outcome) = Box::pin(self.perform_seen(aimed)).await? {
+            return Ok(outcome);
+        }
         let (action, node, text) = (aimed.action, aimed.node.as_ref(), aimed.text.as_deref());
         let in_combo =
             |node: &Node| tree::path(&self.windows, &node.handle).iter().any(|it| it.role == Role::Combo);

@@ -2,9 +2,10 @@
 
 use super::backend::Reach;
 use super::hands::Hands;
+use super::pixels;
 use super::render::quoted;
 use super::seat::Seat;
-use super::tree::{App, Rect, Window};
+use super::tree::{App, Node, Rect, Window};
 use crate::protocol::{Output, Scope, ToolError, lock};
 use image::{Rgb, RgbImage, codecs::jpeg::JpegEncoder, imageops};
 use serde_json::{Value, json};
@@ -81,6 +82,14 @@ impl Seat {
             imageops::replace(&mut picture, &black, (secret.x - x).into(), (secret.y - y).into());
         }
         let scale = f64::from(picture.width().max(WIDEST)) / f64::from(WIDEST);
+        let marked = match app
+            .as_ref()
+            .zip(window.as_ref())
+            .filter(|_| scope.run.gui.pixel_fallback && !scope.typed)
+        {
+            Some((app, window)) => self.mark(scope, app, window, &mut picture, taken, scale).await?,
+            None => String::new(),
+        };
         let (width, height) =
             (picture.width().min(WIDEST), (f64::from(picture.height()) / scale).round().max(1.0) as u32);
         let encoding = tokio::task::spawn_blocking(move || {
@@ -108,7 +117,34 @@ impl Seat {
         Ok(Output {
             images: vec![image],
             data: Some(json!({"width": width, "height": height})),
-            ..Output::text(format!("Picture of {of}, {width}x{height}{scaled}."))
+            ..Output::text(format!("Picture of {of}, {width}x{height}{scaled}.{marked}"))
+        })
+    }
+
+    /// Draws the id of each control that was read from pixels, and lists those controls.
+    async fn mark(
+        &self,
+        scope: &Scope,
+        app: &App,
+        window: &Window,
+        picture: &mut RgbImage,
+        taken: Rect,
+        scale: f64,
+    ) -> Result<String, ToolError> {
+        let windows = self.first_look(scope, &mut app.clone(), &Reach::Showing).await?;
+        let own = windows.iter().filter(|top| app.window_of(top).is_some_and(|it| it.id == window.id));
+        let seen = own.flat_map(Node::walk).filter(|node| pixels::is_seen(node) && !node.role.is_window());
+        let placed = seen.filter_map(|node| Some((node, pixels::place(app, node)?.within(taken)?)));
+        let (ids, mut lines) = (&mut lock(&self.memory).ids, String::new());
+        for (node, place) in placed.take(scope.run.gui.max_nodes.get().into()) {
+            let place = Rect { x: place.x - taken.x, y: place.y - taken.y, ..place };
+            pixels::mark(picture, place, ids.of(node), scale.ceil() as i32);
+            lines += &format!("\n{}", super::render::line(node, ids));
+        }
+        Ok(if lines.is_empty() {
+            lines
+        } else {
+            format!(" Marked in it, each id to the right of its control:{lines}")
         })
     }
 
@@ -144,7 +180,7 @@ impl Seat {
                 for node in
                     top.walk().filter(|node| masked(&node.name) || masked(node.text())).collect::<Vec<_>>()
                 {
-                    places.extend(self.desktop.locate(&app, &top, node).await?);
+                    places.extend(self.locate(&app, &top, node).await?);
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use super::backend::{Desktop, Fault, Reach};
 use super::launch::Launched;
+use super::pixels::{self, Eyes};
 use super::platform::{self, Private};
 use super::render::Ids;
 use super::safety::{self, Tally};
@@ -19,6 +20,7 @@ const READING: Duration = Duration::from_secs(90);
 pub struct Seat {
     pub desktop: Box<dyn Desktop>,
     pub memory: Mutex<Memory>,
+    pub eyes: Eyes,
     /// On the user's desktop, the file whose lock keeps two crewhand processes from acting at once.
     pub turn: Option<PathBuf>,
     private: Mutex<Option<Private>>,
@@ -53,10 +55,11 @@ impl Seat {
         keeper: &Keeper,
         data_dir: &Path,
     ) -> Result<Self, ToolError> {
+        let (memory, eyes) = (Mutex::default(), Eyes::new(keeper));
         if private {
             let private = Private::start(keeper, &scope.env).await.map_err(ToolError::Blocked)?;
             let desktop = platform::open(&private.env(scope.env.clone()), None).await?;
-            return Ok(Self { desktop, memory: Mutex::default(), turn: None, private: Some(private).into() });
+            return Ok(Self { desktop, memory, eyes, turn: None, private: Some(private).into() });
         }
         let stop_key =
             safety::stop_key(&scope.run.gui).map_err(|problem| ToolError::Blocked(problem.to_string()))?;
@@ -67,7 +70,7 @@ impl Seat {
         })?;
         let name =
             format!("desktop-{}.lock", &text::digest(scope.env.get("DISPLAY").unwrap_or_default())[..8]);
-        Ok(Self { desktop, memory: Mutex::default(), turn: Some(data_dir.join(name)), private: None.into() })
+        Ok(Self { desktop, memory, eyes, turn: Some(data_dir.join(name)), private: None.into() })
     }
 
     pub fn is_private(&self) -> bool {
@@ -87,7 +90,18 @@ impl Seat {
     pub async fn read(&self, scope: &Scope, app: &App, reach: &Reach) -> Result<Vec<Node>, Fault> {
         let _waiting = scope.pulse.excuse();
         let reading = tokio::time::timeout(READING, self.desktop.read(app, reach));
-        Ok(super::prune::prune(reading.await.map_err(|_| Fault::Frozen)??, &scope.run.secrets))
+        let mut windows = reading.await.map_err(|_| Fault::Frozen)??;
+        Box::pin(self.see(scope, app, &mut windows)).await?;
+        Ok(super::prune::prune(windows, &scope.run.secrets))
+    }
+
+    /// Where a control of the top-level node `top` is, in screen pixels.
+    pub async fn locate(&self, app: &App, top: &Node, node: &Node) -> Result<Option<Rect>, Fault> {
+        if pixels::is_seen(node) {
+            Ok(pixels::place(app, node))
+        } else {
+            self.desktop.locate(app, top, node).await
+        }
     }
 
     pub async fn end_launched(&self, which: impl Fn(&Launched) -> bool) {

@@ -1,6 +1,7 @@
 //! Finding the one control that an action is aimed at. A guess is never made between equals.
 
 use super::action::{Target, Verb};
+use super::pixels;
 use super::prune::less_colon;
 use super::render::{self, Ids, Named};
 use super::tree::{Node, Role, path, walk};
@@ -75,11 +76,19 @@ fn matching<'a>(nodes: impl Iterator<Item = &'a Node>, target: &Target) -> Vec<&
     let called = |text: &str| {
         name.as_ref().is_none_or(|(exact, name)| text == *exact || (!name.is_empty() && plain(text) == *name))
     };
+    // Pixels tell a field from other things, but no role beyond that.
+    let wants_field = target.role().is_some_and(|role| Role::Password.answers_to(role));
+    let guessed = |node: &Node| {
+        name.is_some()
+            && pixels::is_seen(node)
+            && !node.role.is_window()
+            && node.role.takes_label() == wants_field
+    };
     let by_text = |node: &Node| matches!(node.role, Role::Cell | Role::Status) && called(node.text());
     let by_cell =
         |node: &Node| node.role == Role::Row && target.role().is_some() && node.children.iter().any(by_text);
     nodes
-        .filter(|node| target.role().is_none_or(|role| node.role.answers_to(role)))
+        .filter(|node| target.role().is_none_or(|role| node.role.answers_to(role) || guessed(node)))
         .filter(|node| called(&node.name) || by_text(node) || by_cell(node))
         .collect()
 }

@@ -169,7 +169,13 @@ impl Tool for GuiTool {
             seat.check_presence(scope).await?;
             match self.kind {
                 Kind::List => Self::list(&seat, scope, wanted).await,
-                Kind::Launch => seat.launch(scope, &self.seats.keeper, &given.command).await,
+                Kind::Launch => {
+                    let started = seat.launch(scope, &self.seats.keeper, &given.command).await?;
+                    if !started.failed {
+                        super::flow::trail::note_launch(scope, &given.command);
+                    }
+                    Ok(started)
+                }
                 Kind::Dump => {
                     let app = self.app(&seat, scope, &given).await?;
                     seat.dump(scope, app, wanted, given.expand, given.find.as_deref()).await

@@ -33,8 +33,10 @@ pub fn aside(windows: &[Node], app: &App, wanted: Option<&str>) -> Vec<Handle> {
 /// Why an application shows no controls, and what can be done about it.
 pub fn no_tree(scope: &Scope, app: &App) -> String {
     let pixels = match scope.run.gui.pixel_fallback {
-        true => "and click at its `x` and `y`",
-        false => "and with `gui.pixel_fallback: true` in the settings, click at its `x` and `y`",
+        true => "and click at its `x` and `y`. OCR found no words in it",
+        false => {
+            "and with `gui.pixel_fallback: true` in the settings, its words are read by OCR and can be clicked"
+        }
     };
     scope.run.prompts.fill("gui-no-tree", &[("app", &quoted(&app.name, 80)), ("pixels", pixels)])
 }

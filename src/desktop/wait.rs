@@ -66,6 +66,9 @@ fn met<'a>(
 impl Hands<'_> {
     /// Returns the line that tells of it.
     pub async fn wait(&mut self, action: &Action, text: Option<&str>) -> Done<String> {
+        if let Some(image) = &action.target.image {
+            return Box::pin(self.wait_for_image(image, action)).await;
+        }
         let (seat, _waiting) = (self.seat, self.scope.pulse.excuse());
         let text = text.map(|text| self.scope.run.secrets.mask(text));
         let mut before = lock(&seat.memory).before.clone();

@@ -22,6 +22,8 @@ pub struct Gui {
     pub desktop: Option<DesktopChoice>,
     pub allow_apps: Vec<String>,
     pub pixel_fallback: bool,
+    /// As tesseract names it: `deu`, or `eng+fra` for several.
+    pub ocr_language: String,
     /// The most `gui_act` calls of one subtask.
     pub action_limit: u32,
     /// The pause after each key. With one, text is always typed, and never set at a stroke.
@@ -39,6 +41,7 @@ impl Default for Gui {
             desktop: None,
             allow_apps: Vec::new(),
             pixel_fallback: false,
+            ocr_language: "eng".into(),
             action_limit: 30,
             typing_delay_ms: 0,
             stop_key: "ctrl+alt+shift+escape".into(),

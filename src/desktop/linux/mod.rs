@@ -6,6 +6,7 @@ mod connect;
 mod control;
 mod keyboard;
 mod private;
+mod record;
 mod roles;
 mod screen;
 mod stop_key;
@@ -13,6 +14,7 @@ mod table;
 mod walk;
 
 pub use private::{Private, accessible};
+pub use record::watch;
 
 use super::backend::{Clipboard, Desktop, Fault, Input, Presence, Probe, Reach, Reply, Request};
 use super::keys::{Chord, Key};

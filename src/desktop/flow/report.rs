@@ -1,0 +1,136 @@
+//! How a replay went: for a person or a model, as data, and as JUnit.
+
+use crate::protocol::text::{count, inert};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use serde::Serialize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How many rows that went wrong are told in full.
+const MOST_TOLD: usize = 5;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub flow: String,
+    pub cases: Vec<Case>,
+    /// The changes to the flow that got past a failure.
+    pub proposals: Vec<String>,
+    pub notes: Vec<String>,
+    pub results: Option<PathBuf>,
+    pub rejected: Option<PathBuf>,
+}
+
+/// One row; or the setup, a recovery, or a flow that has no data.
+#[derive(Clone, Default, Serialize)]
+pub struct Case {
+    pub name: String,
+    pub row: Option<usize>,
+    pub status: Fate,
+    pub seconds: f64,
+    pub error: Option<String>,
+    pub screenshot: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Done,
+    DoneEarlier,
+    Failed,
+    /// It was begun, and nobody knows whether the application has it.
+    CutOff,
+    #[default]
+    NotTried,
+}
+
+impl Fate {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::DoneEarlier => "done earlier",
+            Self::Failed => "failed",
+            Self::CutOff => "cut off",
+            Self::NotTried => "not tried",
+        }
+    }
+}
+
+impl Case {
+    pub fn line(&self) -> String {
+        format!("{}: {}", self.name, self.status.words())
+    }
+
+    fn trouble(&self) -> Option<String> {
+        let picture = self.screenshot.as_ref().map(|path| format!("\nScreenshot: {}", path.display()));
+        Some(format!("{}, {}{}", self.name, self.error.as_ref()?, picture.unwrap_or_default()))
+    }
+}
+
+impl Report {
+    pub fn is_success(&self) -> bool {
+        !self.cases.is_empty()
+            && self.cases.iter().all(|it| matches!(it.status, Fate::Done | Fate::DoneEarlier))
+    }
+
+    pub fn troubles(&self) -> Vec<String> {
+        let mut all: Vec<String> = self.cases.iter().filter_map(Case::trouble).collect();
+        let more = all.split_off(all.len().min(MOST_TOLD)).len();
+        all.extend((more > 0).then(|| format!("And {more} more, which the results list.")));
+        all
+    }
+
+    pub fn summary(&self) -> String {
+        use Fate::*;
+        let rows: Vec<Fate> = self.cases.iter().filter(|it| it.row.is_some()).map(|it| it.status).collect();
+        let tally = [Done, DoneEarlier, Failed, CutOff, NotTried].into_iter().filter_map(|fate| {
+            let so_many = rows.iter().filter(|row| **row == fate).count();
+            (so_many > 0).then(|| format!("{so_many} {}", fate.words()))
+        });
+        let mut lines = [self.notes.clone(), self.proposals.clone()].concat();
+        lines.push(match rows.len() {
+            0 => format!("{}: {}.", self.flow, if self.is_success() { "done" } else { "not done" }),
+            all => format!("{}: {}.", count(all, "row"), tally.collect::<Vec<_>>().join(", ")),
+        });
+        if rows.contains(&Failed) || rows.contains(&NotTried) {
+            lines.push("The same replay again goes on with the rows that failed or were not tried.".into());
+        }
+        lines.extend(self.results.iter().map(|path| format!("Results: {}", path.display())));
+        lines.extend(self.rejected.iter().map(|path| format!("Rejected rows: {}", path.display())));
+        lines.join("\n")
+    }
+
+    /// For what stopped a replay outside of any step.
+    pub fn add_failure(&mut self, why: String) {
+        self.cases.push(Case {
+            name: "stopped".into(),
+            status: Fate::Failed,
+            error: Some(why),
+            ..Case::default()
+        });
+    }
+
+    pub fn all_done_earlier(&self) -> bool {
+        !self.cases.is_empty() && self.cases.iter().all(|case| case.status == Fate::DoneEarlier)
+    }
+
+    pub fn junit(&self) -> Result<String, quick_junit::SerializeError> {
+        let mut suite = TestSuite::new(&self.flow);
+        for case in &self.cases {
+            let mut status = match case.status {
+                Fate::Done => TestCaseStatus::success(),
+                Fate::DoneEarlier | Fate::NotTried => TestCaseStatus::skipped(),
+                Fate::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+                Fate::CutOff => TestCaseStatus::non_success(NonSuccessKind::Error),
+            };
+            let trouble = case.trouble().unwrap_or_else(|| case.line());
+            let trouble = inert(&trouble).replace(['\u{fffe}', '\u{ffff}'], "");
+            status.set_message(trouble.lines().next().unwrap_or_default()).set_description(&trouble);
+            let mut test = TestCase::new(&case.name, status);
+            test.set_classname(&self.flow).set_time(Duration::from_secs_f64(case.seconds));
+            suite.add_test_case(test);
+        }
+        let mut report = quick_junit::Report::new("crewhand");
+        report.add_test_suite(suite);
+        report.to_string()
+    }
+}

@@ -1,0 +1,132 @@
+//! The steps of a recording so far, and the rules by which a person's many small moves become few steps.
+
+use super::format::Step;
+use super::trail::aim_at;
+use crate::desktop::action::{Action, Target, Verb};
+use crate::desktop::tree::{self, Node, Point, Role, Window};
+use std::time::Instant;
+
+/// Something that a person did.
+#[derive(Debug)]
+pub struct Sensed {
+    pub when: Instant,
+    /// The watched process that it went to. Only a click is told with none.
+    pub pid: Option<u32>,
+    pub gesture: Gesture,
+}
+
+#[derive(Debug)]
+pub enum Gesture {
+    /// `windows` are those of the process at that moment.
+    Press {
+        at: Point,
+        right: bool,
+        windows: Vec<Window>,
+    },
+    Release {
+        at: Point,
+    },
+    Letter(char),
+    /// A key that alters the next letter.
+    Accent,
+    /// Any other key, written as a `key` action takes it.
+    Keys(String),
+}
+
+#[derive(Default)]
+pub struct Script {
+    pub steps: Vec<Step>,
+}
+
+impl Script {
+    pub fn last(&mut self) -> Option<&mut Action> {
+        match self.steps.last_mut()? {
+            Step::Act { action, .. } => Some(action),
+            Step::Launch(_) => None,
+        }
+    }
+
+    pub fn add(&mut self, app: &str, verb: Verb, target: Target, text: Option<String>) {
+        let aimed = target.is_control();
+        // A step that is aimed does not depend on how the focus was moved before it.
+        let is_idle = |last: &mut Action| match last.action {
+            Verb::Key => last.text().split(' ').all(|key| matches!(key, "Tab" | "shift+Tab")),
+            Verb::Focus => true,
+            Verb::Input => verb == Verb::Input && last.target == target,
+            _ => false,
+        };
+        while aimed && self.last().is_some_and(is_idle) {
+            self.steps.pop();
+        }
+        self.steps.push(Step::new(Some(app), verb, target, text));
+    }
+
+    /// A click on a control of a tree, unless it only opens a list of choices.
+    pub fn click(&mut self, app: &str, windows: &[Node], node: &Node) {
+        let combo = tree::path(windows, &node.handle).into_iter().rfind(|it| it.role == Role::Combo);
+        let literal = super::blanks::literal;
+        match (node.role, combo) {
+            (Role::Item | Role::Option | Role::Cell, Some(combo)) => {
+                self.add(app, Verb::Select, aim_at(windows, combo, Verb::Select), Some(literal(node.text())));
+            }
+            (_, Some(_)) => {}
+            // Set and not toggled, so that each row finds it as it should be.
+            (Role::Checkbox, _) => {
+                let target = aim_at(windows, node, Verb::Input);
+                let set_before =
+                    self.last().filter(|last| last.target == target).map(|last| last.text() == "true");
+                self.add(
+                    app,
+                    Verb::Input,
+                    target,
+                    Some((!set_before.unwrap_or(node.states.checked)).to_string()),
+                );
+            }
+            _ => self.add(app, Verb::Click, aim_at(windows, node, Verb::Click), None),
+        }
+    }
+}
+
+/// Whether a field is for a password, by its role or by its name.
+pub fn is_secret(node: &Node) -> bool {
+    let name = node.name.to_lowercase();
+    let telling = |word: &str| {
+        word.starts_with("passw") || ["pin", "passphrase", "secret", "token", "kennwort"].contains(&word)
+    };
+    node.role == Role::Password
+        || (node.role == Role::Field && name.split(|c: char| !c.is_alphanumeric()).any(telling))
+}
+
+/// The variable that stands for what was typed into a field of this name.
+pub fn secret_name(field: &str) -> String {
+    let words: Vec<&str> =
+        field.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    let name = words.join("_").to_uppercase();
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { "PASSWORD".into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::desktop::tree::build::*;
+
+    #[test]
+    fn moves_that_a_replay_does_not_need_are_dropped() {
+        let combo = node(Role::Combo, "Size", [leaf(Role::Item, "Large")]);
+        let controls =
+            [leaf(Role::Checkbox, "Gift"), combo, leaf(Role::Button, "Add"), leaf(Role::Button, "Add")];
+        let windows = [node(Role::Window, "W", controls)];
+        let (mut script, all) = (Script::default(), tree::walk(&windows).collect::<Vec<_>>());
+        script.add("a", Verb::Focus, Target::named("Name"), None);
+        script.add("a", Verb::Input, Target::named("Name"), Some("Ad".into()));
+        script.add("a", Verb::Key, Target::default(), Some("Tab".into()));
+        script.add("a", Verb::Input, Target::named("Name"), Some("Ada".into()));
+        for index in [1, 1, 1, 2, 3, 5] {
+            script.click("a", &windows, all[index]);
+        }
+        let steps: Vec<String> =
+            script.steps.iter().filter_map(Step::action).map(Action::to_string).collect();
+        let expected = r#"input "Name" "Ada"; input checkbox "Gift" "true"; select combo "Size" "Large"; click button "Add" (nth 2)"#;
+        assert_eq!(steps.join("; "), expected);
+    }
+}

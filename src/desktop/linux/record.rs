@@ -1,0 +1,154 @@
+//! Watching a person's clicks and keys, through the RECORD extension. Keys that go to any application but
+//! the watched ones are dropped here, before they are even named.
+
+use super::screen::{Outcome, Screen};
+use crate::desktop::backend::Fault;
+use crate::desktop::flow::{Gesture, Sensed};
+use crate::protocol::Env;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::mpsc;
+use x11rb::connection::Connection;
+use x11rb::protocol::record::{self, ConnectionExt as _};
+use x11rb::protocol::xproto::{self, ConnectionExt as _, KeyButMask, KeyPressEvent};
+use x11rb::rust_connection::RustConnection;
+use x11rb::x11_utils::TryParse;
+use xkeysym::{Keysym, key};
+
+const FROM_SERVER: u8 = 0;
+const START_OF_DATA: u8 = 4;
+const BACKLOG: usize = 10_000;
+
+/// Dropping it ends the watch.
+pub struct Watch {
+    pub sensed: mpsc::Receiver<Sensed>,
+    data: Arc<RustConnection>,
+}
+
+/// Returns once the server is recording.
+pub async fn watch(env: &Env, pids: Vec<u32>) -> Result<Watch, Fault> {
+    let env = env.clone();
+    super::blocking(super::PATIENCE, move || {
+        let (screen, data) = (Screen::open(&env)?, Arc::new(super::connect::connect(&env)?.0));
+        let context = screen.x.generate_id()?;
+        let device_events =
+            record::Range8 { first: xproto::KEY_PRESS_EVENT, last: xproto::BUTTON_RELEASE_EVENT };
+        let range = record::Range { device_events, ..record::Range::default() };
+        screen.x.record_create_context(context, 0, &[record::CS::ALL_CLIENTS.into()], &[range])?.check()?;
+        let ((sender, sensed), (started, has_started)) =
+            (mpsc::channel(BACKLOG), std::sync::mpsc::sync_channel(1));
+        let watch = Watch { sensed, data: data.clone() };
+        let pass_on = move || -> Outcome<()> {
+            for reply in data.record_enable_context(context)? {
+                let reply = reply?;
+                if reply.category == START_OF_DATA {
+                    started.send(())?;
+                }
+                for bytes in reply.data.chunks(32).filter(|_| reply.category == FROM_SERVER) {
+                    // Key and button events have one layout.
+                    if let Ok(Some(sensed)) = sense(&screen, &pids, &KeyPressEvent::try_parse(bytes)?.0) {
+                        sender.blocking_send(sensed)?;
+                    }
+                }
+            }
+            Ok(())
+        };
+        std::thread::Builder::new().name("record".into()).spawn(pass_on)?;
+        has_started.recv().map_err(|_| "the X server would not record")?;
+        Ok(watch)
+    })
+    .await
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let _ = rustix::net::shutdown(self.data.stream(), rustix::net::Shutdown::Both);
+    }
+}
+
+fn sense(screen: &Screen, pids: &[u32], event: &KeyPressEvent) -> Outcome<Option<Sensed>> {
+    let (when, at) = (Instant::now(), (event.root_x.into(), event.root_y.into()));
+    let receiver = |point| pids.iter().copied().find(|pid| screen.receives(*pid, point).unwrap_or(false));
+    let (pid, gesture) = match (event.response_type, event.detail) {
+        (xproto::KEY_PRESS_EVENT, code) => {
+            let Some(pid) = receiver(None) else { return Ok(None) };
+            let symbols = screen.x.get_keyboard_mapping(code, 1)?.reply()?.keysyms;
+            (Some(pid), stroke(&symbols, event.state))
+        }
+        (xproto::BUTTON_PRESS_EVENT, button @ (1 | 3)) => {
+            let pid = receiver(Some(at));
+            let windows = screen.clients()?.into_iter().filter(|it| Some(it.pid) == pid).map(|it| it.window);
+            (pid, Some(Gesture::Press { at, right: button == 3, windows: windows.collect() }))
+        }
+        (xproto::BUTTON_RELEASE_EVENT, 1) => (receiver(Some(at)), Some(Gesture::Release { at })),
+        _ => return Ok(None),
+    };
+    Ok(gesture.map(|gesture| Sensed { when, pid, gesture }))
+}
+
+/// What a key means with these modifiers. `None` for a modifier itself.
+fn stroke(symbols: &[u32], state: KeyButMask) -> Option<Gesture> {
+    const SECOND_GROUP: u16 = 1 << 13;
+    let held = |mask| state.contains(mask);
+    let symbol = |column: usize| symbols.get(column).copied().filter(|symbol| *symbol != 0);
+    let first =
+        if held(KeyButMask::MOD5) { 4 } else { 2 * usize::from(u16::from(state) & SECOND_GROUP != 0) };
+    let plain = symbol(first).or(symbol(0))?;
+    let shifted = symbol(first + 1).unwrap_or(plain);
+    let letter = |symbol| Keysym::new(symbol).key_char().filter(|letter| !letter.is_control());
+    let locked = match Keysym::new(shifted).is_keypad_key() {
+        true => held(KeyButMask::MOD2),
+        false => held(KeyButMask::LOCK) && letter(plain).is_some_and(char::is_lowercase),
+    };
+    let chosen = if held(KeyButMask::SHIFT) != locked { shifted } else { plain };
+    let command = held(KeyButMask::CONTROL) || held(KeyButMask::MOD1) || held(KeyButMask::MOD4);
+    if let Some(letter) = letter(chosen).filter(|_| !command) {
+        return Some(Gesture::Letter(letter));
+    }
+    let name = match symbol(0)? {
+        key::Return | key::KP_Enter => "Enter".into(),
+        key::Tab | key::ISO_Left_Tab => "Tab".into(),
+        key::space => "space".into(),
+        key::Page_Up => "PageUp".into(),
+        key::Page_Down => "PageDown".into(),
+        _ if Keysym::new(chosen).name().is_some_and(|it| it.starts_with("XK_dead_")) => {
+            return Some(Gesture::Accent);
+        }
+        key::Multi_key => return Some(Gesture::Accent),
+        other if Keysym::new(other).is_modifier_key() => return None,
+        other => match letter(other) {
+            Some(letter) => letter.to_string(),
+            None => Keysym::new(other).name()?.trim_start_matches("XK_").trim_start_matches("KP_").into(),
+        },
+    };
+    let modifiers = [
+        (KeyButMask::CONTROL, "ctrl+"),
+        (KeyButMask::MOD1, "alt+"),
+        (KeyButMask::SHIFT, "shift+"),
+        (KeyButMask::MOD4, "super+"),
+    ];
+    let modifiers: String = modifiers.iter().filter(|(mask, _)| held(*mask)).map(|(_, name)| *name).collect();
+    Some(Gesture::Keys(modifiers + &name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_read_with_its_modifiers() {
+        let check = |symbols: &[u32], state: u16, expected: &str| {
+            assert_eq!(format!("{:?}", stroke(symbols, state.into())), expected);
+        };
+        let q = [key::q, key::Q, key::Cyrillic_ya, key::Cyrillic_YA, key::at];
+        check(&q, 2, "Some(Letter('Q'))");
+        check(&q, 3, "Some(Letter('q'))");
+        check(&q, 1 << 7, "Some(Letter('@'))");
+        check(&q, 1 << 13, "Some(Letter('я'))");
+        check(&q, 1 << 13 | 4, "Some(Keys(\"ctrl+q\"))");
+        check(&[key::KP_End, key::KP_1], 1 << 4, "Some(Letter('1'))");
+        check(&[key::Tab, key::ISO_Left_Tab], 1, "Some(Keys(\"shift+Tab\"))");
+        check(&[key::dead_acute], 0, "Some(Accent)");
+        check(&[key::Shift_L], 0, "None");
+    }
+}

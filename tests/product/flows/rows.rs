@@ -1,0 +1,116 @@
+//! `gui replay`: rows are entered exactly, and once.
+
+use super::*;
+
+fn replay(desk: &Desk, more: &[&str]) -> Ran {
+    desk.gui(&[&["replay", "entry.yaml", "--data", "items.csv"], more].concat())
+}
+
+#[test]
+fn a_trial_and_then_the_rest_enter_each_row_once_and_exactly() {
+    let desk = inventory("");
+    let csv = "\u{feff}Stock;;\r\n\r\nNote; QTY ;Item\r\n;007;\"Größe; \"\"9\"\"\"\r\n;;\r\n;2;{{secret:HOME}}\r\n;3; x \r\n;3; x \r\n";
+    desk.project.write("items.csv", csv);
+    assert_has(&replay(&desk, &["--rows", "1-2"]).exits(0).stdout, "2 rows: 2 done.");
+    assert_has(&replay(&desk, &[]).exits(0).stdout, "4 rows: 2 done, 2 done earlier.");
+    assert_has(&replay(&desk, &[]).exits(0).stdout, "--restart");
+    let all = json!([["Größe; \"9\"", "007"], ["{{secret:HOME}}", "2"], [" x ", "3"], [" x ", "3"]]);
+    assert_eq!(written(&desk.project, "out"), all);
+
+    let again = replay(&desk, &["--restart", "--rows", "4", "--json"]).exits(0);
+    let report: Value = serde_json::from_str(&again.stdout).unwrap();
+    assert_eq!((&report["ok"], &report["cases"][0]["row"]), (&json!(true), &json!(4)));
+    assert_eq!(written(&desk.project, "out").as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn a_bad_row_stops_the_replay_or_is_set_aside_and_is_entered_once_corrected() {
+    let desk = inventory("");
+    hasten(&desk.project, "name: Saved}");
+    desk.project.write("items.csv", "item,qty\na,1\n<b>,many\nc,3\n");
+    let stopped = replay(&desk, &["--junit", "reports/flow.xml"]).exits(1);
+    for part in ["row 2 (line 3), step 4", "The nearest are", "Qty must be a number", "Screenshot: reports/"]
+    {
+        assert_has(&stopped.stderr, part);
+    }
+    assert_has(&stopped.stdout, "1 done, 1 failed, 1 not tried");
+    let picture = stopped.stderr.lines().find_map(|line| line.strip_prefix("Screenshot: ")).unwrap();
+    assert!(image::open(desk.project.dir.join(picture)).unwrap().width() > 100);
+    assert_has(&desk.project.read("reports/flow.xml"), r#"tests="3""#);
+    assert_has(&desk.project.read("reports/flow.xml"), r#"failures="1""#);
+
+    desk.gui(&["click", "OK"]).exits(0);
+    assert_has(&replay(&desk, &["--keep-going"]).exits(1).stdout, "1 done, 1 done earlier, 1 failed");
+    assert_has(&desk.project.read("items.rejected.csv"), "item,qty,rejected because\n<b>,many,\"step 4");
+    desk.project.write("items.csv", "item,qty\nc,3\n<b>,2\na,1\n");
+    replay(&desk, &[]).exits(0);
+    assert_eq!(written(&desk.project, "out"), json!([["a", "1"], ["c", "3"], ["<b>", "2"]]));
+}
+
+#[test]
+fn a_refusal_is_put_down_to_its_own_row_even_with_no_assertion() {
+    let desk = inventory("");
+    desk.project.write("entry.yaml", ENTRY.replace("  - {action: wait_until, name: Saved}\n", ""));
+    desk.project.write("items.csv", "item,qty\na,many\n");
+    assert_has(&replay(&desk, &[]).exits(1).stderr, "It opened a dialog");
+}
+
+#[test]
+fn a_row_that_a_kill_cut_off_is_reported_and_not_entered_again_unasked() {
+    let desk = inventory("stall");
+    let project = &desk.project;
+    project.write("items.csv", "item,qty\na,1\nstall,2\nc,3\n");
+    let first = project.start(&mut project.command(&["gui", "replay", "entry.yaml", "--data", "items.csv"]));
+    wait_until("the second row is in", || project.has("out") && project.read("out").contains("stall"));
+    assert_has(&replay(&desk, &[]).exits(2).stderr, "Another replay");
+    first.kill();
+
+    let second = replay(&desk, &[]).exits(1);
+    assert_has(&second.stderr, "row 2 (line 3), cut off midway");
+    assert_has(&second.stdout, "1 done, 1 done earlier, 1 cut off");
+    replay(&desk, &["--cut-off", "done"]).exits(0);
+    replay(&desk, &[]).exits(0);
+    assert_eq!(written(project, "out"), json!([["a", "1"], ["stall", "2"], ["c", "3"]]));
+}
+
+#[test]
+fn a_flow_starts_two_applications_on_a_desktop_of_its_own_and_takes_a_workbook() {
+    let (_turn, project) = (crate::desktop::turn(), Project::plain(&[]).with_env("CODE", "s3cret!"));
+    let flow = format!(
+        r#"app: form
+setup:
+  - {{action: launch, command: "{}"}}
+  - {{action: launch, command: "{}"}}
+steps:
+  - {{action: click, name: Not there, optional: true, timeout: 0}}
+  - {{action: input, name: A, text: "{{{{day}}}} {{{{zip}}}} {{{{price}}}} {{{{secret:CODE}}}}"}}
+  - {{action: click, name: Save}}
+  - {{action: input, app: inventory, name: Qty, text: 007}}
+  - {{action: click, app: inventory, name: Save}}
+"#,
+        app("form.py first A"),
+        app("inventory.py second"),
+    );
+    project.write("both.yaml", flow);
+    let script = "import datetime as d, openpyxl
+book = openpyxl.Workbook()
+book.active.append(['Notes'])
+sheet = book.create_sheet('Orders')
+for row in [['Orders'], [], ['Day', 'Zip', 'Price'], [d.date(2024, 2, 29), 501, 0.1 + 0.2], [d.datetime(2024, 3, 1, 9, 30), '007', 12]]:
+    sheet.append(row)
+sheet['B4'].number_format = '00000'
+sheet['C5'].number_format = '0.00'
+book.save('orders.xlsx')
+sheet['C4'] = '=1+1'
+book.save('unworked.xlsx')";
+    project.start(project.program(crate::desktop::PYTHON).args(["-c", script])).wait().exits(0);
+    let run = |more: &[&str]| project.crewhand(&[&["gui", "replay", "both.yaml", "--data"], more].concat());
+    assert_has(&run(&["orders.xlsx", "--sheet", "Bills"]).exits(2).stderr, "Sheet, Orders");
+    assert_has(&run(&["unworked.xlsx"]).exits(2).stderr, "row 4 of the sheet has a formula with no result");
+    run(&["orders.xlsx"]).exits(0);
+    let expected =
+        json!([{"A": "2024-02-29 00501 0.3 s3cret!"}, {"A": "2024-03-01 09:30 007 12.00 s3cret!"}]);
+    assert_eq!(written(&project, "first"), expected);
+    assert_eq!(written(&project, "second"), json!([["", "007"], ["", "007"]]));
+    wait_until("nothing is left running", || project.processes().is_empty());
+}
