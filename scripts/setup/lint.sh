@@ -5,4 +5,4 @@ set -euo pipefail
 source "$(dirname "$0")/../packages.sh"
 
 apt_install shellcheck
-pip_install lint ruff==0.17.8 mypy==2.5.0 numpy
+pip_install lint ruff==0.17.8 mypy==2.5.0 numpy rich

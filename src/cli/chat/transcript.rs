@@ -167,6 +167,10 @@ impl Observer for Transcript {
                 state.write(&inert(text));
                 (state.mid_line, state.streamed) = (!text.ends_with('\n'), true);
             }
+            // Of a call or a check, only the first report of progress is shown.
+            Live::Progress(text) if state.output.insert(agent.into(), Default::default()).is_none() => {
+                state.line(&style(format!("○ {}", inert(&one_line(text, 200)))).dim().to_string());
+            }
             Live::Output(text) if !text.is_empty() => state.command_output(agent, text),
             _ => {}
         }
