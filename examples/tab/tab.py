@@ -15,7 +15,7 @@ def balances(path: str) -> dict[str, int]:
             cents = money.parse(row["amount"])
             people = row["shared_by"].split()
             owed[row["payer"]] += cents
-            for person, share in zip(people, money.split(cents, len(people))):
+            for person, share in zip(people, money.split(cents, len(people)), strict=True):
                 owed[person] -= share
     return dict(owed)
 

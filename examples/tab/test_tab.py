@@ -16,6 +16,4 @@ class Balances(unittest.TestCase):
 class CommandLine(unittest.TestCase):
     def test_ends_with_who_pays_whom(self) -> None:
         output = subprocess.check_output([sys.executable, "tab.py", "trip.csv"], text=True)
-        self.assertCountEqual(
-            output.splitlines()[3:], ["south pays north 42.11", "west pays north 3.26"]
-        )
+        self.assertCountEqual(output.splitlines()[3:], ["south pays north 42.11", "west pays north 3.26"])

@@ -12,9 +12,7 @@ LLAMA_CPP = "llama.cpp ==9222"
 async def install(prefix: str) -> None:
     # The Linux builds for CUDA bring gigabytes of libraries; on macOS the default uses Metal.
     spec = f"{LLAMA_CPP} cpu*" if sys.platform == "linux" else LLAMA_CPP
-    packages = await rattler.solve(
-        ["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect()
-    )
+    packages = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(packages, target_prefix=prefix, show_progress=False)
 
 
