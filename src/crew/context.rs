@@ -49,6 +49,8 @@ impl Room {
         let spare = |share: usize| share.saturating_sub(self.fixed + first);
         // With a task so long that half the window is gone already, half of what it leaves must do.
         let budget = spare(self.bytes(agent) / 2).max(spare(self.bytes(agent) / 4 * 3) / 2);
+        // However long the task, the last result must still be seen if it fits at all.
+        let budget = budget.max((spare(self.bytes(agent)) / 2).min(2_000));
         if refused || agent.compaction_asked { budget.min((agent.weight - first) / 2) } else { budget }
     }
 }

@@ -36,7 +36,9 @@ pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
     let last_line =
         |check: &CheckRun| check.output.trim().lines().last().map_or(0, |line| line.len().min(300));
     let passed = agent.checks.first().filter(|check| check.exit_code == 0);
-    let check = checks(&agent.checks, passed.map_or(1_500, last_line));
+    let apart = passed.is_some() && agent.start.as_ref().is_some_and(|start| start.place.worktree);
+    let when = if apart { "\n(That was before its work was merged with others'.)" } else { "" };
+    let check = checks(&agent.checks, passed.map_or(1_500, last_line)) + when;
     format!("{title}, in {}\n{}\n{files}\n{check}", count(agent.steps, "step"), said.join("\n"))
         .trim_end()
         .into()

@@ -101,7 +101,8 @@ impl Ledger {
                 }
                 let agent = self.agent(agent);
                 agent.used_desktop |= tool.starts_with("gui_");
-                if !repeatable {
+                // Even a command that only reads may be one that never ends.
+                if !repeatable || tool == "shell" {
                     agent.progress(call, super::Progress::Started);
                 }
             }
