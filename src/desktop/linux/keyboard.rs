@@ -135,6 +135,10 @@ impl Screen {
             self.x.change_keyboard_mapping(1, *code, 2, &[if lend { *symbol } else { 0 }; 2])?.check()?;
         }
         pause(if lend { BEFORE_USE } else { Duration::ZERO });
+        // A window manager reloads its bindings for each key that changed, and holds clicks back meanwhile.
+        if !lend && !lent.is_empty() {
+            self.await_manager()?;
+        }
         Ok(())
     }
 

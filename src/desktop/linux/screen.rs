@@ -20,6 +20,7 @@ pub type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 x11rb::atom_manager! {
     pub Atoms: AtomsCookie {
         _NET_CLIENT_LIST_STACKING, _NET_ACTIVE_WINDOW, _NET_WM_NAME, _NET_WM_PID, _GTK_FRAME_EXTENTS,
+        _NET_SUPPORTED, _NET_REQUEST_FRAME_EXTENTS, _NET_FRAME_EXTENTS,
         AT_SPI_BUS, UTF8_STRING, CLIPBOARD, TARGETS, INCR, CREWHAND_TRANSFER,
     }
 }
@@ -146,6 +147,30 @@ impl Screen {
             self.x.set_input_focus(xproto::InputFocus::PARENT, window, CURRENT_TIME)?.ignore_error();
         }
         Ok(self.x.sync()?)
+    }
+
+    /// Waits until the window manager has dealt with all that it was sent, by asking it something harmless.
+    pub fn await_manager(&self) -> Outcome<()> {
+        let question = self.atoms._NET_REQUEST_FRAME_EXTENTS;
+        if !self.numbers(self.root, self.atoms._NET_SUPPORTED)?.is_some_and(|known| known.contains(&question))
+        {
+            return Ok(());
+        }
+        let window = x11rb::connection::Connection::generate_id(&self.x)?;
+        let plain = xproto::CreateWindowAux::new();
+        self.x.create_window(0, window, self.root, 0, 0, 1, 1, 0, WindowClass::INPUT_OUTPUT, 0, &plain)?;
+        let mask = xproto::EventMask::SUBSTRUCTURE_REDIRECT | xproto::EventMask::SUBSTRUCTURE_NOTIFY;
+        self.x.send_event(
+            false,
+            self.root,
+            mask,
+            xproto::ClientMessageEvent::new(32, window, question, [0u32; 5]),
+        )?;
+        let deadline = Instant::now() + Duration::from_secs(5);
+        while self.numbers(window, self.atoms._NET_FRAME_EXTENTS)?.is_none() && Instant::now() < deadline {
+            sleep(Duration::from_millis(10));
+        }
+        Ok(self.x.destroy_window(window)?.check()?)
     }
 
     /// Whether a window of this process would get a click at the point or, with none, the keys.

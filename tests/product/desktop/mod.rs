@@ -62,8 +62,7 @@ pub fn operator(steps: impl IntoIterator<Item = Response>) -> Model {
 pub fn operate(project: &Project, model: &Model, args: &[&str]) -> Vec<String> {
     let ran = project.run(model, &[&["--agent", "gui-operator"], args].concat());
     let results = model.last_of("gui-operator").results();
-    println!("{}", results.join("\n\n"));
-    ran.exits(0);
+    assert_eq!(ran.code, Some(0), "{}\n{}", results.join("\n\n"), ran.stderr);
     results
 }
 
