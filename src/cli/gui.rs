@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Read and operate desktop applications, with no model
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand gui click Save --app mousepad")]
 pub struct Gui {
     #[command(subcommand)]
     command: Verb,
@@ -38,18 +39,22 @@ pub struct Gui {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// List the open windows
+    #[command(after_help = "Example:\n  crewhand gui windows --json")]
     Windows,
     /// Print an application's controls
+    #[command(after_help = "Example:\n  crewhand gui dump --app mousepad --find save")]
     Dump {
         /// Only those that mention this, closed menus and far rows included
         #[arg(long, value_name = "TEXT")]
         find: Option<String>,
     },
     /// Click a control
+    #[command(after_help = "Example:\n  crewhand gui click Save --role button")]
     Click {
         name: String,
     },
     /// Replace a field's text
+    #[command(after_help = "Example:\n  crewhand gui type Ada --target Name")]
     Type {
         #[arg(allow_hyphen_values = true)]
         text: String,
@@ -58,6 +63,7 @@ enum Verb {
         target: Option<String>,
     },
     /// Press keys, such as ctrl+s or "Down Down Enter"
+    #[command(after_help = "Example:\n  crewhand gui key ctrl+s --app mousepad")]
     Key {
         keys: String,
         /// The control to give the focus first
@@ -65,6 +71,7 @@ enum Verb {
         target: Option<String>,
     },
     /// Save a picture of a window or, with no application given, of the screen
+    #[command(after_help = "Example:\n  crewhand gui screenshot --app mousepad --output window.jpg")]
     Screenshot {
         /// A JPEG, unless its name ends in .png
         #[arg(short, long, value_name = "FILE")]
@@ -76,6 +83,7 @@ enum Verb {
     Record(super::flow::Record),
     Replay(super::flow::Replay),
     /// Run a command with a private, headless desktop as its current one
+    #[command(after_help = "Example:\n  crewhand gui desktop -- ./gui-tests.sh")]
     Desktop {
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<OsString>,

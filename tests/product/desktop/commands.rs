@@ -96,7 +96,7 @@ fn typed_text_arrives_exactly_under_any_layout_and_caps_lock() {
         // A secret is never pasted, so this passes only if the keys were right.
         desk.project.env.push(("TEXT".into(), text.into()));
         desk.gui(&["type", "{{secret:TEXT}}", "--target", "Name"]).exits(0);
-        desk.gui(&["click", "Save"]).exits(0);
+        assert_has(&desk.gui(&["click", "Save"]).exits(0).stdout, "Saved");
         assert_eq!(desk.project.read("out").lines().nth(line).unwrap(), format!("{{\"Name\": \"{text}\"}}"));
         assert_eq!(desk.sh("xkbcomp -xkb $DISPLAY - | grep -c U65E5 || true"), keyboard);
     }
