@@ -86,11 +86,7 @@ impl Default for Timeouts {
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let value = Value::deserialize(deserializer)?;
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds
-        .or_else(|| humantime::parse_duration(&text).ok())
-        .filter(|time| !time.is_zero() && *time <= Duration::from_hours(24))
-        .ok_or_else(|| {
-            D::Error::invalid_value(Unexpected::Str(&text), &"a time up to 24h, such as 30s or 5m")
-        })
+    crate::protocol::text::duration(&text).ok().filter(|time| *time <= Duration::from_hours(24)).ok_or_else(
+        || D::Error::invalid_value(Unexpected::Str(&text), &"a time up to 24h, such as 30s or 5m"),
+    )
 }

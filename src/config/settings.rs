@@ -91,7 +91,19 @@ impl Settings {
                 format!("{} has version {version}, which is newer than this crewhand.", file.path.display());
             return Err(Problem::new(what, "Upgrade crewhand."));
         }
-        let alone: Self = parse_yaml(&file.path, &text)?;
+        let has_empty_keys = drop_empty_keys(&mut layer);
+        let alone = parse_yaml::<Self>(&file.path, &text).or_else(|problem| {
+            // The parser takes no empty key for a map or a list. Without them, the file's lines are unknown.
+            let wanted = ["expected mapping start", "expected sequence start"];
+            if !(has_empty_keys && wanted.iter().any(|words| problem.what.contains(words))) {
+                return Err(problem.what);
+            }
+            parse_yaml(&file.path, &layer.to_string()).map_err(|Problem { what, .. }| {
+                what.rsplit_once(" at line ").map_or(&*what, |(cause, _)| cause).to_owned()
+            })
+        });
+        let alone =
+            alone.map_err(|what| Problem::new(what, "Correct it. docs/settings.md lists every key."))?;
         layer.as_object_mut().map(|layer| layer.remove("mcpServers"));
         lay_over(merged, layer, "");
         Ok(alone.mcp_servers)
@@ -102,6 +114,19 @@ impl Settings {
         self.gui.desktop = flags.desktop.or(self.gui.desktop);
         self.gui.allow_apps.extend(flags.allow_apps.iter().cloned());
     }
+}
+
+/// Drops the keys with nothing under them, as when it is all commented out, and returns whether there were
+/// any. In a model's `body`, a null has a meaning.
+fn drop_empty_keys(value: &mut Value) -> bool {
+    let mut dropped = false;
+    if let Value::Object(map) = value {
+        map.retain(|key, value| {
+            dropped |= value.is_null() || (key != "body" && drop_empty_keys(value));
+            !value.is_null()
+        });
+    }
+    dropped
 }
 
 /// Maps merge key by key, `deny` and `ask` lists add up, and anything else is replaced. So is a model that
@@ -149,6 +174,37 @@ mod tests {
             json!({"a": {"name": "x", "api_key_env": "K"}, "b": {"name": "x", "api_key_env": "K"}});
         lay_over(&mut models, json!({"a": {"name": "y"}, "b": {"base_url": "u"}}), "models");
         assert_eq!(models, json!({"a": {"name": "y", "api_key_env": "K"}, "b": {"base_url": "u"}}));
+    }
+
+    #[test]
+    fn only_a_settings_file_is_referred_to_the_list_of_settings() {
+        let fix = |settings, mcp| Settings::merge(settings, mcp, None).err().unwrap().fix;
+        assert!(fix(file("modles: {}"), None).contains("docs/settings.md"));
+        assert_eq!(fix(None, file("mcpServers: 3")), "Correct that line.");
+    }
+
+    #[test]
+    fn every_time_is_written_alike() {
+        for time in ["90", "90s", "1.5M", "1m 30s"] {
+            let text =
+                format!("limits: {{check_timeout: {time}}}\nmodels: {{a: {{timeouts: {{idle: {time}}}}}}}");
+            let settings = Settings::merge(file(&text), None, None).unwrap();
+            assert_eq!(
+                [settings.limits.check_timeout.as_secs(), settings.models["a"].timeouts.idle.as_secs()],
+                [90; 2]
+            );
+        }
+    }
+
+    #[test]
+    fn an_empty_key_is_left_out_and_hides_no_fault() {
+        let text =
+            "permissions:\n  allow:\n  deny: [edit]\nmodels:\n  a:\n    headers:\n    body: {stream: null}\n";
+        let settings = Settings::merge(file(text), None, None).unwrap();
+        assert_eq!(settings.permissions.deny, ["edit"]);
+        assert_eq!(settings.models["a"].body.get("stream"), Some(&Value::Null));
+        let what = Settings::merge(file("gui:\nmodles: {}\n"), None, None).err().unwrap().what;
+        assert!(what.contains("modles") && !what.contains("line 1"), "{what}");
     }
 
     #[test]
