@@ -48,6 +48,11 @@ pub fn plan_write(
     value: &Value,
 ) -> Result<(Vec<u8>, String), ToolError> {
     let (content, name) = (value["content"].as_str().unwrap_or_default(), paths::shown(scope, path));
+    if value["path"].as_str().is_some_and(|path| path.ends_with('/')) {
+        return Err(ToolError::Failed(format!(
+            "{name}/ names a folder. Write a file in it, and it is made."
+        )));
+    }
     if let Some(old) = old {
         if scope.seen.get(path).is_some_and(|seen| *seen != digest(old)) {
             return Err(ToolError::Failed(format!(
@@ -166,4 +171,18 @@ pub fn complete(scope: &Scope, torn: &Torn) -> Option<Output> {
     scope.seen.insert(torn.path.clone(), torn.after.clone());
     let text = format!("Saved {} as you asked.", paths::shown(scope, &torn.path));
     Some(Output { seen: Some((torn.path.clone(), torn.after.clone())), ..Output::text(text) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_not_written_as_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let (scope, path) = (Scope::for_tests(folder.path()).0, folder.path().join("src"));
+        let plan = |name| plan_write(&scope, &path, None, &serde_json::json!({"path": name, "content": ""}));
+        assert!(plan("src/").unwrap_err().to_string().contains("names a folder"));
+        assert!(plan("src").is_ok());
+    }
 }

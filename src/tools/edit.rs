@@ -114,7 +114,11 @@ fn find_loosely(text: &[u8], old: &str) -> Vec<Range<usize>> {
         let end = range.end - text[range.clone()].iter().rev().take_while(|byte| is_blank(byte)).count();
         // An `old` that is indented was meant to start a line.
         let fits = starts_line || indent < range.start || !old.starts_with([' ', '\t']);
-        (fits && str::from_utf8(&text[range.clone()]).is_ok())
+        // One that ends in a blank was meant to end a word.
+        let ends_word = old.trim_end_matches([' ', '\t']).ends_with('\n')
+            || !old.ends_with([' ', '\t'])
+            || text.get(end).is_none_or(u8::is_ascii_whitespace);
+        (fits && ends_word && str::from_utf8(&text[range.clone()]).is_ok())
             .then_some(if starts_line { indent } else { range.start }..end)
     };
     View::of(text, true).find(&needle, false).into_iter().filter_map(whole).collect()
@@ -254,6 +258,8 @@ mod tests {
         assert!(
             refusal("x\ny\nreturn total + 1\nz\n", "return totals + 1", "c").contains("\n3|return total + 1")
         );
+        assert!(refusal("x = 10\n", "x = 1 ", "x = 2 ").contains("not found"));
+        assert!(refusal("print(a)\n", "int ", "long ").contains("not found"));
         assert!(refusal("a", "a", "a").contains("the same"));
     }
 

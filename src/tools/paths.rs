@@ -25,10 +25,16 @@ pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
     let path = follow(&path, &mut links).ok_or_else(looped)?;
     // A brief may name files by the user's tree, but an agent in a worktree must get its own copies.
     let own = path.starts_with(&scope.place.root) || path.starts_with(&scope.run.dir);
-    match path.strip_prefix(&scope.run.place.root) {
-        Ok(inside) if !own => follow(&scope.place.root.join(inside), &mut links).ok_or_else(looped),
-        _ => Ok(path),
+    let path = match path.strip_prefix(&scope.run.place.root) {
+        Ok(inside) if !own => follow(&scope.place.root.join(inside), &mut links).ok_or_else(looped)?,
+        _ => path,
+    };
+    // The journal could not record it.
+    if path.to_str().is_none() {
+        let why = format!("{} leads to a name that is not UTF-8. Use a command.", written.display());
+        return Err(ToolError::Failed(why));
     }
+    Ok(path)
 }
 
 fn follow(path: &Path, links: &mut u32) -> Option<PathBuf> {
@@ -97,6 +103,15 @@ mod tests {
                 prop_assert_eq!(resolve(&Scope::for_tests(&root).0, &parts.join("/")).unwrap(), real);
             }
         }
+    }
+
+    #[test]
+    fn a_link_to_a_name_that_is_not_text_is_refused() {
+        use std::os::unix::ffi::OsStrExt;
+        let folder = tempfile::tempdir().unwrap();
+        symlink(std::ffi::OsStr::from_bytes(b"caf\xe9"), folder.path().join("link")).unwrap();
+        let refusal = resolve(&Scope::for_tests(folder.path()).0, "link").unwrap_err();
+        assert!(refusal.to_string().contains("not UTF-8"));
     }
 
     #[test]
