@@ -83,6 +83,11 @@ pub fn next(ledger: &Ledger, plan: usize, busy: &HashMap<&str, &Seat>, rules: &R
     let mut waiting: Vec<&Subtask> = waiting.collect();
     // Those that were at work before a crash take their places again first.
     waiting.sort_by_key(|subtask| !ledger.agents.contains_key(&subtask.id));
+    // A writer in the user's tree has it to itself.
+    let writers =
+        graph.plan.iter().filter_map(|subtask| busy.get(&*subtask.id).filter(|_| graph.writes(subtask)));
+    let writers: Vec<&&Seat> = writers.collect();
+    let tree_is_taken = writers.iter().any(|seat| !seat.worktree);
     for subtask in &waiting {
         let id = subtask.id.clone();
         if let Some(failed) =
@@ -100,19 +105,22 @@ pub fn next(ledger: &Ledger, plan: usize, busy: &HashMap<&str, &Seat>, rules: &R
             .after
             .iter()
             .all(|id| ledger.status(id) == Status::Success && !busy.contains_key(id.as_str()));
-        if ready && busy.len() < rules.jobs {
+        let writes = graph.writes(subtask);
+        if ready && busy.len() < rules.jobs && !(writes && tree_is_taken) {
             let seat = graph.seat(subtask, busy);
-            // A writer in the user's tree has it to itself.
-            let clashes = |(other, theirs): (&&str, &&Seat)| {
-                ledger.subtask(other).is_some_and(|other| graph.writes(other))
-                    && !(seat.worktree && theirs.worktree)
-            };
-            if !graph.writes(subtask) || !busy.iter().any(clashes) {
+            if !writes || seat.worktree || writers.is_empty() {
                 return Move::Start(id, seat);
             }
         }
     }
-    if waiting.is_empty() && busy.is_empty() { Move::Report } else { Move::Wait }
+    match waiting.first() {
+        _ if !busy.is_empty() => Move::Wait,
+        None => Move::Report,
+        // An earlier plan was abandoned, as when its planner crashed for good.
+        Some(stuck) => {
+            Move::Drop(stuck.id.clone(), Status::Skipped, "It comes after a subtask that never ended.".into())
+        }
+    }
 }
 
 struct Graph<'a> {
@@ -200,6 +208,15 @@ mod tests {
             check(&[subtask("a", "coder", &["b"]), subtask("b", "coder", &["old"])], &ledger, &["coder"]),
             Ok(())
         );
+    }
+
+    #[test]
+    fn nothing_waits_for_a_subtask_of_an_abandoned_plan() {
+        let plans = vec![vec![subtask("old", "coder", &[])], vec![subtask("new", "coder", &["old"])]];
+        let roles = BTreeMap::from([("coder".to_owned(), Arc::default())]);
+        let rules = Rules { roles: &roles, jobs: 1, git: false };
+        let step = next(&Ledger { plans, ..Ledger::default() }, 1, &HashMap::new(), &rules);
+        assert!(matches!(step, Move::Drop(_, Status::Skipped, _)), "{step:?}");
     }
 
     proptest! {
