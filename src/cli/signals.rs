@@ -15,6 +15,8 @@ pub struct Signals {
 impl Signals {
     pub fn listen() -> Self {
         let signals = Self { interrupt: CancellationToken::new(), code: Arc::new(AtomicU8::new(130)) };
+        // Once this is caught, a write past `ulimit -f` fails as on a full disk, and the run can say so.
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ)));
         for (kind, code) in
             [(SignalKind::interrupt(), 130), (SignalKind::terminate(), 143), (SignalKind::hangup(), 143)]
         {

@@ -74,3 +74,15 @@ fn a_crashed_agents_processes_end_and_its_open_call_is_not_repeated() {
     assert_has(&results[3], "gone");
     assert!(!project.has("late"));
 }
+
+#[test]
+fn a_journal_that_cannot_grow_fails_the_run_and_it_resumes() {
+    let (project, model) = (Project::plain(&[]), Model::coder([write("a", &"x".repeat(200_000)), done()]));
+    let run =
+        format!("{EXECUTABLE} run Task --agent coder --permissions full --model m --base-url {}", model.url);
+    let line = format!("ulimit -f 64; exec {run}");
+    let ran = project.start(project.program("sh").args(["-c", &line])).wait().exits(1);
+    assert_has(&ran.stdout, "Cannot write the journal");
+    project.resume(&model, &[]).exits(0);
+    assert_eq!(project.read("a").len(), 200_000);
+}
