@@ -3,6 +3,7 @@
 use super::app::Context;
 use super::{Exit, output};
 use crate::journal::store;
+use crate::model::Cache;
 use crate::protocol::Problem;
 use crate::protocol::text::{count, duration, one_line};
 use std::path::Path;
@@ -15,7 +16,7 @@ pub struct Runs {
     /// Print one JSON object for each run
     #[arg(long, conflicts_with = "prune")]
     json: bool,
-    /// Delete the runs last active over this long ago, with their refs and worktrees
+    /// Delete the runs last active over this long ago, with their refs and worktrees, and cached replies as old
     #[arg(long, value_name = "AGE", value_parser = duration)]
     prune: Option<Duration>,
 }
@@ -37,7 +38,11 @@ impl Runs {
                     }
                 }
             }
-            output::answer(&format!("Deleted {}.", count(pruned, "run")));
+            let replies = match Cache::new(&context.home.cache()).prune(age) {
+                0 => String::new(),
+                files => format!(" and {} of the reply cache", count(files, "file")),
+            };
+            output::answer(&format!("Deleted {}{replies}.", count(pruned, "run")));
             return Ok(u8::from(kept > 0));
         }
         if runs.is_empty() {

@@ -28,6 +28,10 @@ impl Home {
     pub fn runs(&self) -> PathBuf {
         self.data.join("runs")
     }
+
+    pub fn cache(&self) -> PathBuf {
+        self.data.join("cache")
+    }
 }
 
 #[derive(Clone)]
@@ -104,10 +108,7 @@ pub fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Res
     let parsed: Result<Option<T>, _> = serde_saphyr::from_str_with_options(text, options);
     parsed.map(Option::unwrap_or_default).map_err(|error| {
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        Problem::new(
-            format!("{}: {cause}", path.display()),
-            "Correct that line. docs/settings.md lists every key.",
-        )
+        Problem::new(format!("{}: {cause}", path.display()), "Correct that line.")
     })
 }
 

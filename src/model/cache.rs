@@ -4,6 +4,7 @@ use crate::protocol::{Reply, Secrets, Usage};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const VERSION: u32 = 1;
 
@@ -25,6 +26,15 @@ impl Cache {
 
     pub fn slot(&self, digest: &str) -> Slot {
         Slot(self.0.join(digest).with_extension("json"))
+    }
+
+    /// Deletes the replies that were stored over `age` ago, and returns how many.
+    pub fn prune(&self, age: Duration) -> usize {
+        let is_old = |file: &std::fs::DirEntry| {
+            file.metadata().and_then(|file| file.modified()).is_ok_and(|at| at.elapsed().ok() > Some(age))
+        };
+        let files = std::fs::read_dir(&self.0).into_iter().flatten().flatten();
+        files.filter(is_old).filter(|file| std::fs::remove_file(file.path()).is_ok()).count()
     }
 }
 

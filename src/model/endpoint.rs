@@ -158,7 +158,14 @@ impl Endpoint {
                 window,
             );
             let (post, key_time) = self.post(request, scope).await;
-            let on_text = |text: &str| scope.live(Live::Reply(text));
+            let held = Mutex::new(Vec::new());
+            let on_text = |text: &str| {
+                // A secret may arrive in pieces.
+                let mut held = lock(&held);
+                held.extend(text.as_bytes());
+                let masked = self.keys.secrets.mask_stream(&mut held, false);
+                scope.live(Live::Reply(&String::from_utf8_lossy(&masked)));
+            };
             let failure = match post.send(&encoding.body(), Decoder::new(self.target.api), on_text).await {
                 Ok(draft) => {
                     let is_ollama = draft.is_ollama;

@@ -15,13 +15,13 @@ mod transport;
 mod window;
 mod wire;
 
+pub use cache::Cache;
 pub use http::client as http_client;
 
 use crate::config::models::Model;
 use crate::process::Keeper;
 use crate::protocol::{Env, Lost, Message, Overrides, Problem, Reply, Scope, Secrets, Serves, Service};
 use crate::protocol::{ToolSpec, text};
-use cache::Cache;
 use choice::DEFAULT;
 use dashmap::DashMap;
 use endpoint::Endpoint;

@@ -138,24 +138,26 @@ impl Draft {
             let (name, broken) = (text::clip(name, NAME_LIMIT).into(), parsed.as_ref().err().cloned());
             calls.push(Call { id, name, arguments: parsed.unwrap_or_default().into(), broken });
         }
+        let context_tokens = if self.usage.input_tokens == 0 { 0 } else { self.usage.tokens() };
+        // A server that counts nothing must not make a budget endless.
+        if self.usage.tokens() == 0 {
+            self.usage.input_tokens = super::size(encoding.request) as u64 / 4;
+            self.usage.output_tokens = self.size as u64 / 4;
+        }
         let cost = self.usage.cost.filter(|cost| *cost >= 0.0);
-        let cost = cost.or(price.map(|price| self.cost(price, encoding)));
+        let cost = cost.or(price.map(|price| self.cost(price)));
         Reply {
             text: self.text,
             calls,
             opaque: (!self.kept.is_null()).then(|| encoding.seal(self.kept)),
             cut_short: self.cut_short,
             usage: Usage { model_calls: 1, cost, ..self.usage },
-            context_tokens: if self.usage.input_tokens == 0 { 0 } else { self.usage.tokens() },
+            context_tokens,
         }
     }
 
-    fn cost(&self, price: Price, encoding: &Encoding<'_>) -> f64 {
-        let Usage { mut input_tokens, cached_tokens, mut output_tokens, .. } = self.usage;
-        // A server that counts nothing must not make a budget endless.
-        if self.usage.tokens() == 0 {
-            (input_tokens, output_tokens) = (super::size(encoding.request) as u64 / 4, self.size as u64 / 4);
-        }
+    fn cost(&self, price: Price) -> f64 {
+        let Usage { input_tokens, cached_tokens, output_tokens, .. } = self.usage;
         let fresh = input_tokens.saturating_sub(cached_tokens).saturating_sub(self.cache_writes);
         let parts = [
             (fresh, price.input),

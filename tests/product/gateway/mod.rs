@@ -5,6 +5,7 @@ mod failures;
 mod formats;
 mod network;
 mod replies;
+mod terminal;
 mod window;
 
 use crate::harness::*;

@@ -184,3 +184,21 @@ fn a_reply_past_a_limit_is_refused_once_and_none_of_it_runs() {
         assert!(!project.has("ran") && model.requests().len() == 1);
     }
 }
+
+#[test]
+fn a_server_that_counts_no_tokens_still_meets_the_budget() {
+    let model = in_turn((0..20).map(|n| deltas([bare_call(&format!("echo {n}"))], "tool_calls")));
+    let ran = project().run_coder(&model, &["--max-tokens", "2000"]).exits(3);
+    assert_has(ran.result()["summary"].as_str().unwrap(), "--max-tokens");
+}
+
+#[test]
+fn pruning_takes_old_cached_replies() {
+    let (project, model) = (project(), Model::coder([done()]));
+    project.run_coder(&model, &["--cache"]).exits(0);
+    let prune = |age| project.crewhand(&["runs", "--prune", age]).exits(0).stdout;
+    assert_eq!(prune("1h"), "Deleted 0 runs.\n");
+    assert_eq!(prune("1ns"), "Deleted 1 run and 1 file of the reply cache.\n");
+    project.run_coder(&model, &["--cache"]).exits(0);
+    assert_eq!(model.requests().len(), 2);
+}
