@@ -95,16 +95,35 @@ impl Context {
         adjust: impl FnOnce(&mut Config) -> Result<(), Problem>,
     ) -> Result<App, Problem> {
         let workspace = self.workspace(folder).await?;
+        let (mut config, overrides) = self.settings(&workspace, earlier)?;
+        config.skipped.iter().chain(&config.slips).for_each(|line| output::progress(line));
+        adjust(&mut config)?;
+        self.assemble(workspace, config, overrides)
+    }
+
+    /// The settings for a tree, and the flags laid over `earlier`.
+    pub fn settings(
+        &self,
+        workspace: &Workspace,
+        earlier: Overrides,
+    ) -> Result<(Config, Overrides), Problem> {
         let mut overrides = self.globals.over(earlier);
         if self.globals.trust {
             self.refuse_under_a_run("--trust")?;
             overrides.trusted = Some(Project::find(workspace.place(), &self.home).digest()?);
         }
         let mut config = Config::load(&self.home, workspace.place(), &overrides)?;
-        config.skipped.iter().chain(&config.slips).for_each(|line| output::progress(line));
         inherit(&self.env, overrides.permissions, &mut config.settings.permissions, &mut config.settings.gui);
-        adjust(&mut config)?;
+        Ok((config, overrides))
+    }
 
+    /// Starts nothing and contacts nothing.
+    pub fn assemble(
+        &self,
+        workspace: Workspace,
+        config: Config,
+        overrides: Overrides,
+    ) -> Result<App, Problem> {
         let (keeper, prompts, data) = (&self.keeper, &config.prompts, &self.home.data);
         let gateway = Gateway::new(Setup {
             models: config.settings.models.clone(),
@@ -150,13 +169,23 @@ impl App {
         context: &Context,
         work: impl AsyncFnOnce(Scope) -> T,
     ) -> Result<T, Problem> {
+        self.with_calls_seen_by(context, Arc::new(Notes), work).await
+    }
+
+    /// [`Self::with_typed_calls`], with its notes and warnings going to `observer`.
+    pub async fn with_calls_seen_by<T>(
+        &self,
+        context: &Context,
+        observer: Arc<dyn Observer>,
+        work: impl AsyncFnOnce(Scope) -> T,
+    ) -> Result<T, Problem> {
         let folder = tempfile::tempdir().map_err(|error| {
             Problem::new(
                 format!("Cannot make a temporary folder: {error}."),
                 "Set TMPDIR to a folder that you can write.",
             )
         })?;
-        let journal = Journal::create(folder.path(), Arc::new(Notes), &context.secrets)?;
+        let journal = Journal::create(folder.path(), observer, &context.secrets)?;
         let under_a_run = context.env.get("CREWHAND_RUN").is_some();
         let person = super::question::Terminal::new(Arc::new(|_| {}))
             .filter(|_| !context.globals.no_input && !under_a_run);

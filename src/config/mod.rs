@@ -3,11 +3,13 @@
 mod files;
 pub mod mcp;
 pub mod models;
+mod origins;
 mod roles;
 mod settings;
 pub mod trust;
 
 pub use files::{Home, UserFile, front_matter, parse_yaml, read_text};
+pub use origins::Origins;
 pub use settings::Settings;
 
 use crate::protocol::text::nearest;
@@ -19,6 +21,8 @@ use trust::Project;
 /// All that the user has set, read once.
 pub struct Config {
     pub settings: Settings,
+    /// The user's settings file, the project's `.mcp.json`, and its own settings or `--config`.
+    layers: [Option<UserFile>; 3],
     pub roles: BTreeMap<String, Arc<Role>>,
     pub prompts: Prompts,
     /// The files under the user's settings folder and the project's `.crewhand/`, by their path there.
@@ -41,7 +45,9 @@ impl Config {
             None => of_project.remove(trust::SETTINGS),
         };
         let user = UserFile::read_if_there(&home.settings_file())?;
-        let mut settings = Settings::merge(user, of_project.remove(trust::MCP), own)?;
+        let layers = [user, of_project.remove(trust::MCP), own];
+        let [user, mcp, own] = layers.clone();
+        let mut settings = Settings::merge(user, mcp, own)?;
         settings.apply(overrides);
         settings.permissions.own =
             [&home.config, &home.data].into_iter().chain(&overrides.config).cloned().collect();
@@ -60,6 +66,7 @@ impl Config {
             roles,
             prompts: prompts(&files)?,
             settings,
+            layers,
             files,
             skipped,
         })

@@ -131,7 +131,7 @@ fn drop_empty_keys(value: &mut Value) -> bool {
 
 /// Maps merge key by key, `deny` and `ask` lists add up, and anything else is replaced. So is a model that
 /// gives a `base_url`, which must not inherit the key of another endpoint.
-fn lay_over(below: &mut Value, above: Value, key: &str) {
+pub(super) fn lay_over(below: &mut Value, above: Value, key: &str) {
     match (below, above) {
         (_, Value::Null) => {}
         (Value::Object(below), Value::Object(above)) if !above.contains_key("base_url") => {

@@ -62,6 +62,14 @@ impl Desktops {
         tools.push(Arc::new(flow::ReplayTool::new(&seats, prompts)?));
         Ok(Self { tools, seats })
     }
+
+    /// Opens the desktop that this scope would work on, to see whether it can be done.
+    pub async fn try_out(&self, scope: &Scope) -> Result<DesktopChoice, ToolError> {
+        if choice(scope) != DesktopChoice::Off {
+            self.seats.get(scope).await?;
+        }
+        Ok(choice(scope))
+    }
 }
 
 fn choice(scope: &Scope) -> DesktopChoice {

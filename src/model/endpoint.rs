@@ -112,6 +112,15 @@ impl Endpoint {
         }
     }
 
+    /// The window, if anything has told it.
+    pub fn known_window(&self) -> Option<u64> {
+        lock(&self.learnt).told.window
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
     pub fn is_priced(&self) -> bool {
         self.target.model.price.is_some() || lock(&self.learnt).reports_cost
     }

@@ -3,6 +3,7 @@
 
 mod attempts;
 mod cache;
+mod checkup;
 mod choice;
 mod endpoint;
 mod failure;
@@ -16,6 +17,7 @@ mod window;
 mod wire;
 
 pub use cache::Cache;
+pub use checkup::{Checkup, Discovery, Found, discover};
 pub use http::client as http_client;
 
 use crate::config::models::Model;
