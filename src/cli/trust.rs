@@ -6,7 +6,10 @@ use crate::config::trust::Project;
 
 /// Trust this project's crewhand.yaml, .mcp.json and .crewhand/ as they are now
 #[derive(clap::Args)]
-#[command(after_help = "They can start programs, loosen permissions and name endpoints, so read them first.")]
+#[command(after_help = "They can start programs, loosen permissions and name endpoints, so read them first.
+
+Example:
+  cat crewhand.yaml && crewhand trust")]
 pub struct Trust {}
 
 impl Trust {
