@@ -1,15 +1,25 @@
 //! `crewhand completions`.
 
-use super::Exit;
-use super::app::Context;
-use crate::protocol::Problem;
+use super::{Arguments, Exit, output};
+use clap::CommandFactory;
 
-/// Not in this build
+/// Print the script with which a shell completes crewhand's commands and flags
 #[derive(clap::Args)]
-pub struct Completions {}
+#[command(after_help = "Examples:
+  echo 'source <(crewhand completions bash)' >> ~/.bashrc
+  echo 'source <(crewhand completions zsh)' >> ~/.zshrc    # after compinit
+  crewhand completions fish > ~/.config/fish/completions/crewhand.fish")]
+pub struct Completions {
+    #[arg(ignore_case = true)]
+    shell: clap_complete::Shell,
+}
 
 impl Completions {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `completions` command.", "See `crewhand --help`."))
+    pub fn run(self) -> Exit {
+        // The generator panics if its reader goes away, so it writes to memory.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Arguments::command(), "crewhand", &mut script);
+        output::bytes(&script);
+        Ok(0)
     }
 }

@@ -36,9 +36,11 @@ type Exit = Result<u8, Problem>;
 /// Carries out a task in plain words with a crew of AI agents.
 #[derive(Parser)]
 #[command(name = "crewhand", version)]
-#[command(
-    after_help = "Example:\n  crewhand run \"Make the date tests pass\" --check pytest --permissions auto"
-)]
+#[command(after_help = "With no command, crewhand starts a chat.
+
+Examples:
+  crewhand init && crewhand doctor
+  crewhand run \"Make the date tests pass\" --check pytest --permissions auto")]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -77,7 +79,7 @@ impl Command {
             Self::Serve(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
-            Self::Completions(command) => command.run(context).await,
+            Self::Completions(command) => command.run(),
             Self::Gui(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
             Self::Trust(command) => command.run(context).await,

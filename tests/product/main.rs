@@ -6,6 +6,7 @@ mod batch;
 mod chat;
 mod desktop;
 mod extending;
+mod first_run;
 mod flows;
 mod gateway;
 mod guard;

@@ -1,0 +1,118 @@
+//! What this machine offers: git, the sandbox, a desktop and OCR.
+
+use super::finding::{Finding, with_its_fix};
+use crate::cli::app::{App, Context};
+use crate::process::{Command, Sandbox};
+use crate::protocol::text::one_line;
+use crate::protocol::{DesktopChoice, Gui, Problem, Scope};
+use crate::workspace::Workspace;
+use std::path::Path;
+use std::time::Duration;
+
+const OLDEST_GIT: (u32, u32) = (2, 39);
+const WITHOUT_GIT: &str = "Agents that write take turns, and `undo` and batches that write are refused.";
+const APT: &str = "On Debian or Ubuntu, run: sudo apt-get install";
+
+/// What a program prints for one flag, or else why it prints nothing.
+async fn ask(context: &Context, program: &str, flag: &str) -> Result<String, String> {
+    let path = context.env.which(program).ok_or_else(|| format!("{program} is not on the PATH."))?;
+    let command = Command::new(path, Path::new("/"), &context.env).args([flag]);
+    let ran = context.keeper.output(command, &[], Duration::from_secs(20)).await;
+    let ran = ran.map_err(|error| format!("{program} does not run: {error}."))?;
+    if ran.code != 0 {
+        let said = one_line(&String::from_utf8_lossy(&ran.stderr), 200);
+        return Err(format!("`{program} {flag}` exits with {}: {said}", ran.code));
+    }
+    Ok(String::from_utf8_lossy(&ran.stdout).into())
+}
+
+pub async fn git(context: &Context, workspace: Option<&Workspace>) -> Finding {
+    let used = workspace.is_some_and(Workspace::has_git);
+    let said = match ask(context, "git", "--version").await {
+        Ok(said) => one_line(&said, 80),
+        Err(why) => {
+            return Finding::broken(
+                "git",
+                used,
+                Problem::new(format!("{why} {WITHOUT_GIT}"), format!("{APT} git")),
+            );
+        }
+    };
+    if release(&said).is_some_and(|release| release < OLDEST_GIT) {
+        let fix = format!("Install git {}.{} or later.", OLDEST_GIT.0, OLDEST_GIT.1);
+        return Finding::broken("git", used, Problem::new(format!("{said} is too old."), fix));
+    }
+    match workspace {
+        Some(workspace) if used => {
+            Finding::ok("git", format!("{said}, in {}", workspace.place().root.display()))
+        }
+        Some(_) => {
+            let what = format!("This folder is in no repository. {WITHOUT_GIT}");
+            Finding::warning("git", Problem::new(what, "Run `git init` here, or name your project with -C."))
+        }
+        None => Finding::ok("git", said),
+    }
+}
+
+/// From `git version 2.39.5 (Apple Git-154)`.
+fn release(said: &str) -> Option<(u32, u32)> {
+    let mut numbers = said.strip_prefix("git version ")?.split(['.', ' ']).map(|part| part.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
+}
+
+pub fn sandbox() -> Finding {
+    if Sandbox::is_available() {
+        return Finding::ok("sandbox", "Landlock confines the commands of `--permissions auto`.");
+    }
+    let what = "This system has none, so `--permissions auto` asks before commands.";
+    let fix = "Use Linux 5.19 or later with `landlock` in /sys/kernel/security/lsm. In a container that you can \
+               throw away, `--permissions full` needs no sandbox.";
+    Finding::warning("sandbox", Problem::new(what, fix))
+}
+
+pub async fn desktop(app: &App, scope: &Scope) -> Finding {
+    let gui = &scope.run.gui;
+    match app.desktops.try_out(scope).await {
+        Ok(DesktopChoice::Off) => Finding::off("desktop", "Agents get no GUI tools."),
+        Ok(DesktopChoice::Private) => {
+            let why = if gui.desktop.is_none() { "There is no display. " } else { "" };
+            Finding::ok("desktop", format!("{why}A private, headless desktop starts."))
+        }
+        Ok(DesktopChoice::Current) if scope.env.get("WAYLAND_DISPLAY").is_some() => {
+            let what = "Yours runs on Wayland, where only X11 applications can be operated.";
+            Finding::warning(
+                "desktop",
+                Problem::new(what, "Use `--desktop private`, or log in to an X11 session."),
+            )
+        }
+        Ok(DesktopChoice::Current) => {
+            let allowed = match gui.allow_apps.join(", ") {
+                apps if apps.is_empty() => "No application is allowed yet: name one with --allow-app.".into(),
+                apps => format!("Allowed: {apps}."),
+            };
+            Finding::ok("desktop", format!("Yours answers, with its accessibility bus. {allowed}"))
+        }
+        Err(error) => {
+            let or = "To do without a desktop, set `gui: {desktop: off}`.";
+            Finding::broken("desktop", gui.desktop.is_some(), with_its_fix(&error.to_string(), or))
+        }
+    }
+}
+
+pub async fn ocr(context: &Context, gui: &Gui) -> Finding {
+    if !gui.pixel_fallback || gui.desktop == Some(DesktopChoice::Off) {
+        return Finding::off("ocr", "Only a desktop with `gui.pixel_fallback: true` uses it.");
+    }
+    let listed = match ask(context, "tesseract", "--list-langs").await {
+        Ok(listed) => listed,
+        Err(why) => return Finding::failed("ocr", Problem::new(why, format!("{APT} tesseract-ocr"))),
+    };
+    match gui.ocr_language.split('+').find(|language| !listed.lines().any(|line| line == *language)) {
+        None => Finding::ok("ocr", format!("tesseract reads {}.", gui.ocr_language)),
+        Some(language) => {
+            let what = format!("tesseract lacks the language `{language}` of gui.ocr_language.");
+            let fix = format!("{APT} tesseract-ocr-{}", language.to_lowercase().replace('_', "-"));
+            Finding::failed("ocr", Problem::new(what, fix))
+        }
+    }
+}
