@@ -1,13 +1,17 @@
 //! An agent's first message. It holds nothing that differs between two runs on the same files.
 
-use super::{Crew, Stop, context, guides, map, report};
+use super::{Baseline, Crew, Stop, context, guides, map, report};
 use crate::journal::Ledger;
 use crate::protocol::Scope;
 
 pub async fn first_message(crew: &Crew, scope: &Scope) -> Result<String, Stop> {
     // A window of N tokens holds some 4N bytes, so this is a sixteenth of it.
     let share = context::window(crew, scope, &scope.role.model).await? as usize / 4;
+    let early =
+        matches!(crew.terms.baseline, Baseline::Given { early: true, .. }) && scope.subtask().is_none();
+    let place = if early { scope.run.place.clone().into() } else { scope.place.clone() };
     let (map, guides) = tokio::task::block_in_place(|| {
+        let scope = &Scope { place, ..scope.clone() };
         (map::of(&scope.place.cwd, share.min(6_000)), guides::of(&crew.services.config, scope, 2 * share))
     });
     let sections = [

@@ -1,7 +1,7 @@
 //! What happens when an agent says that it has finished: the harness runs its checks, merges its
 //! work, and only then believes it.
 
-use super::{Crew, Stop, report, workplace};
+use super::{Crew, Services, Stop, report, workplace};
 use crate::process::{Command, Running, TIMED_OUT};
 use crate::protocol::{CheckRun, Effect, Ending, Event, Intent, Live, Scope, Status, Subject, ToolError};
 use crate::workspace::Merge;
@@ -62,7 +62,7 @@ pub async fn judge(crew: &Arc<Crew>, scope: &Scope, claim: Claim) -> Result<Opti
             );
             (ending.status, ending.summary) =
                 (Status::Failure, format!("{why} The {} had said: {}", scope.role.name, ending.summary));
-        } else if scope.place.worktree {
+        } else if crew.is_apart(scope) {
             match merge(crew, scope).await? {
                 Ok(Merge::Merged(changes)) => ending.changes = changes,
                 Ok(Merge::Conflict(files)) => {
@@ -129,24 +129,32 @@ async fn run_models_check(crew: &Crew, scope: &Scope, command: &str) -> Result<C
     }
 }
 
-/// Runs a check or `setup` to its end. What it leaves running is ended.
 pub async fn run_command(crew: &Crew, scope: &Scope, command: &str) -> Result<CheckRun, Stop> {
-    let ran = |exit_code, output| Ok(CheckRun { command: command.into(), exit_code, output });
-    scope.live(Live::Progress(&format!("running {command}")));
-    let mut running = match Running::start(&crew.services.keeper, Command::shell(scope, command), scope).await
-    {
-        Ok(running) => running,
-        Err(error) => return ran(NOT_RUN, format!("It could not be started: {error}.")),
-    };
-    let limit = crew.services.config.settings.limits.check_timeout;
-    let code = running.wait(limit).await;
-    running.end().await;
-    if let Some(why) = running.tampered() {
-        return Err(Stop::halt(Status::Blocked, why));
-    }
-    let output = running.capture.text();
-    match code {
-        Some(code) => ran(code, output),
-        None => ran(TIMED_OUT, format!("{output}\n[stopped after {}]", humantime::format_duration(limit))),
+    crew.services.run_command(scope, command).await.map_err(|why| Stop::halt(Status::Blocked, why))
+}
+
+impl Services {
+    /// Runs a check or `setup` to its end. What it leaves running is ended. An error says what it
+    /// changed that no command may.
+    pub async fn run_command(&self, scope: &Scope, command: &str) -> Result<CheckRun, String> {
+        let ran = |exit_code, output| Ok(CheckRun { command: command.into(), exit_code, output });
+        scope.live(Live::Progress(&format!("running {command}")));
+        let mut running = match Running::start(&self.keeper, Command::shell(scope, command), scope).await {
+            Ok(running) => running,
+            Err(error) => return ran(NOT_RUN, format!("It could not be started: {error}.")),
+        };
+        let limit = self.config.settings.limits.check_timeout;
+        let code = running.wait(limit).await;
+        running.end().await;
+        if let Some(why) = running.tampered() {
+            return Err(why);
+        }
+        let output = running.capture.text();
+        match code {
+            Some(code) => ran(code, output),
+            None => {
+                ran(TIMED_OUT, format!("{output}\n[stopped after {}]", humantime::format_duration(limit)))
+            }
+        }
     }
 }

@@ -25,7 +25,8 @@ pub enum Leave {
 }
 
 pub fn leave(crew: &Crew, scope: &Scope, room: Room) -> Leave {
-    if let Some(why) = crew.journal.ledger(|ledger| spent(&crew.order, &ledger.usage)) {
+    let shared = crew.terms.spent.as_ref().and_then(|spent| spent());
+    if let Some(why) = shared.or_else(|| crew.journal.ledger(|ledger| spent(&crew.order, &ledger.usage))) {
         return Leave::Halt(Halt { status: Status::Limit, why });
     }
     match crew.agent(&scope.agent, |agent| own_limits(agent, scope, crew.max_steps(&scope.role), room)) {

@@ -17,7 +17,7 @@ mod supervisor;
 mod tree;
 mod workplace;
 
-pub use start::{Start, run};
+pub use start::{Baseline, Start, Terms, run, run_on};
 
 use crate::broker::Broker;
 use crate::config::Config;
@@ -47,6 +47,7 @@ struct Crew {
     workspace: Workspace,
     journal: Arc<Journal>,
     order: Order,
+    terms: Terms,
     top: Scope,
     dispatch: Arc<ToolSpec>,
     finish: Arc<ToolSpec>,
@@ -96,6 +97,11 @@ impl Crew {
             return Some(self.top.role.clone());
         }
         self.journal.ledger(|ledger| self.services.config.roles.get(&ledger.subtask(agent)?.role).cloned())
+    }
+
+    /// Whether the agent has a worktree of its own, apart from the tree that the run's results land in.
+    fn is_apart(&self, scope: &Scope) -> bool {
+        scope.place.worktree && scope.place.root != self.top.place.root
     }
 
     fn jobs(&self) -> usize {

@@ -1,6 +1,6 @@
 //! The end of a run: what it changed, and the status that its exit code is made from.
 
-use super::{Crew, Halt};
+use super::{Baseline, Crew, Halt};
 use crate::journal::{Agent, Ledger};
 use crate::protocol::{
     Change, CheckRun, Ended, Event, FORMAT_VERSION, Role, RunResult, Status, SubtaskResult, TOP,
@@ -60,11 +60,18 @@ async fn changes(crew: &Crew) -> Option<(Vec<Change>, Vec<String>)> {
         None => crew.after_touching().await?,
     };
     let (workspace, run) = (&crew.workspace, &crew.journal.id);
+    let pins = async {
+        if matches!(crew.terms.baseline, Baseline::Own) {
+            drop(tokio::join!(
+                workspace.keep(run, "baseline", &baseline),
+                workspace.keep(run, "outcome", &outcome)
+            ));
+        }
+    };
     let (changes, warnings, ..) = tokio::join!(
         workspace.changes(&baseline, &outcome),
         workspace.test_warnings(&baseline, &outcome, &crew.order.checks),
-        workspace.keep(run, "baseline", &baseline),
-        workspace.keep(run, "outcome", &outcome),
+        pins,
     );
     Some((crew.tracked(changes)?, crew.tracked(warnings).unwrap_or_default()))
 }

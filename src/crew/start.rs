@@ -10,6 +10,7 @@ use futures::future::try_join_all;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -26,6 +27,27 @@ pub struct Start {
     pub interrupt: CancellationToken,
 }
 
+/// What a batch settles for one of its runs.
+#[derive(Default)]
+pub struct Terms {
+    pub baseline: Baseline,
+    /// Says why no further step may be taken, once a budget that runs share is spent.
+    pub spent: Option<Box<dyn Fn() -> Option<String> + Send + Sync>>,
+}
+
+/// What a run's changes are measured from.
+#[derive(Default)]
+pub enum Baseline {
+    /// A snapshot that the run takes, and pins for `undo`.
+    #[default]
+    Own,
+    /// The run cannot change anything.
+    None,
+    /// Set once the workspace is ready. An `early` run starts before that, and takes its first message
+    /// from the user's tree.
+    Given { snapshot: Arc<SetOnce<String>>, early: bool },
+}
+
 impl Services {
     /// The scope of a run's top agent, or of a front end that calls tools itself.
     pub fn scope(
@@ -38,7 +60,7 @@ impl Services {
         let run = Run {
             id: journal.id.clone(),
             dir: journal.dir.clone(),
-            place: workspace.place().clone(),
+            place: workspace.users_place().clone(),
             permissions: self.config.settings.permissions.clone(),
             gui: self.config.settings.gui.clone(),
             prompts: self.config.prompts.clone(),
@@ -47,12 +69,17 @@ impl Services {
             person,
             broker: Arc::new(self.broker.clone()),
         };
-        Scope::top(Arc::new(run), role, self.env.clone(), CancellationToken::new())
+        let top = Scope::top(Arc::new(run), role, self.env.clone(), CancellationToken::new());
+        Scope { place: Arc::new(workspace.place().clone()), ..top }
     }
 }
 
 /// Carries out an order. An error means that nothing was run.
 pub async fn run(services: &Services, start: Start) -> Result<RunResult, Problem> {
+    run_on(services, start, Terms::default()).await
+}
+
+pub async fn run_on(services: &Services, start: Start, terms: Terms) -> Result<RunResult, Problem> {
     let Start { workspace, journal, mut order, pictures, message, person, interrupt } = start;
     let role = services.config.roles.get(&order.agent).ok_or_else(|| {
         let known = services.config.roles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
@@ -69,6 +96,7 @@ pub async fn run(services: &Services, start: Start) -> Result<RunResult, Problem
         workspace,
         journal,
         order,
+        terms,
         top,
         ready: Default::default(),
         tree: Default::default(),

@@ -3,7 +3,7 @@
 //! The run's changes are those from its baseline to its outcome. Each time that it is about to touch
 //! the tree again, whatever happened there since it last did is carried into the baseline.
 
-use super::{Crew, workplace};
+use super::{Baseline, Crew, workplace};
 use crate::protocol::{Event, Place, Scope, TOP};
 use crate::workspace::{Error, Merge};
 
@@ -13,7 +13,14 @@ impl Crew {
         let prepare = || async {
             let touching =
                 self.journal.ledger(|ledger| ledger.baseline.is_some() && ledger.outcome.is_none());
-            let now = self.before_touching().await;
+            let now = match &self.terms.baseline {
+                Baseline::Given { snapshot, .. } => {
+                    let snapshot = snapshot.wait().await;
+                    self.top.log(Event::Baseline { snapshot: snapshot.clone() });
+                    Some(snapshot.clone())
+                }
+                _ => self.before_touching().await,
+            };
             if let Some(snapshot) = now.filter(|_| !touching && !self.top.role.is_writer()) {
                 self.top.log(Event::Outcome { snapshot });
             }
@@ -40,7 +47,7 @@ impl Crew {
 
     /// From now on, changes to the tree are the run's. Returns the tree as it is.
     pub(super) async fn before_touching(&self) -> Option<String> {
-        let now = self.tracked(self.workspace.snapshot(&self.top.place).await)?;
+        let now = self.snapshot().await?;
         let snapshot = match self.journal.ledger(|ledger| (ledger.baseline.clone(), ledger.outcome.clone())) {
             (None, _) => {
                 // Pinned at once, so that `git gc` spares it even if the run is killed.
@@ -58,9 +65,16 @@ impl Crew {
 
     /// From now on, changes to the tree are the user's. Returns the tree as it is.
     pub(super) async fn after_touching(&self) -> Option<String> {
-        let snapshot = self.tracked(self.workspace.snapshot(&self.top.place).await)?;
+        let snapshot = self.snapshot().await?;
         self.leave_tree_at(snapshot.clone());
         Some(snapshot)
+    }
+
+    async fn snapshot(&self) -> Option<String> {
+        match self.terms.baseline {
+            Baseline::None => None,
+            _ => self.tracked(self.workspace.snapshot(&self.top.place).await),
+        }
     }
 
     fn leave_tree_at(&self, snapshot: String) {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 /// A new scope for an agent. Until it is [`seated`], its place is the user's tree.
 pub fn scope(crew: &Crew, agent: &str, seat: &Seat) -> Scope {
-    let port = free_port().filter(|_| agent != TOP);
+    let port = (agent != TOP || crew.top.place.worktree).then(free_port).flatten();
     Scope {
         agent: agent.into(),
         role: crew.role(agent).unwrap_or_default(),
@@ -61,7 +61,7 @@ pub async fn enter(crew: &Crew, scope: Scope, seat: &Seat) -> Result<Scope, Stop
         }
         return Ok(scope);
     }
-    if let Some(setup) = crew.services.config.settings.setup.as_ref().filter(|_| scope.place.worktree) {
+    if let Some(setup) = crew.services.config.settings.setup.as_ref().filter(|_| crew.is_apart(&scope)) {
         let ran = finish::run_command(crew, &scope, setup).await?;
         if ran.exit_code != 0 {
             let why = format!(
@@ -93,9 +93,9 @@ async fn take_seat(crew: &Crew, scope: &Scope, seat: &Seat) -> Result<(), String
         made.await
             .map_err(|error: crate::workspace::Error| format!("It could not be given a worktree. {error}"))?
     } else if scope.subtask().is_some() && scope.role.is_writer() {
-        (scope.run.place.clone(), crew.before_touching().await)
+        ((*crew.top.place).clone(), crew.before_touching().await)
     } else {
-        (scope.run.place.clone(), None)
+        ((*crew.top.place).clone(), None)
     };
     let (agent, role, desktop) = (scope.agent.to_string(), scope.role.name.clone(), seat.desktop.clone());
     scope.log(Event::AgentStarted { agent, role, place, base, desktop });
@@ -114,7 +114,7 @@ pub async fn end(crew: &Crew, scope: &Scope, status: Status, why: String) {
 pub async fn record_end(crew: &Crew, scope: &Scope, mut ending: Ending) {
     let _waiting = scope.pulse.excuse();
     let base = crew.agent(&scope.agent, |agent| agent.start.as_ref().and_then(|start| start.base.clone()));
-    if !scope.place.worktree {
+    if !crew.is_apart(scope) {
         ending.changes = changes_in_place(crew, base).await.unwrap_or_default();
     } else if ending.status != Status::Success {
         ending.changes = crew.workspace.pending(&scope.place).await.unwrap_or_default();
@@ -147,7 +147,7 @@ pub async fn leave(crew: &Crew, scope: &Scope) {
 
 /// Its processes end first, and its work is saved to a ref. If that fails, the worktree stays.
 pub async fn remove_worktree(crew: &Crew, scope: &Scope) {
-    if scope.place.worktree && scope.place.root.exists() {
+    if crew.is_apart(scope) && scope.place.root.exists() {
         crew.services.broker.release(scope, Ended::Worktree).await;
         if let Err(error) = crew.workspace.remove_worktree(&scope.run.id, &scope.agent, &scope.place).await {
             scope.warn(format!(

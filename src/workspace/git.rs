@@ -42,6 +42,7 @@ const INHERITED: [&str; 6] =
 /// A fixed author and time give the same commit for the same tree. Models see these ids.
 const IDENTITY: [(&str, &str); 3] = [("NAME", "crewhand"), ("EMAIL", ""), ("DATE", "1000000000 +0000")];
 
+#[derive(Clone)]
 pub struct Git {
     keeper: Keeper,
     env: Env,
@@ -161,6 +162,11 @@ impl Repository {
         let turns = |name| Turns { queue: Arc::default(), file: folders.own.join(name) };
         let (writing, registering) = (turns("writing.lock"), turns("registering.lock"));
         Self { git, place, folders, seed: Mutex::default(), writing, registering }
+    }
+
+    /// The same repository, from another of its folders or worktrees.
+    pub fn at_place(&self, place: &Place) -> Self {
+        Self::new(self.git.clone(), place.clone(), self.folders.clone())
     }
 
     pub fn at_top(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {

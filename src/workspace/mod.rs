@@ -9,6 +9,7 @@ mod manifest;
 mod merge;
 mod protect;
 mod record;
+mod slots;
 mod snapshot;
 mod tampering;
 #[cfg(test)]
@@ -19,6 +20,7 @@ mod worktree;
 
 pub use merge::Merge;
 pub use protect::protected;
+pub use slots::Slot;
 pub use worktree::unmerged_ref;
 
 use crate::process::Keeper;
@@ -61,6 +63,8 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Workspace {
     place: Arc<Place>,
+    /// The same, unless this is a batch task's copy of the user's tree.
+    users: Arc<Place>,
     store: Store,
 }
 
@@ -94,11 +98,16 @@ impl Workspace {
             Some(_) => Store::Git(Arc::new(Repository::new(git, place.clone(), folders))),
             None => Store::Plain(Arc::new(Manifests::new(&place.root, folders))),
         };
-        Ok(Self { place: Arc::new(place), store })
+        let place = Arc::new(place);
+        Ok(Self { users: place.clone(), place, store })
     }
 
     pub fn place(&self) -> &Place {
         &self.place
+    }
+
+    pub fn users_place(&self) -> &Place {
+        &self.users
     }
 
     pub fn has_git(&self) -> bool {
@@ -212,6 +221,7 @@ impl Workspace {
 }
 
 /// What of crewhand's own belongs to one tree.
+#[derive(Clone)]
 struct Folders {
     /// Holds the tree's worktrees, manifests, locks and scratch files.
     own: PathBuf,

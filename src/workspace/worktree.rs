@@ -21,18 +21,23 @@ impl Repository {
         }
         record = Record::new(run, subtask, snapshot);
         record.enter(Phase::Making, &root)?;
-        self.erase(&root).await?;
+        self.make_worktree(&root, snapshot).await?;
+        fs::create_dir_all(&place.cwd).at(&place.cwd)?;
+        record.enter(Phase::Ready, &root)?;
+        Ok(place)
+    }
+
+    /// Replaces whatever is at `root`.
+    pub async fn make_worktree(&self, root: &Path, snapshot: &str) -> Result<(), Error> {
+        self.erase(root).await?;
         let start = self.starting_commit(snapshot).await?;
         let turn = self.registering.take().await?;
         let add = self.at_top(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
         add.args([root.as_os_str(), start.as_ref()]).run().await?;
         drop(turn);
         fault::point("worktree").await;
-        self.git.at(&root, ["read-tree", "--reset", "-u", "HEAD"]).run().await?;
-        self.copy_included(&root).await?;
-        fs::create_dir_all(&place.cwd).at(&place.cwd)?;
-        record.enter(Phase::Ready, &root)?;
-        Ok(place)
+        self.git.at(root, ["read-tree", "--reset", "-u", "HEAD"]).run().await?;
+        self.copy_included(root).await
     }
 
     pub async fn pending(&self, worktree: &Place) -> Result<Vec<Change>, Error> {
@@ -141,7 +146,7 @@ impl Repository {
 
     /// Deletes a worktree's files and git's entry for it. `git worktree remove` refuses one that is
     /// half made or half deleted, and `git worktree prune` would also drop entries of the user's.
-    async fn erase(&self, root: &Path) -> Result<(), Error> {
+    pub async fn erase(&self, root: &Path) -> Result<(), Error> {
         let files = root.to_path_buf();
         blocking(move || delete_folder(&files).at(&files)).await?;
         let _turn = self.registering.take().await?;
@@ -166,7 +171,7 @@ pub fn unmerged_ref(run: &str, subtask: &str) -> String {
 }
 
 /// Some tools, Go among them, leave folders that may not be written to.
-fn delete_folder(folder: &Path) -> std::io::Result<()> {
+pub fn delete_folder(folder: &Path) -> std::io::Result<()> {
     gone(fs::remove_dir_all(folder)).or_else(|_| {
         for found in ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten() {
             if found.file_type().is_some_and(|kind| kind.is_dir()) {
