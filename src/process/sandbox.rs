@@ -82,6 +82,8 @@ impl Sandbox {
         sandbox.grant(Grant::Connect, SERVICES);
         sandbox.grant(Grant::Write, DEVICES);
         sandbox.grant(Grant::Write, scratch.iter().filter(|folder| !(reading && root.starts_with(folder))));
+        // A worker's repository lies in crewhand's own folder.
+        sandbox.grant(Grant::Read, [&git.shared]);
         // Git's large-file filter writes there even for a status.
         sandbox.grant(Grant::Write, [git.shared.join("lfs")]);
         if reading {
