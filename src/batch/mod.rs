@@ -1,1 +1,47 @@
-//! Batches.
+//! Batches: many tasks from one file, each a run of its own, on this machine or on workers.
+
+mod apply;
+mod file;
+mod graph;
+mod job;
+mod meter;
+mod out;
+pub mod queue;
+mod record;
+pub mod report;
+mod schedule;
+mod start;
+mod task;
+mod template;
+mod tree;
+
+pub use graph::Shard;
+pub use meter::Budget;
+pub use record::Record;
+pub use start::{Batch, Options};
+pub use task::{List, Task};
+
+use crate::protocol::Overrides;
+use std::sync::Arc;
+
+/// What a display is told.
+pub enum News<'a> {
+    /// `kept` tasks succeeded earlier and are not run again.
+    Begun {
+        tasks: usize,
+        kept: usize,
+    },
+    Started(&'a str),
+    Ended(&'a Record),
+    Note(&'a str),
+}
+
+pub type Tell = Arc<dyn Fn(News<'_>) + Send + Sync>;
+
+/// What a task's services must differ in from the settings.
+#[derive(Clone, Default, PartialEq)]
+pub struct Needs {
+    pub overrides: Overrides,
+    /// Rules to add to `permissions.deny`.
+    pub deny: Vec<String>,
+}

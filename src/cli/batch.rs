@@ -1,15 +1,150 @@
 //! `crewhand batch`.
 
-use super::Exit;
 use super::app::Context;
-use crate::protocol::Problem;
+use super::batch_display::Lines;
+use super::batch_services::{Equipment, flags, make_room_for};
+use super::flags::{dollars, not_blank};
+use super::signals::Signals;
+use super::{Exit, output};
+use crate::batch::queue::{Access, Address};
+use crate::batch::{self, Budget, List, Needs, Options, Shard};
+use crate::protocol::text::duration;
+use crate::protocol::{Overrides, Status};
+use std::io::Write;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-/// Not in this build
+/// Carry out the tasks in a file, and give a patch or a reason for each
 #[derive(clap::Args)]
-pub struct Batch {}
+#[command(after_help = "Example:
+  crewhand batch tasks.yaml --out results --permissions auto --jobs 8
+
+where tasks.yaml is:
+  defaults: {agent: coder}
+  tasks:
+    - id: fix-dates
+      task: Make the date tests pass
+      check: pytest tests/test_dates.py")]
+pub struct Batch {
+    /// YAML, or JSON Lines if its name ends in .jsonl
+    file: PathBuf,
+    /// The folder for results, reports and patches. Tasks that it shows as done are not run again
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Tasks at once [default: 4, or all with --queue]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Fresh starts for a task that fails, each told why the last did
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
+    /// Stop all tasks when one fails
+    #[arg(long)]
+    fail_fast: bool,
+    /// Run only this part of the tasks, like 2/4
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// Merge the tasks that passed into your tree, then run the batch's own check
+    #[arg(long)]
+    apply: bool,
+    /// A command that must exit 0 on the combined tree (repeatable)
+    #[arg(long = "check", value_name = "CMD", value_parser = not_blank, requires = "apply")]
+    checks: Vec<String>,
+    /// Tokens in and out for the whole batch
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<NonZeroU64>,
+    /// US dollars for the whole batch
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Time for the whole batch, like 6h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// Wait this long for a model that is down or out of quota, like 8h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    wait_for_model: Option<Duration>,
+    /// Keep the model's replies, and reuse them for identical requests
+    #[arg(long)]
+    cache: bool,
+    /// Print each task's result as a line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Hand the tasks to workers through this NATS server, like nats://host:4222
+    #[arg(long, value_name = "URL")]
+    queue: Option<String>,
+    #[command(flatten)]
+    access: Access,
+}
 
 impl Batch {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `batch` command.", "See `crewhand --help`."))
+    pub async fn run(self, context: &Context) -> Exit {
+        let (signals, lines) = (Signals::listen(), Lines::new(self.json));
+        let address = || {
+            self.queue
+                .as_ref()
+                .map(|url| Address::new(url, self.access.clone(), &context.env, &context.secrets))
+        };
+        let queue = address().transpose()?;
+        let workspace = context.workspace(&context.folder).await?;
+        let overrides = Overrides {
+            wait_for_model: self.wait_for_model,
+            cache: self.cache,
+            ..flags(context, &workspace)?
+        };
+        let mut list = List::read(&self.file, &context.folder, &overrides, self.shard)?;
+        list.checks.extend(self.checks.iter().cloned());
+
+        let mut equipment = Equipment::new(context, queue.as_ref());
+        let services = equipment.get(Needs { overrides, deny: Vec::new() }).await?;
+        let jobs = match (self.jobs, &queue) {
+            (jobs, Some(_)) => jobs.map_or(usize::MAX, Into::into),
+            (jobs, None) => make_room_for(
+                jobs.unwrap_or(services.config.settings.limits.jobs).get().min(list.tasks.len()),
+            ),
+        };
+        let options = Options {
+            out: self.out.clone(),
+            jobs,
+            retries: self.retries,
+            fail_fast: self.fail_fast,
+            apply: self.apply,
+            budget: Budget {
+                tokens: self.max_tokens.map(Into::into),
+                cost: self.max_cost,
+                time: self.timeout,
+            },
+            queue: queue.clone(),
+        };
+        let open = async |folder: &Path| context.workspace(folder).await;
+        let equip = async |needs| equipment.get(needs).await;
+        let prepared = batch::Batch::prepare(list, options, (workspace, services), open, equip, lines.tell());
+        let Some(prepared) = signals.interrupt.run_until_cancelled(prepared).await else {
+            return Ok(signals.code());
+        };
+        let ending = prepared?.run(signals.interrupt.clone()).await;
+        lines.close();
+        equipment.close().await;
+        let ending = ending?;
+
+        if let Some(page) = context.env.get("GITHUB_STEP_SUMMARY")
+            && let Err(error) = append(&ending.summary, page)
+        {
+            output::progress(&format!("Cannot write the step summary, {page}: {error}."));
+        }
+        let verdict = format!("{}. See {}.", ending.tally, ending.summary.display());
+        if self.json {
+            output::progress(&verdict)
+        } else {
+            output::answer(&verdict)
+        }
+        Ok(match ending.status {
+            Status::Success => 0,
+            Status::Interrupted => signals.code(),
+            Status::ModelError => 4,
+            _ => 1,
+        })
     }
+}
+
+fn append(from: &Path, to: &str) -> std::io::Result<()> {
+    std::fs::File::options().append(true).create(true).open(to)?.write_all(&std::fs::read(from)?)
 }

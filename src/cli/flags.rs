@@ -6,7 +6,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "On any command")]
 pub struct Globals {
     /// Work as if started in this folder
@@ -72,9 +72,15 @@ pub struct RunFlags {
     /// A picture that every agent is shown (repeatable)
     #[arg(long = "image", value_name = "FILE")]
     pub images: Vec<PathBuf>,
+    /// Show each plan for approval before any subtask starts
+    #[arg(long)]
+    pub plan: bool,
     /// Print events as JSON Lines; the last is the result
     #[arg(long)]
     pub json: bool,
+    /// Also write the result to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// Subtasks at once [default: 4]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -105,6 +111,7 @@ impl RunFlags {
             (self.wait_for_model.or(earlier.overrides.wait_for_model), self.cache || earlier.overrides.cache);
         Order {
             agent: self.agent.clone().unwrap_or(earlier.agent),
+            approve_plans: self.plan || earlier.approve_plans,
             checks: given_or(&self.checks, earlier.checks),
             protect: given_or(&self.protect, earlier.protect),
             jobs: self.jobs.map(Into::into).or(earlier.jobs),
@@ -123,11 +130,11 @@ fn given_or(given: &[String], earlier: Vec<String>) -> Vec<String> {
 }
 
 /// An unset variable in a script must not turn into a check that always passes.
-fn not_blank(text: &str) -> Result<String, &'static str> {
+pub fn not_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.into()) }
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim().trim_start_matches('$').parse().ok();
     amount
         .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)

@@ -2,6 +2,8 @@
 
 mod app;
 mod batch;
+mod batch_display;
+mod batch_services;
 mod chat;
 mod completions;
 mod display;

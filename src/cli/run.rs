@@ -6,12 +6,15 @@ use super::flags::RunFlags;
 use super::question::Terminal;
 use super::signals::Signals;
 use super::{Exit, output};
+use crate::batch::{Record, report};
 use crate::config::{UserFile, read_text};
 use crate::crew::{self, Start};
 use crate::journal::Journal;
+use crate::protocol::text::one_line;
 use crate::protocol::{Order, Problem, Status};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 /// Carry out one task
 #[derive(clap::Args)]
@@ -92,10 +95,6 @@ impl Resume {
         } else if status == Some(Status::Success) && message.is_none() {
             let fix = "To give it more to do, add --message TEXT. `crewhand show` tells what it did.";
             return Err(Problem::new(format!("Run {} has already finished with success.", journal.id), fix));
-        } else if self.flags.agent.as_ref().is_some_and(|agent| *agent != order.agent) {
-            let what =
-                format!("Run {} was given to the {}, which cannot change midway.", journal.id, order.agent);
-            return Err(Problem::new(what, "Drop --agent, or start a new run."));
         }
         Sitting { journal, display, folder, order, message }.run(context, &self.flags).await
     }
@@ -114,13 +113,14 @@ impl Sitting {
     async fn run(self, context: &Context, flags: &RunFlags) -> Exit {
         let Self { journal, display, folder, order, message } = self;
         let signals = Signals::listen();
-        let order = flags.over(order);
+        let (order, started) = (flags.over(order), Instant::now());
+        flags.junit.as_deref().map(make_room_for).transpose()?;
         let app = context.app_with(&folder, order.overrides.clone(), |_| Ok(())).await?;
         let person =
             (!context.globals.no_input).then(|| Terminal::new(Arc::new(move |paused| display.pause(paused))));
         let start = Start {
             workspace: app.workspace,
-            journal,
+            journal: journal.clone(),
             order: Order { overrides: app.overrides, ..order },
             pictures: flags.images.clone(),
             message,
@@ -133,7 +133,19 @@ impl Sitting {
         if !flags.json && result.status != Status::Interrupted {
             output::answer(&result.summary);
         }
-        Ok(match result.status {
+        let status = result.status;
+        if let Some(path) = &flags.junit {
+            let record = journal.ledger(|ledger| {
+                Record::of_run(&one_line(&ledger.order.task, 100), result, ledger, started.elapsed())
+            });
+            if let Err(error) = report::junit("run", [&record]).and_then(|xml| std::fs::write(path, xml)) {
+                output::progress(&format!("error: Cannot write {}: {error}.", path.display()));
+                if status == Status::Success {
+                    return Ok(1);
+                }
+            }
+        }
+        Ok(match status {
             Status::Interrupted => signals.code(),
             Status::ModelError => 4,
             Status::Limit => 3,
@@ -142,4 +154,15 @@ impl Sitting {
             Status::Success => 0,
         })
     }
+}
+
+/// Finds out before the run whether its report can be written.
+fn make_room_for(report: &Path) -> Result<(), Problem> {
+    let is_new = report.symlink_metadata().is_err();
+    std::fs::create_dir_all(report.parent().unwrap_or(report))
+        .and_then(|()| std::fs::File::options().append(true).create(true).open(report))
+        .and_then(|_| if is_new { std::fs::remove_file(report) } else { Ok(()) })
+        .map_err(|error| {
+            Problem::new(format!("--junit {}: {error}.", report.display()), "Name a file that you can write.")
+        })
 }

@@ -1,15 +1,55 @@
 //! `crewhand worker`.
 
-use super::Exit;
 use super::app::Context;
-use crate::protocol::Problem;
+use super::batch_display::Lines;
+use super::batch_services::{Equipment, flags, make_room_for};
+use super::signals::Signals;
+use super::{Exit, output};
+use crate::batch::Needs;
+use crate::batch::queue::{self, Access, Address};
+use crate::protocol::text::count;
+use crate::protocol::{Mode, Overrides};
+use std::num::NonZeroUsize;
+use std::time::Duration;
 
-/// Not in this build
+/// Take the tasks of `batch --queue`, until stopped
 #[derive(clap::Args)]
-pub struct Worker {}
+#[command(after_help = "Example:
+  crewhand worker --queue nats://host:4222 --permissions auto --jobs 8
+
+A worker uses its own models and keys. Its --permissions are the most that any task gets.")]
+pub struct Worker {
+    /// The NATS server, like nats://host:4222
+    #[arg(long, value_name = "URL")]
+    queue: String,
+    /// Tasks at once [default: 4]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Wait this long for a model that is down or out of quota, like 8h
+    #[arg(long, value_name = "TIME", value_parser = crate::protocol::text::duration)]
+    wait_for_model: Option<Duration>,
+    #[command(flatten)]
+    access: Access,
+}
 
 impl Worker {
-    pub async fn run(self, _context: &Context) -> Exit {
-        Err(Problem::new("This build has no `worker` command.", "See `crewhand --help`."))
+    pub async fn run(self, context: &Context) -> Exit {
+        let (signals, tell) = (Signals::listen(), Lines::new(false).tell());
+        let address = Address::new(&self.queue, self.access, &context.env, &context.secrets)?;
+        let workspace = context.workspace(&context.folder).await?;
+        let overrides = Overrides { wait_for_model: self.wait_for_model, ..flags(context, &workspace)? };
+        let mut equipment = Equipment::new(context, Some(&address));
+        let services = equipment.get(Needs { overrides: overrides.clone(), deny: Vec::new() }).await?;
+        let settings = &services.config.settings;
+        let jobs = make_room_for(self.jobs.unwrap_or(settings.limits.jobs).get());
+        if settings.permissions.mode == Mode::Ask {
+            output::progress("There is nobody to ask, so tasks can only read. See --permissions.");
+        }
+        let (link, stop) = (address.connect(&tell).await?, signals.interrupt.clone());
+        let worker = queue::Worker::new(link, services, overrides, &context.home.data, tell, stop).await?;
+        output::progress(&format!("Ready for {} at once.", count(jobs, "task")));
+        worker.run(jobs, async |needs| equipment.get(needs).await).await;
+        equipment.close().await;
+        Ok(signals.code())
     }
 }

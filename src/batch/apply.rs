@@ -1,0 +1,114 @@
+//! `--apply`: merging the patches of the tasks that passed into the user's tree, and checking the whole.
+
+use super::meter::Meter;
+use super::out::COMBINED;
+use super::tree::Tree;
+use super::{Batch, Record};
+use crate::journal::Journal;
+use crate::protocol::text::{count, tail};
+use crate::protocol::{Ended, Role, Status};
+use std::error::Error;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+/// The verdict's name in `junit.xml`. No task can have it.
+const NAME: &str = "(combined tree)";
+
+/// The verdict is `verified` if the batch has a check, and it passed.
+pub async fn merge_and_check(batch: &Batch, records: &mut [Record], interrupt: &CancellationToken) -> Record {
+    let (mut said, mut left_out) = (Vec::new(), Vec::new());
+    for tree in batch.trees.iter().filter(|tree| tree.snapshot.is_some()) {
+        if let Err(error) = merge(batch, tree, records, &mut left_out).await {
+            said.push(format!("Nothing was merged into {}. {error}", tree.workspace.place().root.display()));
+        }
+    }
+    if !left_out.is_empty() {
+        let ids: Vec<&str> = left_out.iter().map(|index| &*batch.jobs[*index].task.id).collect();
+        said.push(format!(
+            "These conflict with the tree or an earlier task, and were left out: {}.",
+            ids.join(", ")
+        ));
+    }
+    let status = if said.is_empty() { Status::Success } else { Status::Failure };
+    let mut verdict = Record::unrun(NAME, status, "");
+    said.insert(
+        0,
+        format!("Applied {}.", count(records.iter().filter(|record| record.applied).count(), "task")),
+    );
+    match interrupt.run_until_cancelled(check(batch)).await {
+        Some(Ok(())) if batch.checks.is_empty() => {}
+        Some(Ok(())) => {
+            verdict.result.verified = verdict.succeeded();
+            said.push("The batch's check passed on the combined tree.".into());
+        }
+        Some(Err((why, output))) => {
+            (verdict.result.status, verdict.check_output) = (Status::Failure, output);
+            said.push(why);
+        }
+        None => {
+            verdict.result.status = Status::Interrupted;
+            said.push("The batch's check was interrupted.".into());
+        }
+    }
+    verdict.result.summary = batch.services.secrets.mask(&said.join(" ")).into();
+    verdict
+}
+
+/// Works out the whole result first, so that the user's files are written once.
+async fn merge(
+    batch: &Batch,
+    tree: &Arc<Tree>,
+    records: &mut [Record],
+    left_out: &mut Vec<usize>,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
+    let workspace = &tree.workspace;
+    let before = workspace.snapshot(workspace.place()).await?;
+    let (mut combined, mut merged) = (before.clone(), Vec::new());
+    for (index, record) in records.iter().enumerate() {
+        if !record.succeeded() || !Arc::ptr_eq(&batch.jobs[index].tree, tree) {
+            continue;
+        } else if batch.after[index].iter().any(|other| left_out.contains(other)) {
+            left_out.push(index);
+        } else if record.patch.is_some() {
+            match workspace.patched(&combined, &tokio::fs::read(batch.out.patch(&record.id)).await?).await? {
+                Some(patched) => {
+                    combined = patched;
+                    merged.push(index);
+                }
+                // It went in earlier, and its lines have been edited since.
+                None if record.applied => {}
+                None => left_out.push(index),
+            }
+        }
+    }
+    if combined != before {
+        if Arc::ptr_eq(tree, &batch.trees[0]) {
+            batch.out.write(COMBINED, &workspace.patch(&before, &combined).await?)?;
+        }
+        workspace.bring_in(&before, &combined).await?;
+    }
+    merged.into_iter().for_each(|index| records[index].applied = true);
+    Ok(())
+}
+
+/// An error is the reason, and what the check printed.
+async fn check(batch: &Batch) -> Result<(), (String, String)> {
+    let services = &batch.services;
+    let journal = Journal::create(&batch.out.journals(""), Arc::new(Meter::default()), &services.secrets)
+        .map_err(|problem| (problem.to_string(), String::new()))?;
+    let scope = services.scope(&batch.trees[0].workspace, &journal, Arc::new(Role::caller("check")), None);
+    let all = async {
+        for command in &batch.checks {
+            let ran = services.run_command(&scope, command).await.map_err(|why| (why, String::new()))?;
+            if ran.exit_code != 0 {
+                let why =
+                    format!("The batch's check, `{command}`, exited {} on the combined tree.", ran.exit_code);
+                return Err((why, tail(ran.output.trim_end(), 4_000).into()));
+            }
+        }
+        Ok(())
+    };
+    let checked = all.await;
+    services.broker.release(&scope, Ended::Run).await;
+    checked
+}

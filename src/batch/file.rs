@@ -1,0 +1,247 @@
+//! A batch file as it is written: YAML, or JSON Lines with a task on each line.
+
+use crate::config::UserFile;
+use crate::protocol::{DesktopChoice, FORMAT_VERSION, Mode, Problem};
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+use std::io::Read;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::Path;
+
+const FILE_LIMIT: u64 = 32 << 20;
+
+/// The most scalars, lists and maps in a YAML file.
+const NODE_LIMIT: usize = 4_000_000;
+
+const FIX: &str = "Correct that line. docs/batches.md lists every key.";
+
+/// A task, a template or the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Entry {
+    pub id: Option<String>,
+    pub task: Option<String>,
+    pub file: Option<String>,
+    pub folder: Option<String>,
+    pub after: Option<Texts>,
+    pub retries: Option<u32>,
+    pub agent: Option<String>,
+    pub check: Option<Texts>,
+    pub protect: Option<Texts>,
+    pub image: Option<Texts>,
+    pub jobs: Option<NonZeroUsize>,
+    #[serde(alias = "max-steps")]
+    pub max_steps: Option<NonZeroU32>,
+    #[serde(alias = "max-tokens")]
+    pub max_tokens: Option<NonZeroU64>,
+    #[serde(alias = "max-cost")]
+    pub max_cost: Option<f64>,
+    pub timeout: Option<String>,
+    #[serde(alias = "wait-for-model")]
+    pub wait_for_model: Option<String>,
+    pub cache: Option<bool>,
+    pub config: Option<String>,
+    pub model: Option<String>,
+    #[serde(alias = "base-url")]
+    pub base_url: Option<String>,
+    pub permissions: Option<Mode>,
+    pub desktop: Option<DesktopChoice>,
+    #[serde(alias = "allow-app")]
+    pub allow_app: Option<Texts>,
+    pub each: Option<Texts>,
+    pub each_file: Option<Texts>,
+    pub each_folder: Option<Texts>,
+    pub per: Option<NonZeroUsize>,
+}
+
+/// One text, or a list of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Texts(pub Vec<String>);
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Written {
+    /// Each with its line.
+    pub entries: Vec<(u64, Entry)>,
+    pub defaults: Entry,
+    /// For the combined tree.
+    pub checks: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a map with `tasks` in it")]
+struct Document {
+    version: Option<u32>,
+    defaults: Option<Spanned<Entry>>,
+    check: Option<Spanned<Texts>>,
+    tasks: Vec<Spanned<Entry>>,
+}
+
+impl Entry {
+    /// This entry, with `below` for what it leaves out.
+    pub fn over(self, below: &Self) -> Self {
+        macro_rules! inherit {
+            ($($key:ident)*) => { Self { $($key: self.$key.or_else(|| below.$key.clone()),)* ..self } };
+        }
+        inherit!(task file folder retries agent check protect image jobs max_steps max_tokens max_cost timeout
+            wait_for_model cache config model base_url permissions desktop allow_app)
+    }
+}
+
+pub fn listed(texts: &Option<Texts>) -> &[String] {
+    texts.as_ref().map_or(&[], |texts| &texts.0)
+}
+
+/// Puts the place before a problem.
+pub fn at(path: &Path, line: u64, problem: Problem) -> Problem {
+    Problem { what: format!("{}, line {line}: {}", path.display(), problem.what), ..problem }
+}
+
+pub fn read(path: &Path) -> Result<Written, Problem> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes)).map_err(
+        |error| {
+            let what = format!("Cannot read {}: {error}.", path.display());
+            Problem::new(what, "Check the path and its permissions.")
+        },
+    )?;
+    if bytes.len() as u64 > FILE_LIMIT {
+        let what = format!("{} is over the limit of {} MB.", path.display(), FILE_LIMIT >> 20);
+        return Err(Problem::new(what, "Split it, or move long tasks to files that `file` names."));
+    }
+    let text = UserFile { path: path.into(), bytes }.text()?;
+    let ending = path.extension().unwrap_or_default();
+    let is_lines = ["jsonl", "ndjson"].iter().any(|known| ending.eq_ignore_ascii_case(known));
+    let written = if is_lines { lines(path, &text) } else { yaml(path, &text) }?;
+    if written.entries.is_empty() {
+        let fix = "List them under `tasks`, each with an `id` and a `task`.";
+        return Err(Problem::new(format!("{} has no tasks.", path.display()), fix));
+    }
+    Ok(written)
+}
+
+fn yaml(path: &Path, text: &str) -> Result<Written, Problem> {
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        strict_booleans: true,
+        budget: serde_saphyr::budget! {
+            max_nodes: NODE_LIMIT,
+            max_events: 2 * NODE_LIMIT,
+            max_aliases: NODE_LIMIT,
+            max_merge_keys: NODE_LIMIT,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    let parsed: Option<Document> = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let is_json = text.trim_start().starts_with('{');
+        let fix =
+            if is_json { "Correct that line. If it is JSON Lines, end its name in .jsonl." } else { FIX };
+        Problem::new(format!("{}: {cause}", path.display()), fix)
+    })?;
+    let Document { version, defaults, check, tasks } = parsed.unwrap_or_default();
+    if let Some(version) = version.filter(|version| *version > FORMAT_VERSION) {
+        let what = format!("{} has version {version}, which is newer than this crewhand.", path.display());
+        return Err(Problem::new(what, "Upgrade crewhand."));
+    }
+    if let Some(own) = defaults.as_ref().filter(|own| Entry::default().over(&own.value) != own.value) {
+        let what = "`defaults` cannot give `id`, `after`, `each`, `each_file`, `each_folder` or `per`.";
+        return Err(at(path, own.referenced.line(), Problem::new(what, "Move it to a task.")));
+    }
+    if let Some(own) = check.as_ref().filter(|own| own.value.0.iter().any(|line| line.trim().is_empty())) {
+        return Err(at(path, own.referenced.line(), Problem::new("a `check` is empty.", FIX)));
+    }
+    Ok(Written {
+        entries: tasks.into_iter().map(|task| (task.referenced.line(), task.value)).collect(),
+        defaults: defaults.map(|own| own.value).unwrap_or_default(),
+        checks: check.map(|own| own.value.0).unwrap_or_default(),
+    })
+}
+
+fn lines(path: &Path, text: &str) -> Result<Written, Problem> {
+    let entry = |(number, line): (u64, &str)| {
+        let parsed = serde_json::from_str::<serde_json::Map<String, Value>>(line).and_then(|mut keys| {
+            // Exports give ids and seconds as numbers, which YAML also takes for text.
+            for key in ["id", "after", "each", "timeout", "wait_for_model", "wait-for-model"] {
+                keys.get_mut(key).into_iter().for_each(spell_numbers);
+            }
+            serde_json::from_value(keys.into())
+        });
+        parsed.map(|entry| (number, entry)).map_err(|error| {
+            let cause = error.to_string().replace(" at line 1 column", " at column");
+            at(path, number, Problem::new(format!("{cause}."), FIX))
+        })
+    };
+    let filled = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    Ok(Written { entries: filled.map(entry).collect::<Result<_, _>>()?, ..Written::default() })
+}
+
+fn spell_numbers(value: &mut Value) {
+    match value {
+        Value::Number(number) => *value = number.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(spell_numbers),
+        _ => {}
+    }
+}
+
+impl<'de> Deserialize<'de> for Texts {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Texts {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a text or a list of texts")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(vec![text.into()]))
+    }
+
+    /// `check: true` names a command.
+    fn visit_bool<E: de::Error>(self, word: bool) -> Result<Self, E> {
+        self.visit_str(&word.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(text) = items.next_element()? {
+            self.0.push(text);
+        }
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::seeded;
+    use proptest::prelude::*;
+
+    #[test]
+    fn both_formats_say_the_same() {
+        let path = Path::new("tasks");
+        let one =
+            yaml(path, "tasks: [{id: 7, task: Go, check: true, after: [1, b], timeout: 90, max-steps: 3}]");
+        let other = r#"{"id":7,"task":"Go","check":["true"],"after":[1,"b"],"timeout":90,"max_steps":3}"#;
+        assert_eq!(one.unwrap(), lines(path, other).unwrap());
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn any_text_of_a_task_comes_through(task in "(?s).{0,40}", blank in 0usize..4) {
+            let text = format!("{}{}\n", "\n".repeat(blank), serde_json::json!({"task": task}));
+            let entries = lines(Path::new("tasks"), &text).unwrap().entries;
+            prop_assert_eq!(entries, [(blank as u64 + 1, Entry { task: Some(task), ..Entry::default() })]);
+        }
+    }
+}

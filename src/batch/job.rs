@@ -1,0 +1,224 @@
+//! Carrying out one task: its worktree, its run, its retries and its patch.
+
+use super::meter::Meter;
+use super::record::{Outcome, Record};
+use super::task::Task;
+use super::tree::{Bench, Tree};
+use crate::crew::{self, Baseline, Services, Start, Terms};
+use crate::journal::Journal;
+use crate::protocol::text::{clip, tail};
+use crate::protocol::{Mode, Order, Role, Status, Usage, fault};
+use crate::workspace::{Error, Workspace};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::SetOnce;
+use tokio_util::sync::CancellationToken;
+
+/// A task, with all that it needs on this machine.
+pub struct Job {
+    pub task: Task,
+    pub services: Services,
+    pub tree: Arc<Tree>,
+    /// The task's folder, from the top of the tree.
+    pub inside: PathBuf,
+    /// The command that makes a new worktree ready.
+    pub setup: Option<String>,
+    /// The tree's files are on this machine, outside any worktree. A worker has only their snapshot.
+    pub has_files: bool,
+}
+
+/// What one go at a job is given.
+pub struct Shift {
+    /// The snapshot for a worktree to hold. With none, the task reads the user's own tree.
+    pub base: Option<String>,
+    pub journals: PathBuf,
+    pub meter: Arc<Meter>,
+    pub stop: CancellationToken,
+}
+
+/// Whether the task's agents could change a file.
+pub fn can_write(task: &Task, services: &Services) -> bool {
+    let config = &services.config;
+    let outside = |role: &Role| !role.outside_tools.is_empty();
+    let acts = |role: &Arc<Role>| role.is_writer() || role.has("dispatch") || outside(role);
+    config.settings.permissions.mode != Mode::ReadOnly && config.roles.get(&task.order.agent).is_none_or(acts)
+}
+
+impl Job {
+    /// A check may write too.
+    pub fn needs_worktree(&self) -> bool {
+        can_write(&self.task, &self.services) || !self.task.order.checks.is_empty()
+    }
+
+    pub async fn carry_out(&self, shift: &Shift) -> Outcome {
+        fault::point(&format!("task:{}", self.task.id)).await;
+        let (started, mut usage, mut attempts) = (Instant::now(), Usage::default(), 0);
+        let mut order = self.task.order.clone();
+        loop {
+            let tried = self.attempt(order.clone(), shift).await;
+            let mut outcome = tried.unwrap_or_else(|why| {
+                let status = if shift.stop.is_cancelled() { Status::Interrupted } else { Status::Failure };
+                Outcome::unrun(&self.task.id, status, self.services.secrets.mask(&why))
+            });
+            let record = &mut outcome.record;
+            usage += record.result.usage;
+            attempts += 1;
+            let may_help = matches!(record.result.status, Status::Failure | Status::Limit)
+                && !shift.stop.is_cancelled()
+                && shift.meter.spent().is_none();
+            if !may_help || attempts > self.task.retries.unwrap_or(0) {
+                (record.result.usage, record.attempts) = (usage, attempts);
+                (record.seconds, record.tree) =
+                    (started.elapsed().as_millis() as f64 / 1e3, self.tree.snapshot.clone());
+                return outcome;
+            }
+            if record.result.usage.model_calls > 0 {
+                let why = format!("{}\n\n{}", clip(&record.result.summary, 2_000), record.check_output);
+                let values = [("task", &*self.task.order.task), ("why", why.trim_end())];
+                order.task = self.services.config.prompts.fill("retry", &values);
+            }
+        }
+    }
+
+    async fn attempt(&self, order: Order, shift: &Shift) -> Result<Outcome, String> {
+        let journal = Journal::create(&shift.journals, shift.meter.clone(), &self.services.secrets)
+            .map_err(|problem| problem.to_string())?;
+        let Some(base) = &shift.base else {
+            let (workspace, stop) = (self.tree.workspace.in_folder(&self.inside), shift.stop.clone());
+            let record = self.run(workspace, &journal, order, Baseline::None, shift, stop).await?;
+            return Ok(Outcome { record, patch: Vec::new() });
+        };
+        let mut bench = self.tree.take(&self.setup).map_err(no_worktree)?;
+        let outcome = self.attempt_at(&mut bench, base, &journal, order, shift).await;
+        self.tree.give_back(bench);
+        outcome
+    }
+
+    async fn attempt_at(
+        &self,
+        bench: &mut Bench,
+        base: &str,
+        journal: &Arc<Journal>,
+        order: Order,
+        shift: &Shift,
+    ) -> Result<Outcome, String> {
+        let copy = self.tree.workspace.in_slot(&bench.slot).map_err(no_worktree)?;
+        // Only the first message can be written without the worktree, and only from a tree just like it.
+        let early = self.tree.snapshot.as_deref() == Some(base)
+            && self.has_files
+            && self.setup.is_none()
+            && order.protect.is_empty()
+            && self.services.config.settings.mcp_servers.is_empty();
+        let (start, stop) = (Arc::new(SetOnce::new()), shift.stop.child_token());
+        let baseline = Baseline::Given { snapshot: start.clone(), early };
+        let prepare = async {
+            let prepared = shift.stop.run_until_cancelled(self.prepare(bench, base, &copy, journal)).await;
+            let prepared = prepared.unwrap_or_else(|| Err("It was stopped before it began.".into()));
+            prepared.map(|snapshot| drop(start.set(snapshot))).inspect_err(|_| stop.cancel())
+        };
+        let run = self.run(copy.in_folder(&self.inside), journal, order, baseline, shift, stop.clone());
+        let mut record = if early {
+            let (record, prepared) = tokio::join!(run, prepare);
+            prepared.and(record)?
+        } else {
+            prepare.await?;
+            run.await?
+        };
+        let patch = match start.get().zip(journal.ledger(|ledger| ledger.outcome.clone())) {
+            Some((start, end)) if *start == end => Ok(Vec::new()),
+            Some((start, end)) => self.tree.workspace.patch(start, &end).await.map_err(|e| e.to_string()),
+            None => Err(record.result.warnings.join(" ")),
+        };
+        if let Some(why) = patch.as_ref().err().filter(|_| record.succeeded()) {
+            record.fail(format!("Its changes could not be saved. {why}"));
+        }
+        Ok(Outcome { record, patch: patch.unwrap_or_default() })
+    }
+
+    /// Makes the worktree hold `base` and what `setup` adds to it. Returns the snapshot of both.
+    async fn prepare(
+        &self,
+        bench: &mut Bench,
+        base: &str,
+        copy: &Workspace,
+        journal: &Arc<Journal>,
+    ) -> Result<String, String> {
+        let workspace = &self.tree.workspace;
+        let reusable = match bench.set_up.take() {
+            Some(patch) => {
+                workspace.patched(base, &patch).await.map_err(no_worktree)?.map(|start| (start, patch))
+            }
+            None => None,
+        };
+        let (start, patch) = match reusable {
+            Some((start, patch)) if workspace.reset_slot(&bench.slot, &start).await.is_ok() => (start, patch),
+            _ => {
+                workspace.fill_slot(&bench.slot, base).await.map_err(no_worktree)?;
+                let (mut start, mut patch) = (base.to_owned(), Vec::new());
+                if let Some(setup) = &self.setup {
+                    self.set_up(setup, copy, journal).await?;
+                    start = copy.snapshot(copy.place()).await.map_err(no_worktree)?;
+                    patch = workspace.patch(base, &start).await.map_err(no_worktree)?;
+                }
+                workspace
+                    .settle_slot(&mut bench.slot, (start != base).then_some(&start))
+                    .await
+                    .map_err(no_worktree)?;
+                (start, patch)
+            }
+        };
+        bench.set_up = Some(patch);
+        make_folder(&copy.place().root, &self.inside)?;
+        Ok(start)
+    }
+
+    async fn set_up(&self, setup: &str, copy: &Workspace, journal: &Arc<Journal>) -> Result<(), String> {
+        let scope = self.services.scope(copy, journal, Arc::new(Role::caller("setup")), None);
+        match self.services.run_command(&scope, setup).await? {
+            ran if ran.exit_code == 0 => Ok(()),
+            ran => {
+                let output = tail(&ran.output, 2_000);
+                Err(format!("Its worktree's `setup` command, `{setup}`, exited {}:\n{output}", ran.exit_code))
+            }
+        }
+    }
+
+    async fn run(
+        &self,
+        workspace: Workspace,
+        journal: &Arc<Journal>,
+        order: Order,
+        baseline: Baseline,
+        shift: &Shift,
+        interrupt: CancellationToken,
+    ) -> Result<Record, String> {
+        let (started, meter, pictures) = (Instant::now(), shift.meter.clone(), self.task.pictures.clone());
+        let start = Start {
+            workspace,
+            journal: journal.clone(),
+            order,
+            pictures,
+            message: None,
+            person: None,
+            interrupt,
+        };
+        let terms = Terms { baseline, spent: Some(Box::new(move || meter.spent())) };
+        let result = Box::pin(crew::run_on(&self.services, start, terms)).await;
+        let result = result.map_err(|problem| problem.to_string())?;
+        Ok(journal.ledger(|ledger| Record::of_run(&self.task.id, result, ledger, started.elapsed())))
+    }
+}
+
+/// git keeps no empty folder, and a task's own may be one. A link there could lead out of the worktree.
+fn make_folder(root: &Path, inside: &Path) -> Result<(), String> {
+    if inside.ancestors().any(|folder| root.join(folder).is_symlink()) {
+        return Err(format!("Its folder, {}, has become a link.", inside.display()));
+    }
+    std::fs::create_dir_all(root.join(inside))
+        .map_err(|error| format!("Its folder, {}, cannot be made: {error}.", inside.display()))
+}
+
+fn no_worktree(error: Error) -> String {
+    format!("It could not be given a worktree. {error}")
+}

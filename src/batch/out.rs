@@ -1,0 +1,119 @@
+//! The folder of `--out`. A patch is on disk before the line that names it, and the line before
+//! anything comes of it, so a kill at any moment leaves a folder that the next batch can go on from.
+
+use super::record::{Outcome, Record};
+use super::report;
+use super::task::is_safe;
+use crate::protocol::{FORMAT_VERSION, Problem};
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const RESULTS: &str = "results.jsonl";
+pub const SUMMARY: &str = "summary.md";
+pub const COMBINED: &str = "combined.diff";
+pub const TICKET: &str = "queue.json";
+
+/// Keeps a folder inside the project out of its snapshots, and so out of the next batch's worktrees.
+const IGNORED: &str = "# Written by crewhand batch.\n/.gitignore\n/.partial\n/results.jsonl\n/junit.xml\n\
+    /summary.md\n/queue.json\n/combined.diff\n/*.patch\n/journals/\n/stale/\n/unfinished/\n";
+
+pub struct Out {
+    pub folder: PathBuf,
+    _lock: File,
+}
+
+impl Out {
+    pub fn open(folder: &Path) -> Result<Self, Problem> {
+        let unusable = |error: io::Error| {
+            Problem::new(format!("--out {}: {error}.", folder.display()), "Name a folder that you can write.")
+        };
+        let real = fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(unusable)?;
+        let lock = File::open(&real).map_err(unusable)?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            let what = format!("Another batch is writing to {}.", folder.display());
+            return Err(Problem::new(what, "Wait for it to end, or give this one its own --out."));
+        }
+        let out = Self { folder: real, _lock: lock };
+        if !out.folder.join(".gitignore").exists() {
+            out.write(".gitignore", IGNORED.as_bytes()).map_err(unusable)?;
+        }
+        Ok(out)
+    }
+
+    /// What earlier batches recorded, by id. A torn or damaged line only means that its task runs again.
+    pub fn earlier(&self) -> Result<HashMap<String, Record>, Problem> {
+        let path = self.folder.join(RESULTS);
+        let bytes = fs::read(&path).unwrap_or_default();
+        let mut records = HashMap::new();
+        for line in bytes.split(|byte| *byte == b'\n') {
+            let Ok(line) = serde_json::from_slice::<serde_json::Value>(line) else { continue };
+            if line["version"].as_u64().is_some_and(|version| version > FORMAT_VERSION.into()) {
+                let what = format!("{} was written by a newer crewhand.", path.display());
+                return Err(Problem::new(what, "Upgrade crewhand, or use another --out."));
+            }
+            let record = serde_json::from_value::<Record>(line).ok().filter(|record| is_safe(&record.id));
+            records.extend(record.map(|record| (record.id.clone(), record)));
+        }
+        Ok(records)
+    }
+
+    /// Where the patch of a task that succeeded is.
+    pub fn patch(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.patch"))
+    }
+
+    pub fn journals(&self, id: &str) -> PathBuf {
+        self.folder.join("journals").join(id)
+    }
+
+    /// Moves a patch that no longer counts out of the way of `git apply *.patch`.
+    pub fn retire(&self, id: &str) -> io::Result<()> {
+        if self.patch(id).exists() {
+            fs::create_dir_all(self.folder.join("stale"))?;
+            fs::rename(self.patch(id), self.folder.join(format!("stale/{id}.patch")))?;
+        }
+        Ok(())
+    }
+
+    pub fn add(&self, outcome: &mut Outcome) -> io::Result<()> {
+        let Outcome { record, patch } = outcome;
+        let unfinished = format!("unfinished/{}.patch", record.id);
+        if record.succeeded() {
+            drop(fs::remove_file(self.folder.join(&unfinished)));
+        }
+        let name = if record.succeeded() { format!("{}.patch", record.id) } else { unfinished };
+        record.patch = (!patch.is_empty()).then_some(name);
+        record.patch.iter().try_for_each(|name| self.write(name, patch))?;
+        File::options().append(true).open(self.folder.join(RESULTS))?.write_all(&line(record)?)
+    }
+
+    pub fn write_results<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> io::Result<()> {
+        self.write(RESULTS, &records.into_iter().map(line).collect::<io::Result<Vec<_>>>()?.concat())
+    }
+
+    /// `applied` is what came of `--apply`, if that is a test of its own.
+    pub fn write_reports(
+        &self,
+        name: &str,
+        records: &[&Record],
+        applied: Option<&Record>,
+        notes: &[String],
+    ) -> io::Result<()> {
+        self.write("junit.xml", &report::junit(name, records.iter().copied().chain(applied))?)?;
+        self.write(SUMMARY, report::markdown(records, notes).as_bytes())
+    }
+
+    /// A reader sees the old bytes or the new.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let (partial, path) = (self.folder.join(".partial"), self.folder.join(name));
+        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        fs::write(&partial, bytes)?;
+        fs::rename(partial, path)
+    }
+}
+
+fn line(record: &Record) -> io::Result<Vec<u8>> {
+    Ok([serde_json::to_vec(record)?, vec![b'\n']].concat())
+}

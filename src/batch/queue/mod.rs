@@ -1,0 +1,55 @@
+//! Batches on many machines, through NATS JetStream.
+//!
+//! A work queue holds a message for each task, and the object store holds trees, patches and journals.
+//! A task has one subject for its result, which the server lets be written only once. So a task that
+//! is delivered twice still has exactly one result, and a submitter that comes back finds it there.
+
+mod link;
+mod submit;
+mod work;
+
+pub use link::{Access, Address};
+pub use submit::Submitter;
+pub use work::Worker;
+
+use super::Record;
+use crate::protocol::Order;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// Of both messages.
+const VERSION: u32 = 1;
+
+/// A task as it travels. What is large is named, and lies in the object store.
+#[derive(Serialize, Deserialize)]
+struct Assignment {
+    version: u32,
+    id: String,
+    order: Order,
+    retries: u32,
+    /// The task's folder, and the one that `setup` runs in, from the top of the tree.
+    folder: PathBuf,
+    working: PathBuf,
+    setup: Option<String>,
+    deny: Vec<String>,
+    /// The snapshot of the submitter's tree, and its pack.
+    snapshot: String,
+    pack: String,
+    /// The changes of the tasks that it comes after.
+    prelude: Option<String>,
+    pictures: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Answer {
+    version: u32,
+    /// The object that holds its [`Record`].
+    record: String,
+    patch: Option<String>,
+    /// That of the last try.
+    journal: Option<String>,
+}
+
+fn read_record(bytes: &[u8]) -> Result<Record, String> {
+    serde_json::from_slice(bytes).map_err(|error| format!("The worker's result cannot be read: {error}."))
+}

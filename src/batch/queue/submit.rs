@@ -1,0 +1,196 @@
+//! The submitter's side: putting tasks in the queue, and collecting their results.
+
+use super::link::{Link, RESULTS, TASKS, unique};
+use super::{Answer, Assignment, VERSION, read_record};
+use crate::batch::job::{Job, Shift};
+use crate::batch::out::{Out, TICKET};
+use crate::batch::record::Outcome;
+use crate::batch::task::is_safe;
+use crate::protocol::text::digest;
+use crate::protocol::{Mode, Order, Overrides, Problem, Status, is_id, lock};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+/// How often the server is asked for new results when it had none.
+const POLL: Duration = Duration::from_millis(100);
+
+/// How often a task with no result is put in the queue again, if it is no longer there.
+const REMINDER: Duration = Duration::from_mins(1);
+
+/// Kept in the batch's folder until the batch has ended, so that the same command finds the same tasks.
+#[derive(Serialize, Deserialize)]
+struct Ticket {
+    version: u32,
+    batch: String,
+}
+
+/// Who waits for each result, by its subject.
+type Waiting = Mutex<HashMap<String, oneshot::Sender<Bytes>>>;
+
+pub struct Submitter {
+    link: Arc<Link>,
+    batch: String,
+    ticket: PathBuf,
+    /// The packs that the server has.
+    sent: tokio::sync::Mutex<HashSet<String>>,
+    waiting: Arc<Waiting>,
+    _collector: AbortOnDropHandle<()>,
+}
+
+impl Submitter {
+    pub(in crate::batch) fn start(link: Link, out: &Out) -> Result<Arc<Self>, Problem> {
+        let ticket = out.folder.join(TICKET);
+        let earlier = serde_json::from_slice::<Ticket>(&std::fs::read(&ticket).unwrap_or_default()).ok();
+        let earlier = earlier.filter(|earlier| earlier.version == VERSION && is_id(&earlier.batch));
+        let own = earlier.unwrap_or_else(|| Ticket { version: VERSION, batch: unique() });
+        out.write(TICKET, &serde_json::to_vec(&own).unwrap_or_default()).map_err(|error| {
+            Problem::new(format!("Cannot write {}: {error}.", ticket.display()), "Check the free space.")
+        })?;
+        let (link, waiting) = (Arc::new(link), Arc::<Waiting>::default());
+        let collector =
+            tokio::spawn(collect(link.clone(), format!("{RESULTS}.{}.*", own.batch), waiting.clone()));
+        let (batch, sent, _collector) = (own.batch, Default::default(), AbortOnDropHandle::new(collector));
+        Ok(Arc::new(Self { link, batch, ticket, sent, waiting, _collector }))
+    }
+
+    /// The outcome is `Pending` if the batch stopped first, or the queue failed.
+    pub(in crate::batch) async fn carry_out(
+        &self,
+        job: &Job,
+        shift: &Shift,
+        patches: &[(String, PathBuf)],
+    ) -> Outcome {
+        // Not the tree: the user may edit it while the submitter is away.
+        let before = patches.iter().map(|(_, file)| digest(std::fs::read(file).unwrap_or_default()));
+        let identity = format!("{}{}", job.task.fingerprint, before.collect::<String>());
+        let key = format!("{}.{}", self.batch, &digest(identity)[..32]);
+        let work = async { self.fetch(job, shift, &self.answer(job, shift, &key).await?).await };
+        let outcome = shift.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err("it was left".into()));
+        outcome.unwrap_or_else(|why| {
+            let why = format!("The queue failed on `{}`: {}.", job.task.id, why.trim_end_matches('.'));
+            Outcome::unrun(&job.task.id, Status::Pending, why)
+        })
+    }
+
+    async fn answer(&self, job: &Job, shift: &Shift, key: &str) -> Result<Bytes, String> {
+        let (sender, mut answer) = oneshot::channel();
+        lock(&self.waiting).insert(format!("{RESULTS}.{key}"), sender);
+        let mut message = None;
+        loop {
+            if let Some(answer) = self.link.result(key).await? {
+                return Ok(answer);
+            }
+            let message = match &message {
+                Some(message) => message,
+                None => message.insert(self.assignment(job, shift).await?),
+            };
+            self.link.publish_once(&format!("{TASKS}.{key}"), message).await?;
+            if let Ok(answer) = timeout(REMINDER, &mut answer).await {
+                return answer.map_err(|error| error.to_string());
+            }
+        }
+    }
+
+    async fn assignment(&self, job: &Job, shift: &Shift) -> Result<Bytes, String> {
+        let Job { task, services, tree, .. } = job;
+        let (snapshot, base) = tree.snapshot.as_ref().zip(shift.base.as_ref()).ok_or("it has no snapshot")?;
+        let pack = format!("{}-{snapshot}", self.batch);
+        let mut sent = self.sent.lock().await;
+        if !sent.contains(&pack) && !self.link.has(&pack).await {
+            let (_folder, file) = tree.workspace.pack(snapshot).await.map_err(|error| error.to_string())?;
+            self.link.put_file(&pack, &file).await?;
+        }
+        sent.insert(pack.clone());
+        drop(sent);
+
+        let mut prelude = None;
+        if base != snapshot {
+            let patch = tree.workspace.patch(snapshot, base).await.map_err(|error| error.to_string())?;
+            prelude = self.link.put(&patch).await?;
+        }
+        let mut pictures = Vec::new();
+        for picture in &task.pictures {
+            pictures
+                .extend(self.link.put(&std::fs::read(picture).map_err(|error| error.to_string())?).await?);
+        }
+        let (given, permissions) = (&task.order.overrides, &services.config.settings.permissions);
+        let overrides = Overrides {
+            model: given.model.clone(),
+            // With no mode chosen, the worker's own holds.
+            permissions: Some(permissions.mode)
+                .filter(|mode| *mode != Mode::Ask || given.permissions.is_some()),
+            desktop: given.desktop,
+            wait_for_model: given.wait_for_model,
+            cache: given.cache,
+            ..Overrides::default()
+        };
+        let place = tree.workspace.place();
+        let assignment = Assignment {
+            version: VERSION,
+            id: task.id.clone(),
+            order: Order { overrides, ..task.order.clone() },
+            retries: task.retries.unwrap_or(0),
+            folder: job.inside.clone(),
+            working: place.cwd.strip_prefix(&place.root).map(Into::into).unwrap_or_default(),
+            setup: job.setup.clone(),
+            deny: permissions.deny.clone(),
+            snapshot: snapshot.clone(),
+            pack,
+            prelude,
+            pictures,
+        };
+        serde_json::to_vec(&assignment).map(Into::into).map_err(|error| error.to_string())
+    }
+
+    async fn fetch(&self, job: &Job, shift: &Shift, answer: &[u8]) -> Result<Outcome, String> {
+        let answer = serde_json::from_slice::<Answer>(answer).ok().filter(|answer| answer.version == VERSION);
+        let answer = answer.ok_or("a worker of another version answered. Use one crewhand everywhere")?;
+        let mut record = read_record(&self.link.get(&answer.record).await?)?;
+        (record.id, record.applied) = (job.task.id.clone(), false);
+        let patch = match &answer.patch {
+            Some(name) => self.link.get(name).await?,
+            None => Vec::new(),
+        };
+        if let Some(name) = answer.journal.filter(|_| is_safe(&record.result.run)) {
+            let folder = shift.journals.join(&record.result.run);
+            std::fs::create_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
+            self.link.get_file(&name, &folder.join("journal.jsonl")).await?;
+        }
+        shift.meter.add(record.result.usage);
+        Ok(Outcome { record, patch })
+    }
+
+    /// Takes back the tasks that no worker has finished, unless the submitter may come back for them.
+    /// Returns what the user should know.
+    pub(in crate::batch) async fn end(&self, may_return: bool) -> Option<String> {
+        if may_return {
+            return Some(
+                "Workers go on with the tasks in the queue. The same command collects the results.".into(),
+            );
+        }
+        drop(std::fs::remove_file(&self.ticket));
+        let purged = self.link.tasks.purge().filter(format!("{TASKS}.{}.*", self.batch)).await;
+        purged.err().map(|error| format!("Any tasks left in the queue could not be taken back: {error}."))
+    }
+}
+
+/// Each request stands alone, so a server that restarts loses nothing of this.
+async fn collect(link: Arc<Link>, subjects: String, waiting: Arc<Waiting>) {
+    let mut next = 1;
+    loop {
+        match link.results.get_first_raw_message_by_subject(&subjects, next).await {
+            Ok(message) => {
+                next = message.sequence + 1;
+                drop(lock(&waiting).remove(message.subject.as_str()).map(|task| task.send(message.payload)));
+            }
+            Err(_) => sleep(POLL).await,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What became of a task: one line of `results.jsonl`.
+
+use crate::journal::Ledger;
+use crate::protocol::text::tail;
+use crate::protocol::{FORMAT_VERSION, RunResult, Status, Usage};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// The most that is kept of what a failing check printed.
+const OUTPUT_LIMIT: usize = 4_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "result")]
+pub struct Record {
+    pub id: String,
+    /// That of the last try, with the usage of all.
+    #[serde(flatten)]
+    pub result: RunResult,
+    pub attempts: u32,
+    pub seconds: f64,
+    /// The end of what the failing checks printed.
+    pub check_output: String,
+    /// From the batch's folder. `None` if the task changed nothing.
+    pub patch: Option<String>,
+    /// `--apply` has merged the patch.
+    pub applied: bool,
+    pub fingerprint: String,
+    /// The snapshot of the user's tree that the batch started from.
+    pub tree: Option<String>,
+}
+
+/// A record, and the changes that go with it.
+pub struct Outcome {
+    pub record: Record,
+    pub patch: Vec<u8>,
+}
+
+impl Record {
+    pub fn of_run(id: &str, result: RunResult, ledger: &Ledger, time: Duration) -> Self {
+        let failed = ledger.checks().iter().filter(|check| check.exit_code != 0);
+        let outputs: Vec<String> = failed
+            .map(|check| format!("$ {}\n{}", check.command, tail(check.output.trim_end(), OUTPUT_LIMIT)))
+            .collect();
+        let (seconds, check_output) = (time.as_millis() as f64 / 1e3, outputs.join("\n"));
+        Self { result, attempts: 1, seconds, check_output, ..Self::unrun(id, Status::Pending, "") }
+    }
+
+    /// Of a task that no run has a result for.
+    pub fn unrun(id: &str, status: Status, why: impl Into<String>) -> Self {
+        let result = RunResult {
+            version: FORMAT_VERSION,
+            run: String::new(),
+            status,
+            verified: false,
+            summary: why.into(),
+            changed_files: Vec::new(),
+            checks: Vec::new(),
+            subtasks: Vec::new(),
+            warnings: Vec::new(),
+            usage: Usage::default(),
+        };
+        let (attempts, seconds, check_output, patch, applied, fingerprint, tree) = Default::default();
+        Self { id: id.into(), result, attempts, seconds, check_output, patch, applied, fingerprint, tree }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.result.status == Status::Success
+    }
+
+    pub fn fail(&mut self, why: impl Into<String>) {
+        (self.result.status, self.result.verified, self.result.summary) =
+            (Status::Failure, false, why.into());
+    }
+}
+
+impl Outcome {
+    pub fn unrun(id: &str, status: Status, why: impl Into<String>) -> Self {
+        Self { record: Record::unrun(id, status, why), patch: Vec::new() }
+    }
+}

@@ -1,0 +1,229 @@
+//! From a batch file to its tasks, with all that can be wrong in the file found first.
+
+use super::file::{self, Entry, at, listed};
+use super::graph::{self, Shard};
+use super::template::{self, Listing};
+use crate::config::read_text;
+use crate::protocol::text::{digest, duration, nearest, one_line};
+use crate::protocol::{Order, Overrides, Problem};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+const TASK_LIMIT: usize = 100_000;
+const ID_LIMIT: usize = 128;
+/// For the words of all tasks together, once templates are filled in.
+const TEXT_LIMIT: usize = 256 << 20;
+/// For all the pairs that `after` orders.
+const LINK_LIMIT: usize = 2_000_000;
+
+pub struct Task {
+    pub id: String,
+    pub line: u64,
+    pub order: Order,
+    pub pictures: Vec<PathBuf>,
+    /// Absolute, with links resolved.
+    pub folder: PathBuf,
+    pub retries: Option<u32>,
+    /// Changes with anything that the file says of the task.
+    pub fingerprint: String,
+    /// The file names an endpoint or a settings file for it, which mean something only on this machine.
+    pub is_local: bool,
+}
+
+/// The tasks of a file, each after those that it waits for.
+pub struct List {
+    pub path: PathBuf,
+    pub tasks: Vec<Task>,
+    /// For each task, the positions of those that it waits for.
+    pub after: Vec<Vec<usize>>,
+    /// For the combined tree.
+    pub checks: Vec<String>,
+    /// The ids that belong to other shards.
+    pub elsewhere: Vec<String>,
+}
+
+/// Whether an id is fit for the name of a file, on any system and in any shell line.
+pub fn is_safe(id: &str) -> bool {
+    (1..=ID_LIMIT).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+        && !(id.starts_with(['.', '-']) || id.ends_with('.') || id.contains(".."))
+}
+
+impl List {
+    /// Paths in the file count from `folder`.
+    pub fn read(
+        path: &Path,
+        folder: &Path,
+        flags: &Overrides,
+        shard: Option<Shard>,
+    ) -> Result<Self, Problem> {
+        let written = file::read(path)?;
+        let listing = Listing::of(folder);
+        let (mut tasks, mut waits, mut bytes) = (Vec::<Task>::new(), Vec::new(), 0);
+        // The tasks that each id stands for, in lower case: some file systems ignore case.
+        let mut named = HashMap::<String, (u64, Range<usize>)>::new();
+        let mut name = |id: &str, line, range| match named.insert(id.to_lowercase(), (line, range)) {
+            None => Ok(()),
+            Some((first, _)) => Err(Problem::new(
+                format!("the id `{id}` is repeated from line {first}."),
+                "Give each task an id of its own. Letter case does not tell ids apart.",
+            )),
+        };
+        for (line, own) in written.entries {
+            let (id, first) = (own.id.clone().unwrap_or_default(), tasks.len());
+            let overrides = overrides(&own, &written.defaults, flags);
+            let add = |entry: Entry| {
+                let task = task(&entry, line, folder, overrides.clone())?;
+                name(&task.id, line, tasks.len()..tasks.len() + 1)?;
+                bytes += task.order.task.len() + task.order.checks.iter().map(String::len).sum::<usize>();
+                if tasks.len() == TASK_LIMIT || bytes > TEXT_LIMIT {
+                    let what =
+                        format!("a batch may have {TASK_LIMIT} tasks, of {} MB in all.", TEXT_LIMIT >> 20);
+                    return Err(Problem::new(
+                        what,
+                        "Split the file, or group a template's items with `per`.",
+                    ));
+                }
+                tasks.push(task);
+                waits.push(entry.after);
+                Ok(())
+            };
+            template::expand(own.over(&written.defaults), &listing, add)
+                .map_err(|why| at(path, line, why))?;
+            if tasks[first].id != id {
+                name(&id, line, first..tasks.len()).map_err(|why| at(path, line, why))?;
+            }
+        }
+
+        let (mut after, mut links) = (Vec::new(), 0);
+        for (task, ids) in tasks.iter().zip(&waits) {
+            let mut earlier = Vec::new();
+            for id in listed(ids) {
+                let found = named.get(&id.to_lowercase());
+                let (_, range) = found.ok_or_else(|| at(path, task.line, unknown(id, &tasks)))?;
+                links += range.len();
+                if links > LINK_LIMIT {
+                    let what = format!("`after` may order {LINK_LIMIT} pairs of tasks.");
+                    return Err(at(
+                        path,
+                        task.line,
+                        Problem::new(what, "Put one task between the two groups."),
+                    ));
+                }
+                earlier.extend(range.clone());
+            }
+            after.push(earlier);
+        }
+        Self { path: path.into(), tasks, after, checks: written.checks, elsewhere: Vec::new() }.sorted(shard)
+    }
+
+    /// Puts the tasks in order, and leaves out those of other shards.
+    fn sorted(self, shard: Option<Shard>) -> Result<Self, Problem> {
+        let mut order = graph::sorted(&self.after).map_err(|cycle| {
+            let ids: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|task| &*self.tasks[*task].id).collect();
+            let what = format!("`after` makes a cycle: {}.", one_line(&ids.join(" after "), 1_000));
+            at(&self.path, self.tasks[cycle[0]].line, Problem::new(what, "Remove one of those links."))
+        })?;
+        if let Some(holds) = shard.map(|shard| shard.holds(&self.after)) {
+            order.retain(|task| holds[*task]);
+        }
+        let place: HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
+        let after =
+            order.iter().map(|task| self.after[*task].iter().map(|old| place[old]).collect()).collect();
+        let mut all: Vec<Option<Task>> = self.tasks.into_iter().map(Some).collect();
+        let tasks = order.iter().filter_map(|task| all[*task].take()).collect();
+        let elsewhere = all.into_iter().flatten().map(|task| task.id).collect();
+        Ok(Self { tasks, after, elsewhere, ..self })
+    }
+}
+
+fn unknown(id: &str, tasks: &[Task]) -> Problem {
+    let fix = match nearest(id, tasks.iter().map(|task| &*task.id)) {
+        Some(near) => format!("Did you mean `{near}`?"),
+        None => "Name a task or a template of this file.".into(),
+    };
+    Problem::new(format!("`after` names `{}`, which is no task's id.", one_line(id, ID_LIMIT)), fix)
+}
+
+/// A task's own keys beat the flags, which beat `defaults`. But a file cannot widen `--permissions`.
+fn overrides(own: &Entry, defaults: &Entry, flags: &Overrides) -> Overrides {
+    let modes = [own.permissions.or(defaults.permissions), flags.permissions];
+    let apps = listed(if own.allow_app.is_some() { &own.allow_app } else { &defaults.allow_app });
+    Overrides {
+        model: own.model.clone().or(flags.model.clone()).or(defaults.model.clone()),
+        base_url: own.base_url.clone().or(flags.base_url.clone()).or(defaults.base_url.clone()),
+        desktop: own.desktop.or(flags.desktop).or(defaults.desktop),
+        permissions: modes.into_iter().flatten().min(),
+        allow_apps: [&flags.allow_apps, apps].concat(),
+        cache: own.cache.unwrap_or(flags.cache || defaults.cache == Some(true)),
+        config: flags.config.clone().filter(|_| own.config.is_none()),
+        wait_for_model: flags.wait_for_model.filter(|_| own.wait_for_model.is_none()),
+        trusted: flags.trusted.clone(),
+    }
+}
+
+fn task(entry: &Entry, line: u64, working: &Path, mut overrides: Overrides) -> Result<Task, Problem> {
+    let fix = format!("Give it up to {ID_LIMIT} letters, digits, `_`, `-` and `.`, such as fix-dates.");
+    let id = entry.id.clone().ok_or_else(|| Problem::new("the task has no `id`.", &fix))?;
+    if !is_safe(&id) {
+        return Err(Problem::new(format!("the id {:?} is no safe file name.", one_line(&id, 200)), fix));
+    }
+    let wrong = |what: String, fix: &str| Problem::new(format!("task `{id}`: {what}."), fix);
+    let named = entry.folder.as_deref().unwrap_or(".");
+    let folder = working.join(named).canonicalize().ok().filter(|folder| folder.is_dir());
+    let folder = folder.ok_or_else(|| {
+        wrong(format!("there is no folder {named}"), "Give a path from the working folder.")
+    })?;
+
+    let appended = entry.file.as_ref().map(|file| read_text(&folder.join(file))).transpose()?;
+    let parts: Vec<&str> = entry.task.iter().chain(&appended).map(|part| part.trim_end()).collect();
+    let words = parts.join("\n\n");
+    if words.trim().is_empty() {
+        return Err(wrong("it says nothing to do".into(), "Give it a `task`, or a `file` that holds one."));
+    }
+    if listed(&entry.check).iter().chain(listed(&entry.protect)).any(|text| text.trim().is_empty()) {
+        return Err(wrong("a `check` or `protect` is empty".into(), "Fill it in, or remove it."));
+    }
+    for glob in listed(&entry.protect) {
+        globset::Glob::new(glob).map_err(|error| wrong(error.to_string(), "Correct its `protect`."))?;
+    }
+    if entry.max_cost.is_some_and(|cost| !(cost.is_finite() && cost > 0.0)) {
+        return Err(wrong("`max_cost` is no amount".into(), "Give US dollars above 0, like 2.50."));
+    }
+    let time = |text: &Option<String>| {
+        text.as_deref().map(duration).transpose().map_err(|why| wrong(why, "Give a number and a unit."))
+    };
+    overrides.wait_for_model = overrides.wait_for_model.or(time(&entry.wait_for_model)?);
+    overrides.config = overrides.config.or(entry.config.as_ref().map(|file| folder.join(file)));
+
+    let pictures: Vec<PathBuf> = listed(&entry.image).iter().map(|file| folder.join(file)).collect();
+    let mut said = serde_json::to_value(Entry { retries: None, ..entry.clone() }).unwrap_or_default();
+    // So that a key which a later crewhand adds changes no fingerprint.
+    said.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    let mut identity = format!("{said}{words}");
+    for picture in &pictures {
+        let bytes = picture.is_file().then(|| std::fs::read(picture).ok()).flatten();
+        let bytes =
+            bytes.filter(|bytes| crate::protocol::picture_type(bytes).is_some()).ok_or_else(|| {
+                wrong(format!("{} is no picture", picture.display()), "Name a PNG, JPEG, GIF or WebP file.")
+            })?;
+        identity += &digest(bytes);
+    }
+    let order = Order {
+        task: words,
+        agent: entry.agent.clone().unwrap_or_else(|| "planner".into()),
+        checks: listed(&entry.check).into(),
+        protect: listed(&entry.protect).into(),
+        jobs: entry.jobs.map(Into::into),
+        max_steps: entry.max_steps.map(Into::into),
+        max_tokens: entry.max_tokens.map(Into::into),
+        max_cost: entry.max_cost,
+        timeout: time(&entry.timeout)?,
+        overrides,
+        ..Order::default()
+    };
+    let (fingerprint, is_local) =
+        (digest(identity)[..32].into(), entry.base_url.is_some() || entry.config.is_some());
+    Ok(Task { id, line, order, pictures, folder, retries: entry.retries, fingerprint, is_local })
+}

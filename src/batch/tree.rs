@@ -1,0 +1,67 @@
+//! A tree that tasks start from, and the worktrees that they take turns in.
+
+use crate::protocol::lock;
+use crate::workspace::{Error, Slot, Workspace};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub struct Tree {
+    pub workspace: Workspace,
+    /// The tree as the batch found it. `None` if no task needs a copy.
+    pub snapshot: Option<String>,
+    idle: Mutex<Vec<Bench>>,
+    claimed: AtomicUsize,
+}
+
+/// A worktree, with what has been done to make it ready.
+pub struct Bench {
+    pub slot: Slot,
+    /// The `setup` command that it is for.
+    pub setup: Option<String>,
+    /// What that command changed of the files that snapshots hold. `None` until it has run.
+    pub set_up: Option<Vec<u8>>,
+}
+
+impl Tree {
+    pub fn new(workspace: Workspace, snapshot: Option<String>) -> Self {
+        Self { workspace, snapshot, idle: Mutex::default(), claimed: AtomicUsize::new(0) }
+    }
+
+    /// The snapshot with these tasks' patches in it, or else why not.
+    pub async fn after(&self, patches: &[(String, PathBuf)]) -> Result<Option<String>, String> {
+        let Some(mut snapshot) = self.snapshot.clone() else { return Ok(None) };
+        for (id, file) in patches {
+            let patch =
+                tokio::fs::read(file).await.map_err(|error| format!("{}: {error}.", file.display()))?;
+            let patched =
+                self.workspace.patched(&snapshot, &patch).await.map_err(|error| error.to_string())?;
+            snapshot = patched.ok_or_else(|| {
+                format!(
+                    "It comes after `{id}`, whose changes conflict with those of another task before it. \
+                     Order those two with `after`."
+                )
+            })?;
+        }
+        Ok(Some(snapshot))
+    }
+
+    pub fn take(&self, setup: &Option<String>) -> Result<Bench, Error> {
+        let mut idle = lock(&self.idle);
+        if let Some(place) = idle.iter().rposition(|bench| bench.setup == *setup) {
+            return Ok(idle.swap_remove(place));
+        }
+        let slot = self.workspace.slot(self.claimed.fetch_add(1, Ordering::Relaxed) + 1)?;
+        Ok(Bench { slot, setup: setup.clone(), set_up: None })
+    }
+
+    pub fn give_back(&self, bench: Bench) {
+        lock(&self.idle).push(bench);
+    }
+
+    /// Removes its worktrees, and any that a killed batch left.
+    pub async fn close(&self) -> Result<(), Error> {
+        lock(&self.idle).clear();
+        self.workspace.clear_slots().await
+    }
+}

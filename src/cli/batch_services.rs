@@ -1,0 +1,103 @@
+//! What `batch` and `worker` share: services for tasks that differ in their options, and enough open files.
+
+use super::app::Context;
+use super::output;
+use crate::batch::Needs;
+use crate::batch::queue::Address;
+use crate::crew::Services;
+use crate::protocol::{Env, Overrides, Problem};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::path::PathBuf;
+
+/// The most different sets of options that one command serves.
+const VARIANTS: usize = 1_000;
+
+/// Open files for crewhand itself, and for each task: its journal, its connection and a command's pipes.
+const OWN_FILES: u64 = 64;
+const FILES_PER_TASK: u64 = 8;
+
+/// Tasks share a broker unless their settings files differ, and a gateway unless their models do too.
+pub struct Equipment<'a> {
+    context: Context,
+    queue: Option<&'a Address>,
+    made: Vec<(Needs, Services)>,
+}
+
+impl<'a> Equipment<'a> {
+    pub fn new(context: &Context, queue: Option<&'a Address>) -> Self {
+        // The flags are in each task's overrides already, where some of them give way to the task's own.
+        let context = Context { globals: Default::default(), ..context.clone() };
+        Self { context, queue, made: Vec::new() }
+    }
+
+    pub async fn get(&mut self, needs: Needs) -> Result<Services, Problem> {
+        if let Some((_, services)) = self.made.iter().find(|(known, _)| *known == needs) {
+            return Ok(services.clone());
+        } else if self.made.len() == VARIANTS {
+            let what = format!("Tasks differ in their models and permissions in over {VARIANTS} ways.");
+            return Err(Problem::new(what, "Split the batch, or restart the worker."));
+        }
+        let private: Vec<PathBuf> = self.queue.map(Address::private_files).unwrap_or_default();
+        let app = self.context.app_with(&self.context.folder, needs.overrides.clone(), |config| {
+            config.settings.permissions.deny.extend(needs.deny.iter().cloned());
+            config.settings.permissions.own.extend(private);
+            config.settings.permissions.validate()
+        });
+        let mut services = app.await?.services;
+        if self.queue.is_some() {
+            services.env = Address::VARIABLES.iter().fold(services.env, Env::without);
+        }
+        let of_models = |all: &Overrides| Overrides {
+            permissions: None,
+            desktop: None,
+            allow_apps: Vec::new(),
+            ..all.clone()
+        };
+        for (other, shared) in &self.made {
+            if other.overrides.config == needs.overrides.config {
+                services.broker = shared.broker.clone();
+            }
+            if of_models(&other.overrides) == of_models(&needs.overrides) {
+                services.gateway = shared.gateway.clone();
+            }
+        }
+        self.made.push((needs, services.clone()));
+        Ok(services)
+    }
+
+    pub async fn close(&self) {
+        for (_, services) in &self.made {
+            services.broker.close().await;
+        }
+    }
+}
+
+/// The flags as a batch or a worker takes them, with what `--trust` accepts now.
+pub fn flags(context: &Context, workspace: &crate::workspace::Workspace) -> Result<Overrides, Problem> {
+    let mut flags = context.globals.over(Overrides::default());
+    if context.globals.trust {
+        context.refuse_under_a_run("--trust")?;
+        flags.trusted = Some(crate::config::trust::Project::find(workspace.place(), &context.home).digest()?);
+    }
+    Ok(flags)
+}
+
+/// Raises the limit on open files as far as so many tasks need. Returns how many fit.
+pub fn make_room_for(jobs: usize) -> usize {
+    let wanted = FILES_PER_TASK.saturating_mul(jobs as u64).saturating_add(OWN_FILES);
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let mut limit = current.unwrap_or(u64::MAX);
+    let raised = wanted.min(maximum.unwrap_or(u64::MAX));
+    if raised > limit && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok() {
+        limit = raised;
+    }
+    // Seldom do all tasks run a command at once, so half of what they could use is enough.
+    let fit =
+        usize::try_from(limit.saturating_sub(OWN_FILES) / (FILES_PER_TASK / 2)).unwrap_or(usize::MAX).max(1);
+    if fit < jobs {
+        output::progress(&format!(
+            "Running {fit} tasks at once, as only {limit} files may be open (`ulimit -Hn`)."
+        ));
+    }
+    fit.min(jobs)
+}
