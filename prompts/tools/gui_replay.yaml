@@ -1,7 +1,7 @@
 description: |-
-  Run a flow file, once or for each row of a CSV or xlsx file. Use it for more than a few records: look at the form and the file's header, write the flow, and replay it. Do not enter a row yourself first.
+  Run a flow file, once or for each row of a CSV or xlsx file. Use it for more than a few records: look at the form and the file's header, write the flow, and replay it. Do not enter a row yourself first. If a column is missing, nothing is done and you are told the header.
   Rows that are done are remembered, so after a failure correct the flow and call again.
-  A flow is YAML. Its steps are gui_act's actions, aimed by name and never by id. End with a wait_until that proves the row was taken, if the application shows that:
+  A flow is YAML. Its steps are gui_act's actions, aimed by name and never by id. End with a wait_until for the message that confirms a row or, if you do not know it, with just `changed: true`:
   app: inventory
   steps:
   - {action: input, name: Item, text: "{{column}}"}

@@ -67,6 +67,19 @@ fn split(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
     })
 }
 
+/// A space that follows every separator, in the header and in all rows, is part of the separator.
+fn unspace(lines: &mut [Line]) {
+    let spaced = |cell: &String| cell.starts_with(' ');
+    let headed = lines.first().is_some_and(|head| head.cells.iter().skip(1).all(spaced));
+    if headed
+        && lines.iter().flat_map(|line| line.cells.iter().skip(1)).all(|cell| cell.is_empty() || spaced(cell))
+    {
+        for cell in lines.iter_mut().flat_map(|line| line.cells.iter_mut().skip(1)) {
+            cell.drain(..cell.len().min(1));
+        }
+    }
+}
+
 impl Table {
     /// `wanted` are the columns that the header must hold.
     pub fn read(
@@ -109,13 +122,22 @@ impl Table {
         }
         let at = header(&lines, wanted).0;
         let long = lines.iter().skip(at).find(|line| line.overflows(&lines[at])).map(|line| line.number);
+        unspace(&mut lines[at..]);
         let table = Self { delimiter, ..Self::of_lines(lines, wanted)? };
-        match long {
-            None => Ok(table),
-            Some(number) => Err(Problem::new(
-                format!("line {number} has more cells than the header's {}.", table.header.len()),
+        let (width, uses_more) = (table.header.len(), wanted.iter().any(|name| table.column(name) > Some(0)));
+        match (long, table.rows.iter().find(|row| uses_more && row.cells.len() == 1)) {
+            (Some(number), _) => Err(Problem::new(
+                format!("line {number} has more cells than the header's {width}."),
                 format!("Put a cell that holds {:?} in double quotes.", char::from(delimiter)),
             )),
+            (_, Some(row)) => Err(Problem::new(
+                format!("line {} has one cell, and the header has {width}.", row.number),
+                format!(
+                    "If it is a note, remove it. If it is a row, end it with {:?}.",
+                    char::from(delimiter)
+                ),
+            )),
+            _ => Ok(table),
         }
     }
 
@@ -238,6 +260,7 @@ mod tests {
             "item,unit_price\n007,\"1,5\"\n\"a\nb\",\n",
             "\u{feff}Item;Unit Price\r\n007;1,5\r\n\"a\r\nb\";\r\n",
             "Stock, by item\n\nnote\t ITEM \tunit  price\n\t007\t1,5\n\t\t\nx\t\"a\nb\"",
+            "item; unit_price\n007; 1,5\n\"a\nb\";",
             "sep=;\ritem;unit_price\r007;1,5\r;\ritem;unit_price\r\"a\rb\";",
         ] {
             assert_eq!(
@@ -258,6 +281,7 @@ mod tests {
             ("item,qty,Item\n1,2,3", "two columns"),
             ("item,qty\n\n\nnuts, salted,2", "line 4 has more cells"),
             ("item,qty\na,1\n\"b,2\nc,3\n", "opens on line 3"),
+            ("item,qty\na,1\nExported today", "line 3 has one cell"),
             ("i\0t\0e\0m\0", "--encoding"),
         ] {
             let error = read(text, &["item", "qty"]).unwrap_err().to_string();

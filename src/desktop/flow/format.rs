@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;
 
-const VERSION: u32 = 1;
+const VERSION: &str = "1";
 const HELP: &str = "Correct the flow. A step looks like {action: input, name: Item, text: \"{{item}}\"}, \
                     with placeholders in quotes.";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Flow {
-    pub version: Option<u32>,
+    pub version: Option<String>,
     pub description: Option<String>,
     pub app: Option<String>,
     /// Once per replay.
@@ -188,7 +188,7 @@ impl Flow {
     fn parse(path: &Path, text: &str) -> Result<Self, Problem> {
         #[derive(Default, Deserialize)]
         struct Versioned {
-            version: Option<u32>,
+            version: Option<String>,
         }
         let wrong = |why: &str, fix: &str| Err(Problem::new(format!("{} {why}.", path.display()), fix));
         if let Ok(Versioned { version: Some(other) }) = parse_yaml(path, text)
@@ -316,7 +316,7 @@ mod tests {
         fn what_is_written_reads_back_the_same(text in "[^\\x00]{0,12}|[a-zN _+]{1,4}|[\\n\\r\\x7f\\x85\u{2028}#:]{1,4}") {
             let step = Step::new(Some("a: b"), Verb::Input, Target::named(&text), Some(text.clone()));
             let flow = Flow::of(vec![Step::Launch("app --x='1'".into()), step]);
-            prop_assert_eq!(parse(&flow.to_string()).unwrap(), Flow { version: Some(1), ..flow });
+            prop_assert_eq!(parse(&flow.to_string()).unwrap(), Flow { version: Some("1".into()), ..flow });
         }
     }
 }

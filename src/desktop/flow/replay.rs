@@ -7,7 +7,7 @@ use super::job::{Cells, CutOff, Job, Options, file_name};
 use super::player::{Player, Stumble};
 use super::report::{Case, Fate, Report};
 use super::results::{Mark, Results};
-use crate::desktop::action::Verb;
+use crate::desktop::action::{Action, Verb};
 use crate::desktop::hands::Done;
 use crate::desktop::seat::Seat;
 use crate::desktop::{Desktops, Seats};
@@ -20,8 +20,8 @@ use std::time::Instant;
 const MOST_BAD_IN_A_ROW: usize = 10;
 const MOST_HEALINGS: usize = 5;
 const MOST_SCREENSHOTS: usize = 20;
-const CUT_OFF: &str = "cut off midway, so the application may or may not have it. It is not entered again \
-                       until you have looked, and say `gui replay` with `--cut-off enter` or `--cut-off done`.";
+const CUT_OFF: &str = "cut off midway, so the application may or may not have it. A person must look, \
+                       then run `gui replay` with `--cut-off enter` or `--cut-off done`.";
 
 /// Whoever started a replay.
 pub trait Watcher: Sync {
@@ -215,7 +215,9 @@ impl Replay<'_> {
             self.seat.take_turn(self.scope).await.map_err(|error| ("its start".into(), error.into()))?;
         let (mut index, mut dialogs) = (0, String::new());
         while let Some(step) = self.flow.part(part).get(index).cloned() {
-            dialogs = self.player.dialogs();
+            if step.action().is_none_or(|it| it.action != Verb::WaitUntil) {
+                dialogs = self.player.dialogs();
+            }
             let Err(stumble) = self.player.play(&step, cells).await else {
                 index += 1;
                 continue;
@@ -226,8 +228,9 @@ impl Replay<'_> {
             }
         }
         // With no assertion after it, a refusal would otherwise be put down to the next row.
-        let asserted =
-            self.flow.steps.last().and_then(Step::action).is_none_or(|it| it.action == Verb::WaitUntil);
+        let asserts =
+            |it: &Action| it.action == Verb::WaitUntil && (it.target.is_control() || it.text.is_some());
+        let asserted = self.flow.steps.last().and_then(Step::action).is_none_or(asserts);
         if part == Part::Steps
             && cells.0.is_some()
             && !asserted

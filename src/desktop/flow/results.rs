@@ -48,6 +48,8 @@ pub struct Results {
     file: File,
     /// What each new entry starts from.
     own: Entry,
+    /// Is written with the first mark, so that a replay which does nothing forgets nothing.
+    opening: Option<Entry>,
     keys: Vec<String>,
     marks: HashMap<String, Mark>,
     /// What the user should know about earlier replays.
@@ -131,9 +133,9 @@ impl Results {
             Problem::new(what, "Put those columns back, or enter every row again with --restart.")
         })?;
         let marks = ours.iter().skip(1).map(|entry| (entry.key.clone(), entry.status)).collect();
-        let mut results = Self { file, own, keys, marks, notes: Vec::new() };
+        let mut results = Self { file, own, opening: None, keys, marks, notes: Vec::new() };
         if ours.is_empty() {
-            results.write(&Entry { columns: known_by, ..results.own.clone() }).map_err(unusable)?;
+            results.opening = Some(Entry { columns: known_by, ..results.own.clone() });
             let other = others.iter().rfind(|entry| entry.status == Mark::Done);
             let note = |it: &Entry| {
                 format!("Rows of this data were entered by {}. They do not count for {flow}.", it.flow)
@@ -160,6 +162,7 @@ impl Results {
     }
 
     pub fn mark(&mut self, index: usize, status: Mark, error: Option<String>) -> io::Result<()> {
+        self.opening.take().map(|opening| self.write(&opening)).transpose()?;
         let key = self.keys[index].clone();
         self.write(&Entry { row: Some(index + 1), status, key, error, ..self.own.clone() })
     }
@@ -201,7 +204,9 @@ mod tests {
         };
         assert_eq!(marks(false), [None, Some(Started), Some(Done), None]);
         assert_eq!(marks(true), [None; 4]);
-        assert_eq!(marks(false), [None; 4]);
+        assert_eq!(marks(false)[2], Some(Done));
+        open(file.path(), &["new"], true).unwrap().mark(0, Failed, None).unwrap();
+        assert_eq!(marks(false), [Some(Failed), None, None, None]);
     }
 
     #[test]

@@ -227,7 +227,7 @@ mod tests {
 
     #[test]
     fn a_caret_is_no_change_and_one_digit_is() {
-        let inked = |width| {
+        let inked = |width: u32| {
             RgbImage::from_fn(50, 50, |x, y| Rgb([u8::from((5..5 + width).contains(&x) && y < 15); 3]))
         };
         assert_eq!(changed(&inked(0), &inked(0)), None);

@@ -231,7 +231,7 @@ mod tests {
         #![proptest_config(seeded(12))]
 
         #[test]
-        fn it_is_found_anywhere_and_at_other_scales(x in 0..110, y in 0..50, side in prop::sample::select(vec![24, 30, 36, 48])) {
+        fn it_is_found_anywhere_and_at_other_scales(x in 0..110i32, y in 0..50i32, side in prop::sample::select(vec![24u32, 30, 36, 48])) {
             let found = find(&scene(&[(icon(side, RED), x.into(), y.into())]), &icon(24, RED));
             prop_assert_eq!(found.len(), 1);
             let own = Rect { x, y, width: side as i32, height: side as i32 };

@@ -48,9 +48,9 @@ fn a_bad_row_stops_the_replay_or_is_set_aside_and_is_entered_once_corrected() {
 }
 
 #[test]
-fn a_refusal_is_put_down_to_its_own_row_even_with_no_assertion() {
+fn a_refusal_is_put_down_to_its_own_row_even_if_any_change_is_waited_for() {
     let desk = inventory("");
-    desk.project.write("entry.yaml", ENTRY.replace("  - {action: wait_until, name: Saved}\n", ""));
+    desk.project.write("entry.yaml", ENTRY.replace("name: Saved", "changed: true"));
     desk.project.write("items.csv", "item,qty\na,many\n");
     assert_has(&replay(&desk, &[]).exits(1).stderr, "It opened a dialog");
 }
@@ -71,6 +71,34 @@ fn a_row_that_a_kill_cut_off_is_reported_and_not_entered_again_unasked() {
     replay(&desk, &["--cut-off", "done"]).exits(0);
     replay(&desk, &[]).exits(0);
     assert_eq!(written(project, "out"), json!([["a", "1"], ["stall", "2"], ["c", "3"]]));
+}
+
+#[test]
+fn however_often_a_replay_is_killed_no_row_goes_in_twice_and_none_is_lost_unreported() {
+    let (desk, kills) = (inventory(""), trials(30));
+    let (project, rows) = (&desk.project, 2 * kills + 4);
+    project.write("items.csv", (1..=rows).fold("item,qty\n".to_owned(), |csv, n| format!("{csv}a,{n}\n")));
+    let size = |file: &str| project.dir.join(file).metadata().map_or(0, |it| it.len());
+    for kill in 0..kills {
+        // By turns just as a row starts, and just as the application takes one.
+        let watched = ["items.results.jsonl", "out"][kill % 2];
+        let (before, args) = (size(watched), ["gui", "replay", "entry.yaml", "--data", "items.csv"]);
+        let running = project.start(&mut project.command(&args));
+        wait_until("it gets further", || size(watched) > before);
+        running.kill();
+    }
+    let report: Value = serde_json::from_str(&replay(&desk, &["--json"]).stdout).unwrap();
+    let (cases, entered) = (report["cases"].as_array().unwrap(), written(project, "out"));
+    assert_eq!(cases.len(), rows);
+    for case in cases {
+        let times = entered
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| **it == json!(["a", case["row"].to_string()]))
+            .count();
+        assert!(times == 1 || (times == 0 && case["status"] == "cut_off"), "{times} times: {case}");
+    }
 }
 
 #[test]
