@@ -13,7 +13,7 @@ fn end(desk: &Desk, recorder: Started) -> String {
     recorder.signal(rustix::process::Signal::INT);
     recorder.wait().exits(0);
     let flow = desk.project.read("made.yaml");
-    println!("{flow}");
+    eprintln!("{flow}");
     flow
 }
 
