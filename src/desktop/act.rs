@@ -122,6 +122,7 @@ impl Acting<'_> {
         self.named = trail::step_of(&self.hands, action);
         aimed.node = aimed.node.or_else(|| self.hands.snapped(action, window));
         self.narrow(&mut aimed).await?;
+        Box::pin(self.hands.film(&aimed, window)).await;
         if self.permit(&aimed).await? {
             // The question took the user to their terminal.
             seat.give_way(scope).await?;

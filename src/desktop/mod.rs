@@ -10,6 +10,7 @@ mod backend;
 mod choose;
 mod diff;
 mod enter;
+pub mod film;
 pub mod flow;
 mod hands;
 mod keys;
@@ -93,7 +94,14 @@ impl Seats {
         let key = key(scope);
         let private = key.1.is_some();
         let cell = lock(&self.open).entry(key).or_default().clone();
-        let open = || async { Seat::open(scope, private, &self.keeper, &self.data_dir).await.map(Arc::new) };
+        let open = || async {
+            let seat = Arc::new(Seat::open(scope, private, &self.keeper, &self.data_dir).await?);
+            if private {
+                let (run, name) = (scope.run.dir.clone(), scope.desktop.to_string());
+                tokio::spawn(film::broadcast(Arc::downgrade(&seat), run, name));
+            }
+            Ok::<_, ToolError>(seat)
+        };
         cell.get_or_try_init(open).await.cloned()
     }
 

@@ -50,7 +50,41 @@ pub fn differs(before: &RgbImage, after: &RgbImage, area: Rect, ignored: &[Rect]
     before.dimensions() != after.dimensions() || changed.nth(NOTICEABLE).is_some()
 }
 
+/// Screen pixels per pixel, and the width and height, of a picture as it is saved.
+fn fit(picture: &RgbImage) -> (f64, u32, u32) {
+    let scale = f64::from(picture.width().max(WIDEST)) / f64::from(WIDEST);
+    (scale, picture.width().min(WIDEST), (f64::from(picture.height()) / scale).round().max(1.0) as u32)
+}
+
+pub async fn jpeg(picture: RgbImage) -> std::io::Result<Vec<u8>> {
+    let encoding = tokio::task::spawn_blocking(move || {
+        let (scale, width, height) = fit(&picture);
+        let picture =
+            if scale > 1.0 { imageops::resize(&picture, width, height, imageops::Triangle) } else { picture };
+        let mut bytes = Vec::new();
+        JpegEncoder::new_with_quality(&mut bytes, QUALITY).encode_image(&picture).map(|()| bytes)
+    });
+    encoding.await?.map_err(std::io::Error::other)
+}
+
 impl Seat {
+    /// A part of the screen and its place. Secrets are black, as are other applications on the user's desktop.
+    pub async fn capture_masked(
+        &self,
+        scope: &Scope,
+        app: Option<&App>,
+        area: Option<Rect>,
+    ) -> Result<(RgbImage, Rect), ToolError> {
+        let mut picture = self.desktop.capture(area, app.filter(|_| !self.is_private())).await?;
+        let (x, y) = area.map_or((0, 0), |area| (area.x.max(0), area.y.max(0)));
+        let taken = Rect { x, y, width: picture.width() as i32, height: picture.height() as i32 };
+        for secret in self.secrets_on_screen(scope).await?.iter().filter_map(|part| part.within(taken)) {
+            let black = RgbImage::from_pixel(secret.width as u32, secret.height as u32, Rgb([0; 3]));
+            imageops::replace(&mut picture, &black, (secret.x - x).into(), (secret.y - y).into());
+        }
+        Ok((picture, taken))
+    }
+
     /// A picture of an application's window or, with no application, of the screen.
     pub async fn screenshot(
         &self,
@@ -74,14 +108,8 @@ impl Seat {
             }
             (window, region) => window.as_ref().map(|window| window.bounds).or(region),
         };
-        let mut picture = self.desktop.capture(area, app.as_ref().filter(|_| !self.is_private())).await?;
-        let (x, y) = area.map_or((0, 0), |area| (area.x.max(0), area.y.max(0)));
-        let taken = Rect { x, y, width: picture.width() as i32, height: picture.height() as i32 };
-        for secret in self.secrets_on_screen(scope).await?.iter().filter_map(|part| part.within(taken)) {
-            let black = RgbImage::from_pixel(secret.width as u32, secret.height as u32, Rgb([0; 3]));
-            imageops::replace(&mut picture, &black, (secret.x - x).into(), (secret.y - y).into());
-        }
-        let scale = f64::from(picture.width().max(WIDEST)) / f64::from(WIDEST);
+        let (mut picture, taken) = self.capture_masked(scope, app.as_ref(), area).await?;
+        let (Rect { x, y, .. }, (scale, width, height)) = (taken, fit(&picture));
         let marked = match app
             .as_ref()
             .zip(window.as_ref())
@@ -90,18 +118,7 @@ impl Seat {
             Some((app, window)) => self.mark(scope, app, window, &mut picture, taken, scale).await?,
             None => String::new(),
         };
-        let (width, height) =
-            (picture.width().min(WIDEST), (f64::from(picture.height()) / scale).round().max(1.0) as u32);
-        let encoding = tokio::task::spawn_blocking(move || {
-            let picture = if scale > 1.0 {
-                imageops::resize(&picture, width, height, imageops::Triangle)
-            } else {
-                picture
-            };
-            let mut bytes = Vec::new();
-            JpegEncoder::new_with_quality(&mut bytes, QUALITY).encode_image(&picture).map(|()| bytes)
-        });
-        let image = async { scope.save_image(&encoding.await?.map_err(std::io::Error::other)?) }.await;
+        let image = jpeg(picture).await.and_then(|bytes| scope.save_image(&bytes));
         let image =
             image.map_err(|error| ToolError::Failed(format!("The picture could not be saved: {error}.")))?;
 

@@ -46,6 +46,8 @@ pub struct Memory {
     pub touched: Option<Handle>,
     /// What the last picture showed: the process, the part of its window, and screen pixels per pixel.
     pub frame: Option<(u32, Rect, f64)>,
+    /// When an action was last pictured for people.
+    pub filmed: Option<std::time::Instant>,
 }
 
 impl Seat {

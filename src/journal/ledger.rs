@@ -127,7 +127,7 @@ impl Ledger {
             Event::AgentCrashed { agent, .. } => self.agent(agent).crashes += 1,
             Event::AgentEnded { agent, ending } => self.agent(agent).end(ending, clock),
             Event::Warning { text } => self.warn(text.clone()),
-            Event::Note { .. } | Event::Merged { .. } => {}
+            Event::Note { .. } | Event::Merged { .. } | Event::Aimed { .. } => {}
             Event::Outcome { snapshot } => self.outcome = Some(snapshot.clone()),
             Event::Undone => {
                 self.undone = true;

@@ -102,6 +102,13 @@ pub enum Event {
         after: String,
         saved: PathBuf,
     },
+    /// A window just before a GUI action. `mark` is the control's x, y, width and height, as shares of the picture.
+    Aimed {
+        agent: String,
+        action: String,
+        image: Image,
+        mark: Option<[f32; 4]>,
+    },
     CallEnded {
         agent: String,
         call: String,
