@@ -5,6 +5,7 @@ use super::{Exit, display, output};
 use crate::journal::{Ledger, store};
 use crate::protocol::text::{clip, one_line, tail};
 use crate::protocol::{Entry, Event, Problem, TOP};
+use crate::serve::page;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
@@ -24,6 +25,9 @@ pub struct Show {
     /// Print what the run did in applications, as a flow for `gui replay`
     #[arg(long, conflicts_with_all = ["diff", "json"])]
     flow: bool,
+    /// Print the run as one web page that needs no server
+    #[arg(long, conflicts_with_all = ["diff", "json", "flow"])]
+    html: bool,
 }
 
 impl Show {
@@ -33,6 +37,8 @@ impl Show {
             diff(context, &store::ledger(&dir)?).await?;
         } else if self.flow {
             output::answer(crate::desktop::flow::of_run(&dir)?.trim_end());
+        } else if self.html {
+            output::bytes(page::export(&dir, patch(context, &store::ledger(&dir)?).await)?.as_bytes());
         } else if self.json {
             store::read(&dir, |entry| output::json(&serde_json::to_string(entry).unwrap_or_default()))?;
         } else {
