@@ -16,6 +16,12 @@ const until = (page, status) => page.locator(".pill", { hasText: status }).waitF
 const loaded = (page, selector) =>
   page.waitForFunction((it) => /** @type {HTMLImageElement} */ (document.querySelector(it))?.naturalWidth, selector);
 
+/** Where in its picture the mark is. @param {Page} page */
+const markOf = (page) =>
+  page.locator(".stage .mark").evaluate((/** @type {HTMLElement} */ mark) => {
+    return { y: mark.offsetTop, width: mark.offsetWidth, height: mark.offsetHeight };
+  });
+
 /** The run of `task`, once it has ended. @param {Page} page */
 async function readTheOutcome(page) {
   await until(page, "success, verified");
@@ -60,12 +66,12 @@ const visits = {
 
     await page.locator(".caption", { hasText: 'click "Save"' }).waitFor();
     await loaded(page, ".stage .shot img");
-    const save = await page.locator(".stage .mark").boundingBox();
+    const save = await markOf(page);
     await page.locator(".strip button").first().click();
     await page.locator(".caption", { hasText: 'input "Name" "Ada"' }).waitFor();
     await loaded(page, ".stage .shot img");
-    const field = await page.locator(".stage .mark").boundingBox();
-    assert.ok(field && save && field.width > 20 && field.y + field.height <= save.y, "the field is above the button");
+    const field = await markOf(page);
+    assert.ok(field.width > 20 && field.y + field.height <= save.y, "the field is above the button");
     await press(page, "Live");
     await loaded(page, ".stage > img");
 

@@ -114,5 +114,10 @@ function given(tool, values) {
     typeof text === "string" ? text.split("\n").map((line) => sign + line) : [];
   if (tool === "edit") return diffLines([...marked("-", values.old), ...marked("+", values.new)]);
   if (tool === "write") return diffLines(marked("+", values.content));
-  return h("pre", {}, typeof values.command === "string" ? `$ ${values.command}` : JSON.stringify(values, null, 2));
+  if (typeof values.command === "string") return h("pre", {}, `$ ${values.command}`);
+  const plain = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const lines = Object.entries(values).flatMap(([name, value]) =>
+    Array.isArray(value) ? [`${name}:`, ...value.map((item) => `  ${plain(item)}`)] : `${name}: ${plain(value)}`,
+  );
+  return lines.length > 0 && h("pre", {}, lines.join("\n"));
 }

@@ -40,11 +40,13 @@ export class Scene {
     this.element = h("article", {}, ...above.map((panel) => panel.element), columns);
     const clock = setInterval(() => this.isRunning() && this.redraw(), 500);
     signal.addEventListener("abort", () => clearInterval(clock));
+    this.redraw();
     follow(
       id,
       (entry) => {
         this.run.apply(entry);
-        this.redraw();
+        // The first state comes after all the events so far, which are then drawn once.
+        if (this.state.status !== "loading") this.redraw();
       },
       (state) => {
         this.state = state;
