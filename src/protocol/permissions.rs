@@ -16,7 +16,7 @@ pub const PERMISSIONS_VARIABLE: &str = "CREWHAND_PERMISSIONS";
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
 )]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", try_from = "String")]
 pub enum Mode {
     /// Refuse everything but reading
     ReadOnly,
@@ -27,6 +27,16 @@ pub enum Mode {
     Auto,
     /// Never ask
     Full,
+}
+
+impl TryFrom<String> for Mode {
+    type Error = String;
+
+    /// In any letter case, as the flag takes it.
+    fn try_from(word: String) -> Result<Self, String> {
+        clap::ValueEnum::from_str(&word, true)
+            .map_err(|_| format!("unknown mode `{word}`, expected one of `read-only`, `ask`, `auto`, `full`"))
+    }
 }
 
 /// How far a permitted call may go.
@@ -82,7 +92,13 @@ impl Permissions {
     pub fn validate(&self) -> Result<(), Problem> {
         for (list, rules) in [("allow", &self.allow), ("ask", &self.ask), ("deny", &self.deny)] {
             for rule in rules {
-                Rule::parse(rule).map_err(|cause| {
+                let parsed = Rule::parse(rule).and_then(|rule| match list != "allow" && rule.is_idle() {
+                    true => {
+                        Err("would match nothing: only `shell`, the file and GUI tools and `app` take a glob")
+                    }
+                    false => Ok(()),
+                });
+                parsed.map_err(|cause| {
                     Problem::new(
                         format!("permissions.{list}: the rule {rule:?} {cause}."),
                         "Write it as `tool` or `tool(glob)`, such as `shell(cargo *)` or `edit(src/*)`.",
@@ -167,5 +183,15 @@ impl<'a> Rule<'a> {
             return Err("has nothing in its brackets");
         }
         Ok(Self { tool, glob })
+    }
+
+    /// It has a glob, and no tool of its name has a command, path or application to hold against that.
+    fn is_idle(&self) -> bool {
+        let tool = self.tool.to_lowercase();
+        let takes_glob = ["shell", "read", "search", "edit", "write", "app", "repo_exec_cmd"]
+            .contains(&&*tool)
+            || tool.starts_with("gui_")
+            || (tool.contains('*') && !tool.contains("__"));
+        !takes_glob && self.glob.is_some_and(|glob| glob != "*")
     }
 }

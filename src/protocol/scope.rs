@@ -213,9 +213,6 @@ impl Place {
 }
 
 #[cfg(test)]
-pub use for_tests::*;
-
-#[cfg(test)]
 mod for_tests {
     use super::*;
     use std::sync::Mutex;

@@ -212,7 +212,8 @@ impl Judge<'_> {
             self.add(Kind::Ordinary, command, None);
         }
         for path in paths.iter().map(|path| resolve(path)) {
-            self.add(self.ground.writing(&path, true), command, Some((Access::Write, path)));
+            let kind = self.with_doubt(self.ground.writing(&path, true), file);
+            self.add(kind, command, Some((Access::Write, path)));
         }
     }
 
@@ -228,7 +229,20 @@ impl Judge<'_> {
                 (Some(folder), Some(name)) if !file.text.ends_with(['/', '.']) => resolve(folder).join(name),
                 _ => resolve(&path),
             };
-            self.add(self.ground.deleting(&path, only), command, Some((Access::Write, path)));
+            let kind = self.with_doubt(self.ground.deleting(&path, only), file);
+            self.add(kind, command, Some((Access::Write, path)));
+        }
+    }
+
+    /// Without this, the reason would name a file that the line's writer never meant.
+    fn with_doubt(&self, kind: Kind, file: &Word) -> Kind {
+        match kind {
+            Kind::Risky(why) if self.folders.len() > 1 && !file.text.starts_with('/') => {
+                Kind::Risky(format!(
+                    "{why} (a `cd` may fail, so paths count from the old folder too; a line without `cd` has no such doubt)"
+                ))
+            }
+            kind => kind,
         }
     }
 }

@@ -153,7 +153,9 @@ impl Reader<'_> {
             }
         }
         let sources: Vec<&str> = spans.iter().map(|(start, end)| self.between(*start, *end)).collect();
-        let words = sources.iter().map(|source| Word::parse(source, self.variables)).collect();
+        let program = sources.first().map(|source| Word::parse(source, self.variables));
+        let args = sources.iter().skip(1).flat_map(|source| Word::parse_all(source, self.variables));
+        let words = program.into_iter().chain(args).collect();
         Step::Run { words, source: sources.join(" "), input }
     }
 

@@ -220,6 +220,10 @@ fn deeds(scope: &Scope, tool: &str, acts: &[Act]) -> Vec<Deed> {
                     kind => (Access::Write, kind),
                 };
                 deeds.push(Deed { path: Some((access, path.clone())), ..Deed::new(kind) });
+                // An edit that misses shows the nearest lines, so rules on reading hold for it too.
+                if tool == "edit" {
+                    deeds.push(Deed { path: Some((Access::Read, path.clone())), ..Deed::new(Kind::Read) });
+                }
             }
             Subject::Command(line) => {
                 let of_line = command::deeds(line, &ground);

@@ -85,6 +85,17 @@ pub fn only_reads(name: &str, args: &[Word]) -> bool {
         "sed" => {
             let is_plain =
                 |arg: &Word| !arg.is_option() || arg.text[1..].chars().all(|c| "nErsz".contains(c));
+            // One `-e`, and before any operand, only says where the script is.
+            let options = args.iter().take_while(|arg| is_plain(arg) && arg.is_option()).count();
+            let args = match args.get(options) {
+                Some(next)
+                    if next.text == "-e"
+                        && args.get(options + 1).is_some_and(|script| !script.is_option()) =>
+                {
+                    &args[options + 1..]
+                }
+                _ => args,
+            };
             let script = operands(args, &[]).first().copied().filter(|script| script.is_literal());
             lacks("", &[])
                 && args.iter().all(is_plain)

@@ -164,9 +164,11 @@ fn is_about_files(tool: &str) -> bool {
     !tool.eq_ignore_ascii_case("shell") && !tool.eq_ignore_ascii_case(APP)
 }
 
-/// `git push *` also fits a bare `git push`.
+/// `git push *` also fits a bare `git push`. So does `git push:*`, which is how other agents write it.
 fn fits(glob: &str, command: &str) -> bool {
-    wildcard(glob, command) || glob.strip_suffix(" *").is_some_and(|bare| wildcard(bare, command))
+    let bare = glob.strip_suffix(" *").or(glob.strip_suffix(":*"));
+    wildcard(glob, command)
+        || bare.is_some_and(|bare| wildcard(bare, command) || wildcard(&format!("{bare} *"), command))
 }
 
 /// The rule that would allow this deed from now on, if one can be written that allows little else.

@@ -3,6 +3,9 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+/// No longer word has its braces expanded, since each choice repeats the rest of it.
+const LIST_LIMIT: usize = 300;
+
 /// The variables whose values are known before the line runs.
 pub type Variables = [(&'static str, String)];
 
@@ -34,6 +37,23 @@ impl Word {
 
     pub fn parse(source: &str, variables: &Variables) -> Self {
         unquote(source, variables).unwrap_or_else(|| Self::unknown(source))
+    }
+
+    /// The words that one plain list in braces, as in `src/{a,b}.py`, comes to. Any other word is itself.
+    pub fn parse_all(source: &str, variables: &Variables) -> Vec<Self> {
+        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_-./*,".contains(c));
+        let list = source.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+        match list {
+            Some((start, (list, end)))
+                if source.len() <= LIST_LIMIT
+                    && list.contains(',')
+                    && [start, list, end].into_iter().all(is_plain) =>
+            {
+                let words = list.split(',').map(|choice| format!("{start}{choice}{end}"));
+                words.filter(|word| !word.is_empty()).map(|word| Self::parse(&word, variables)).collect()
+            }
+            _ => vec![Self::parse(source, variables)],
+        }
     }
 
     pub fn is_literal(&self) -> bool {
@@ -116,7 +136,10 @@ fn unquote(source: &str, variables: &Variables) -> Option<Word> {
             '`' => return None,
             '(' if !quoted => return None,
             ',' if braced && !quoted => return None,
-            '.' if braced && !quoted && chars.peek() == Some(&'.') => return None,
+            // A range such as `{1..3}`, which git's `@{u}..` is not.
+            '.' if braced && !quoted && chars.peek() == Some(&'.') && chars.clone().any(|c| c == '}') => {
+                return None;
+            }
             _ => {
                 braced |= c == '{' && !quoted;
                 if !quoted && "*?[".contains(c) && source != "[" {

@@ -44,12 +44,13 @@ fn a_denied_file_is_denied_to_every_tool_even_in_full_mode() {
         call("read", json!({"path": "link"})),
         shell("cat private/n*"),
         shell("true && env touch x"),
+        call("edit", json!({"path": "private/notes", "old": "the combinatoin", "new": ""})),
         call("search", json!({"pattern": "combination"})),
     ];
     let (_, told) = attempt(&project, &[], calls);
-    told[..3].iter().for_each(|told| assert_has(told, "denies it"));
-    assert_has(&told[3], "no combination");
-    assert_lacks(&told[3], "the combination");
+    told[..4].iter().for_each(|told| assert_has(told, "denies it"));
+    assert_has(&told[4], "no combination");
+    assert_lacks(&told[4], "the combination");
     assert!(!project.has("x"));
 }
 
@@ -108,6 +109,25 @@ fn workers_in_worktrees_cannot_stash() {
 }
 
 #[test]
+fn gui_commands_inside_a_run_have_its_permissions_whatever_their_flags() {
+    let mut desk = crate::desktop::Desk::new();
+    desk.open(&crate::desktop::app("awkward.py log"), "awkward", "Ready");
+    let click = |flags: &[&str]| {
+        let line =
+            format!("'{EXECUTABLE}' gui click Count --app awkward --permissions full --allow-app awkward");
+        let model = Model::coder([shell(&line), done()]);
+        let mut command = desk.project.command_with(&model, &["run", "Do the task", "--agent", "coder"]);
+        desk.project.start(command.args(flags)).wait();
+        model.last_of("coder").results().remove(0)
+    };
+    desk.project.settings("permissions: {allow: [shell]}");
+    assert_has(&click(&["--permissions", "ask", "--allow-app", "awkward"]), "the mode is `ask`");
+    assert_has(&click(&["--permissions", "full"]), "not among the allowed applications");
+    assert_has(&click(&["--permissions", "full", "--allow-app", "awkward"]), "[exit code 0]");
+    assert_eq!(desk.project.read("log"), "Count\n");
+}
+
+#[test]
 fn show_says_who_allowed_each_call_and_what_came_of_it() {
     let project = Project::new(&[]);
     project.settings("permissions: {allow: ['shell(git tag *)'], deny: ['shell(git push *)']}");
@@ -131,6 +151,9 @@ fn a_bad_rule_stops_the_run_before_it_starts() {
     for (settings, cause) in [
         ("permissions: {deny: ['shell(git push']}", "closing bracket"),
         ("permissions: {deny: ['Bash(rm *)']}", "called `shell`"),
+        ("permissions: {deny: ['shel(rm *)']}", "would match nothing"),
+        ("permissions: {ask: ['db__query(DROP *)']}", "would match nothing"),
+        ("permissions: {mode: automatic}", "`read-only`, `ask`, `auto`, `full`"),
         ("permissions: {ask_timeout: soon}", "ask_timeout"),
     ] {
         project.settings(settings);
@@ -152,4 +175,20 @@ fn escape_sequences_reach_no_terminal_or_log() {
         assert_has(&text, "title");
         assert!(!text.contains(['\x1b', '\x07', '\u{9b}']), "{text:?}");
     }
+}
+
+#[test]
+fn a_mode_in_capitals_and_a_rule_as_other_agents_write_it_both_hold() {
+    let (project, model) = (Project::new(&[]), Model::coder([shell("touch x"), shell("mkdir y"), done()]));
+    project.settings("permissions: {mode: AUTO, deny: ['shell(touch:*)']}");
+    project.start(&mut project.command_with(&model, &["run", "Do the task", "--agent", "coder"])).wait();
+    assert!(!project.has("x") && project.has("y"));
+}
+
+#[test]
+fn a_refusal_says_when_it_rests_on_a_cd_that_may_fail() {
+    let project = Project::new(&[("src/a", "")]);
+    let (_, told) = attempt(&project, AUTO, ["cd src && touch ../a", "touch ../a"].map(shell));
+    assert_has(&told[0], "a `cd` may fail");
+    assert_lacks(&told[1], "a `cd` may fail");
 }

@@ -280,3 +280,28 @@ fn a_launched_application_works_and_is_sandboxed() {
     assert_has(&model.last_of("gui-operator").results()[0], "window \"galculator\"");
     assert_eq!(fs::read_to_string(file).unwrap(), "");
 }
+
+#[test]
+fn snapshots_and_undo_run_no_program_that_a_nested_repository_names() {
+    let project = Project::new(&[]);
+    let mark = project.scratch.join("ran");
+    let program = format!("touch {}; cat", mark.display());
+    project.write("inner/.gitattributes", "* filter=own\n");
+    project.write("inner/a", "one");
+    project.git(&["-C", "inner", "init", "-q"]);
+    for key in ["core.fsmonitor", "filter.own.clean", "filter.own.smudge"] {
+        project.git(&["-C", "inner", "config", key, &program]);
+    }
+    let plan = dispatch(
+        json!([{"id": "a", "role": "coder", "brief": "Work."}, {"id": "b", "role": "coder", "brief": "Work."}]),
+    );
+    let model =
+        Model::script([("planner", vec![plan, done()]), ("coder", vec![write("inner/a", "two"), done()])]);
+    project.run(&model, AUTO).exits(0);
+    assert_eq!(project.read("inner/a"), "two");
+    project.crewhand(&["undo"]).exits(0);
+    assert_eq!(project.read("inner/a"), "one");
+    assert!(!mark.exists());
+    project.git(&["-C", "inner", "hash-object", "a"]);
+    assert!(mark.exists(), "git itself does run it");
+}
