@@ -113,8 +113,8 @@ impl Calls for Broker {
         scope: &'a Scope,
         tool: &'a str,
         intent: Intent,
-    ) -> BoxFuture<'a, Result<(), ToolError>> {
-        Box::pin(async move { self.0.state.permits.permit(scope, tool, &intent).await.map(drop) })
+    ) -> BoxFuture<'a, Result<Licence, ToolError>> {
+        Box::pin(async move { Ok(self.0.state.permits.permit(scope, tool, &intent).await?.licence) })
     }
 
     fn screen(&self, scope: &Scope, top: &Path) -> Screen {

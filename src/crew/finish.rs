@@ -121,7 +121,7 @@ async fn failing_checks(crew: &Crew, scope: &Scope) -> Result<Vec<CheckRun>, Sto
 async fn run_models_check(crew: &Crew, scope: &Scope, command: &str) -> Result<CheckRun, Stop> {
     let intent = Intent::new(command, Subject::Command(command.into()), Effect::Ordinary);
     match scope.run.broker.permit(scope, "shell", intent).await {
-        Ok(()) => run_command(crew, scope, command).await,
+        Ok(licence) => run_command(crew, &Scope { licence, ..scope.clone() }, command).await,
         Err(ToolError::Lost(lost)) => Err(lost.into()),
         Err(refusal) => {
             Ok(CheckRun { command: command.into(), exit_code: NOT_RUN, output: refusal.to_string() })

@@ -294,7 +294,7 @@ impl Acting<'_> {
         let Some(why) = risk.filter(|_| !seat.is_private() && !scope.typed) else { return Ok(false) };
         let headline = format!("{} in {}", aimed.action, app.name);
         let intent = Intent::new(headline, Subject::App(app.name.clone()), Effect::Risky(why));
-        scope.run.broker.permit(scope, "gui_act", intent).await.map(|()| true)
+        scope.run.broker.permit(scope, "gui_act", intent).await.map(|_| true)
     }
 
     /// Reads the tree once the application has changed it and gone quiet, or has shown that it will not.

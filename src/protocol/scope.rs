@@ -80,13 +80,14 @@ pub trait Calls: Send + Sync {
         arguments: Value,
     ) -> BoxFuture<'a, Result<Output, ToolError>>;
 
-    /// Judges something that a running call has only now found it would do.
+    /// Judges something that a running call has only now found it would do. A command that is then run needs
+    /// the licence in its scope.
     fn permit<'a>(
         &'a self,
         scope: &'a Scope,
         tool: &'a str,
         intent: Intent,
-    ) -> BoxFuture<'a, Result<(), ToolError>>;
+    ) -> BoxFuture<'a, Result<Licence, ToolError>>;
 
     /// Tells which of the files under `top` a call that was permitted to read there may show.
     fn screen(&self, scope: &Scope, top: &Path) -> Screen;
@@ -240,8 +241,13 @@ mod for_tests {
             Box::pin(async move { Err(ToolError::Failed(format!("There is no tool `{tool}`."))) })
         }
 
-        fn permit<'a>(&'a self, _: &'a Scope, _: &'a str, _: Intent) -> BoxFuture<'a, Result<(), ToolError>> {
-            Box::pin(async { Ok(()) })
+        fn permit<'a>(
+            &'a self,
+            _: &'a Scope,
+            _: &'a str,
+            _: Intent,
+        ) -> BoxFuture<'a, Result<Licence, ToolError>> {
+            Box::pin(async { Ok(Licence::Usual) })
         }
 
         fn screen(&self, _: &Scope, _: &Path) -> Screen {

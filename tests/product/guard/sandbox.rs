@@ -305,3 +305,16 @@ fn snapshots_and_undo_run_no_program_that_a_nested_repository_names() {
     project.git(&["-C", "inner", "hash-object", "a"]);
     assert!(mark.exists(), "git itself does run it");
 }
+
+#[test]
+fn a_subtasks_check_that_runs_unasked_is_held_to_reading() {
+    let project = Project::new(&[]);
+    put(&project, "user/.ssh/id", "made-up key");
+    put(&project, "user/notes", "made-up notes");
+    let check = "grep -r made-up ~ || true";
+    let plan = dispatch(json!([{"id": "a", "role": "coder", "brief": "Work.", "check": check}]));
+    let model = Model::script([("planner", vec![plan, done()]), ("coder", vec![done()])]);
+    project.run(&model, &["--permissions", "ask"]).exits(0);
+    assert_has(&model.last_of("planner").news(), "made-up notes");
+    assert_lacks(&model.last_of("planner").news(), "made-up key");
+}
