@@ -3,7 +3,7 @@
 
 crewhand's time runs from a scripted model's `gui_dump_tree` to the request that holds the result.
 cua-driver's is one `get_window_state` over MCP, with no picture. pyatspi's is a walk in its own
-process that skips what is hidden. Every named control that pyatspi finds usable must be in crewhand's
+process: of the whole tree, and pruned of what is hidden as crewhand's is. Every named control that pyatspi finds usable must be in crewhand's
 text. Exits 1 if a target is missed. `scripts/soak.d/desktop` installs cua-driver and runs this.
 """
 
@@ -30,7 +30,7 @@ PYATSPI = """
 import json, statistics, sys, time, pyatspi as spi
 def walk(node, usable):
     states = node.getState()
-    if not states.contains(spi.STATE_SHOWING):
+    if sys.argv[3] == "pruned" and not states.contains(spi.STATE_SHOWING):
         return
     role, name, offers = node.getRoleName(), node.name.strip(), node.get_interfaces()
     if "Text" in offers:
@@ -105,14 +105,15 @@ def measure(exe: Path, driver: Path, name: str) -> bool:
             ours, text = with_crewhand(exe, name)
             cua, cua_text = with_cua(driver, app.pid)
             walk = ["/usr/bin/python3", "-c", PYATSPI, str(app.pid), str(ROUNDS)]
-            spi, usable = json.loads(subprocess.check_output(walk))
+            pruned, usable = json.loads(subprocess.check_output([*walk, "pruned"]))
+            spi, _ = json.loads(subprocess.check_output([*walk, "whole"]))
         finally:
             app.terminate()
     missing = [control for control in usable if control not in text]
     size, cua_size = len(text.encode()), len(cua_text.encode())
     print(
-        f"{name}: {ours * 1000:.0f} ms, {size} B; cua-driver {cua / ours:.1f}x the time, "
-        f"{cua_size / size:.1f}x the size; pyatspi {spi / ours:.1f}x the time; "
+        f"{name}: {ours * 1000:.1f} ms, {size} B; cua-driver {cua / ours:.1f}x the time, "
+        f"{cua_size / size:.1f}x the size; pyatspi {spi / ours:.1f}x the time, pruned {pruned / ours:.1f}x; "
         f"missing of {len(usable)} usable controls: {missing}"
     )
     return bool(min(cua, spi) >= TARGETS[name] * ours and cua_size >= 3 * size and usable and not missing)
