@@ -1,7 +1,9 @@
 //! What a new user meets: `doctor`, `init`, `--help`, completions and the schemas.
 
 mod doctor;
+mod help;
 mod init;
+mod schemas;
 
 use crate::harness::*;
 
