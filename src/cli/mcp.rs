@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 /// Set up and try MCP servers, or be one
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand mcp add git -- uvx mcp-server-git && crewhand mcp list")]
 pub struct Mcp {
     #[command(subcommand)]
     command: Command,
@@ -30,6 +31,7 @@ enum Command {
 
 /// Start the servers of the settings, and list their tools
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand mcp list git")]
 struct List {
     /// Only this server
     server: Option<String>,
@@ -51,6 +53,7 @@ struct Call {
 
 /// Log in to a server that uses OAuth
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand mcp login tracker")]
 struct Login {
     server: String,
 }

@@ -43,6 +43,7 @@ pub struct Add {
 
 /// Take over a team's list of servers: show what would change, write it, and start each once
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  crewhand mcp sync team-servers.json")]
 pub struct Sync {
     /// A file or an address that has `mcpServers`
     #[arg(value_name = "FILE|URL")]
