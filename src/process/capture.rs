@@ -137,7 +137,11 @@ mod tests {
             prop_assert!(text.starts_with('0') && text.len() < HEAD + TAIL + 200);
             prop_assert_eq!(text.lines().last(), output.lines().last());
             match &capture.file {
-                Some((_, saved)) => prop_assert_eq!(std::fs::read_to_string(&saved.path).unwrap(), output),
+                Some((_, saved)) => {
+                    let name = saved.shown.rsplit('/').next().unwrap();
+                    let file = capture.scope.run.output_dir().join(name);
+                    prop_assert_eq!(std::fs::read_to_string(file).unwrap(), output);
+                }
                 None => prop_assert_eq!(text, output.trim_end()),
             }
         }

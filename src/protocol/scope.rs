@@ -97,8 +97,7 @@ pub type Screen = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// A file beside the journal.
 pub struct Saved {
-    pub path: PathBuf,
-    /// The path as a model is told it. The shell and the file tools expand it.
+    /// Its path as a model is told it. The shell and the file tools expand it.
     pub shown: String,
 }
 
@@ -166,7 +165,7 @@ impl Scope {
             let path = folder.join(&name);
             match File::create_new(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => return Ok((file?, Saved { path, shown: format!("${OUTPUT_VARIABLE}/{name}") })),
+                file => return Ok((file?, Saved { shown: format!("${OUTPUT_VARIABLE}/{name}") })),
             }
         }
     }
@@ -203,13 +202,6 @@ pub fn picture_type(bytes: &[u8]) -> Option<&'static str> {
 impl Run {
     pub fn output_dir(&self) -> PathBuf {
         self.dir.join("output")
-    }
-}
-
-impl Place {
-    /// A folder that is its own workspace.
-    pub fn folder(path: &Path) -> Self {
-        Self { root: path.into(), cwd: path.into(), worktree: false }
     }
 }
 
@@ -252,6 +244,13 @@ mod for_tests {
 
         fn screen(&self, _: &Scope, _: &Path) -> Screen {
             Box::new(|_| true)
+        }
+    }
+
+    impl Place {
+        /// A folder that is its own workspace.
+        pub fn folder(path: &Path) -> Self {
+            Self { root: path.into(), cwd: path.into(), worktree: false }
         }
     }
 
