@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::num::NonZeroU16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", try_from = "String")]
 pub enum DesktopChoice {
     /// Your own desktop; only allowed applications are read or touched
     Current,
@@ -12,6 +12,16 @@ pub enum DesktopChoice {
     Private,
     /// No GUI tools
     Off,
+}
+
+impl TryFrom<String> for DesktopChoice {
+    type Error = String;
+
+    /// In any letter case, as the flag takes it.
+    fn try_from(word: String) -> Result<Self, String> {
+        clap::ValueEnum::from_str(&word, true)
+            .map_err(|_| format!("unknown desktop `{word}`, expected one of `current`, `private`, `off`"))
+    }
 }
 
 /// The `gui` block of the settings.

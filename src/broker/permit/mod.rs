@@ -45,7 +45,7 @@ pub struct Permit {
 
 struct Refusal {
     why: String,
-    /// A person could have allowed it, and none answered.
+    /// No person was there, or none answered.
     unasked: bool,
 }
 
@@ -121,7 +121,7 @@ impl Permits {
         let refusal = |why: String, unasked| Err(Refusal { why, unasked });
         let (why, remedy, rules) = match found {
             Verdict::Allow(by) => return Ok(by),
-            Verdict::Refuse(why) => return refusal(why, false),
+            Verdict::Refuse(why) => return refusal(why, scope.run.person.is_none()),
             Verdict::ReadOnly => {
                 let why =
                     "the mode is `read-only`, and this does more than read. It needs `--permissions auto`";

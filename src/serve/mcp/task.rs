@@ -7,7 +7,7 @@ use crate::crew::{self, Start};
 use crate::journal::Journal;
 use crate::protocol::text::{clip, duration, one_line};
 use crate::protocol::{
-    Effect, Event, Intent, Order, Output, RunResult, Scope, Status, Subject, ToolError, arguments,
+    Act, Effect, Event, Intent, Order, Output, RunResult, Scope, Status, Subject, ToolError, arguments,
 };
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
@@ -41,7 +41,9 @@ impl Server {
         let (broker, headline) = (&scope.run.broker, one_line(&order.task, 200));
         broker.permit(scope, RUN_TASK, Intent::new(&headline, Subject::None, Effect::Read)).await?;
         for check in &order.checks {
-            let intent = Intent::new(check, Subject::Command(check.clone()), Effect::Ordinary);
+            let mut intent = Intent::new(check, Subject::Command(check.clone()), Effect::Ordinary);
+            // The run will not hold it to reading, so it never counts as a mere read.
+            intent.acts.push(Act { subject: Subject::None, effect: Effect::Ordinary });
             broker.permit(scope, "shell", intent).await?;
         }
 

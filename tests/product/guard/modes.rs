@@ -180,7 +180,7 @@ fn escape_sequences_reach_no_terminal_or_log() {
 #[test]
 fn a_mode_in_capitals_and_a_rule_as_other_agents_write_it_both_hold() {
     let (project, model) = (Project::new(&[]), Model::coder([shell("touch x"), shell("mkdir y"), done()]));
-    project.settings("permissions: {mode: AUTO, deny: ['shell(touch:*)']}");
+    project.settings("permissions: {mode: AUTO, deny: ['shell(touch:*)']}\ngui: {desktop: OFF}");
     project.start(&mut project.command_with(&model, &["run", "Do the task", "--agent", "coder"])).wait();
     assert!(!project.has("x") && project.has("y"));
 }
@@ -191,4 +191,11 @@ fn a_refusal_says_when_it_rests_on_a_cd_that_may_fail() {
     let (_, told) = attempt(&project, AUTO, ["cd src && touch ../a", "touch ../a"].map(shell));
     assert_has(&told[0], "a `cd` may fail");
     assert_lacks(&told[1], "a `cd` may fail");
+}
+
+#[test]
+fn a_run_whose_only_action_was_denied_is_blocked() {
+    let project = Project::new(&[]);
+    project.settings("permissions: {deny: [write]}");
+    attempt(&project, &[], [write("x", "")]).0.exits(5);
 }

@@ -44,6 +44,7 @@ fn bad_tasks_and_checks_that_are_not_allowed_start_nothing() {
     let mut client = client(&project, &model, "ask");
     for (task, cause) in [
         (json!({"task": "Do it", "agent": "coder", "check": ["touch made"]}), "--permissions"),
+        (json!({"task": "Do it", "agent": "coder", "check": ["ls"]}), "--permissions"),
         (json!({"task": " "}), "`task` must hold"),
         (json!({"task": "Do it", "check": [" "]}), "always pass"),
         (json!({"task": "Do it", "agent": "chef"}), "coder, gui-operator"),
