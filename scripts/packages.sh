@@ -36,6 +36,17 @@ pip_install() {
   echo "$*" >"$venv/.holds"
 }
 
+# conda_install NAME ARGUMENT...: makes the folder $TOOLS/NAME hold packages from conda-forge.
+conda_install() {
+  local prefix=$TOOLS/$1
+  shift
+  [ "$(cat "$prefix/.holds" 2>/dev/null)" != "$*" ] || return 0
+  echo "Installing $*" >&2
+  rm -rf "$prefix"
+  MAMBA_ROOT_PREFIX=$TOOLS/conda micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null
+  echo "$*" >"$prefix/.holds"
+}
+
 # need_rust: a C compiler, and Rust with rustfmt and clippy.
 need_rust() {
   export PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
