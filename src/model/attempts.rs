@@ -169,7 +169,7 @@ mod tests {
         for kind in
             [Kind::Unauthorized, Kind::QuotaSpent, Kind::NotFound, Kind::Refused, Kind::Overflow(None)]
         {
-            assert_eq!(pauses(kind, Effort::Full), []);
+            assert!(pauses(kind, Effort::Full).is_empty());
         }
     }
 }
