@@ -1,16 +1,67 @@
-//! Embeds every file under `agents/` and `prompts/` as a table of (path, text).
+//! Embeds `agents/` and `prompts/`, and has the Linux executable linked statically.
 
-use std::{env, fs, io, path::Path};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+/// Each shared library that rustc names, and the archives that stand in for it.
+const ARCHIVES: [(&str, &str); 7] = [
+    ("c", "-l:libc.a -l:libgcc.a -l:libgcc_eh.a"),
+    ("gcc_s", "-l:libgcc_eh.a"),
+    ("dl", "-l:libdl.a"),
+    ("m", "-l:libm.a"),
+    ("pthread", "-l:libpthread.a"),
+    ("rt", "-l:librt.a"),
+    ("util", "-l:libutil.a"),
+];
 
 fn main() -> io::Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
+    embed(&out)?;
+    link_statically(&out)
+}
+
+/// `+crt-static` would do the same, but a package cannot ask for it: `cargo install` reads no
+/// `.cargo/config.toml`. So the linker finds scripts here in place of the shared libraries.
+fn link_statically(out: &Path) -> io::Result<()> {
+    let named = |variable| env::var(variable).unwrap_or_default();
+    let native_glibc = named("TARGET").ends_with("-linux-gnu") && named("TARGET") == named("HOST");
+    // The fuzzers' sanitizers need the shared C library.
+    if !native_glibc || env::var_os("CARGO_CFG_FUZZING").is_some() {
+        return Ok(());
+    }
+    if !["libc.a", "libgcc_eh.a", "rcrt1.o"].into_iter().all(compiler_has) {
+        println!(
+            "cargo::warning=There is no static C library (glibc-static), so crewhand needs the shared one."
+        );
+        return Ok(());
+    }
+    let scripts = out.join("static");
+    fs::create_dir_all(&scripts)?;
+    for (library, archives) in ARCHIVES {
+        fs::write(scripts.join(format!("lib{library}.so")), format!("GROUP({archives})"))?;
+    }
+    println!("cargo::rustc-link-arg-bins=-L{}", scripts.display());
+    println!("cargo::rustc-link-arg-bins=-static-pie");
+    println!("cargo::rustc-cfg=static_glibc");
+    Ok(())
+}
+
+/// The compiler prints a whole path only for a file that it finds.
+fn compiler_has(file: &str) -> bool {
+    let answer = Command::new("cc").arg(format!("-print-file-name={file}")).output();
+    answer.is_ok_and(|answer| answer.stdout.starts_with(b"/"))
+}
+
+/// Writes a table of (path, text).
+fn embed(out: &Path) -> io::Result<()> {
     let mut rows: Vec<String> = Vec::new();
     for folder in ["agents", "prompts"] {
         println!("cargo::rerun-if-changed={folder}");
         collect(folder, &mut rows)?;
     }
     rows.sort();
-    let out = env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?;
-    fs::write(Path::new(&out).join("embedded.rs"), format!("&[{}]", rows.concat()))
+    fs::write(out.join("embedded.rs"), format!("&[{}]", rows.concat()))
 }
 
 fn collect(folder: &str, rows: &mut Vec<String>) -> io::Result<()> {
