@@ -2,7 +2,7 @@
 
 use super::keys::Chord;
 use super::tree::{App, Handle, Node, Point, Rect, Window};
-use crate::protocol::ToolError;
+use crate::protocol::{Env, ToolError};
 use futures::future::BoxFuture;
 use image::RgbImage;
 use std::time::Duration;
@@ -57,6 +57,16 @@ pub trait Desktop: Send + Sync {
 
     /// The `CREWHAND_RUN` that a process was started with, where that can be read.
     fn run_of(&self, pid: u32) -> Option<String>;
+
+    /// What this desktop does not allow, for the user.
+    fn caveat(&self) -> Option<String> {
+        None
+    }
+
+    /// `env` as an application that is launched here needs it.
+    fn launch_env(&self, env: Env) -> Env {
+        env
+    }
 }
 
 /// How much of a tree to read.
@@ -147,12 +157,18 @@ pub enum Fault {
     Frozen,
     #[error("The application has closed.")]
     Gone,
+    /// Nothing can be done on this desktop until a person has seen to it.
+    #[error("{0}")]
+    Blocked(String),
     #[error("{0}")]
     Other(String),
 }
 
 impl From<Fault> for ToolError {
     fn from(fault: Fault) -> Self {
-        Self::Failed(fault.to_string())
+        match fault {
+            Fault::Blocked(why) => Self::Blocked(why),
+            fault => Self::Failed(fault.to_string()),
+        }
     }
 }

@@ -32,6 +32,19 @@ mod wait;
 use linux as platform;
 pub use platform::{Private, has_display};
 
+/// What the one test suite of all back ends is written against.
+#[doc(hidden)]
+pub mod contract {
+    pub use super::backend::*;
+    pub use super::keys::{Chord, Key, shortcut};
+    pub use super::platform::open;
+    pub use super::tree::{App, Node, Point, Rect, Role, Window, walk};
+    pub use crate::protocol::Env;
+}
+
+/// Whether crewhand can start a desktop of its own on this system.
+pub const HAS_PRIVATE: bool = cfg!(target_os = "linux");
+
 use crate::process::Keeper;
 use crate::protocol::{DesktopChoice, Ended, Problem, Prompts, Scope, Tool, ToolError, Toolbox, lock};
 use futures::future::{BoxFuture, join_all};
@@ -74,7 +87,8 @@ impl Desktops {
 }
 
 fn choice(scope: &Scope) -> DesktopChoice {
-    let usual = if has_display(&scope.env) { DesktopChoice::Current } else { DesktopChoice::Private };
+    let headless = HAS_PRIVATE && !has_display(&scope.env);
+    let usual = if headless { DesktopChoice::Private } else { DesktopChoice::Current };
     scope.run.gui.desktop.unwrap_or(usual)
 }
 

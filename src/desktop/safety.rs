@@ -2,7 +2,7 @@
 
 use super::action::{Action, Verb};
 use super::keys::{self, Chord, Key};
-use super::seat::Seat;
+use super::seat::{Seat, or_private};
 use super::tree::{App, Node, Role};
 use crate::protocol::{Answer, Gui, Live, Problem, Question, Scope, ToolError, lock};
 use std::fs::{File, TryLockError};
@@ -98,8 +98,8 @@ impl Seat {
         let (_waiting, start, mut paused) = (scope.pulse.excuse(), Instant::now(), false);
         while self.check_presence(scope).await? < STILL && !scope.typed {
             if start.elapsed() > LONGEST_PAUSE {
-                let why = "The user has been using the desktop for five minutes. `--desktop private` leaves it to them.";
-                return Err(ToolError::Blocked(why.into()));
+                let why = or_private("The user has been using the desktop for five minutes.");
+                return Err(ToolError::Blocked(why));
             }
             if !std::mem::replace(&mut paused, true) {
                 scope.live(Live::Progress("paused while you use the mouse or keyboard"));

@@ -50,6 +50,14 @@ pub struct Memory {
     pub filmed: Option<std::time::Instant>,
 }
 
+/// Why the user's desktop cannot be used, with the way out where there is one.
+pub fn or_private(why: impl std::fmt::Display) -> String {
+    match super::HAS_PRIVATE {
+        true => format!("{why} With `--desktop private`, crewhand starts a desktop of its own."),
+        false => why.to_string(),
+    }
+}
+
 impl Seat {
     pub async fn open(
         scope: &Scope,
@@ -65,13 +73,14 @@ impl Seat {
         }
         let stop_key =
             safety::stop_key(&scope.run.gui).map_err(|problem| ToolError::Blocked(problem.to_string()))?;
-        let desktop = platform::open(&scope.env, Some(stop_key)).await.map_err(|fault| {
-            ToolError::Blocked(format!(
-                "{fault} With `--desktop private`, crewhand starts a desktop of its own."
-            ))
-        })?;
-        let name =
-            format!("desktop-{}.lock", &text::digest(scope.env.get("DISPLAY").unwrap_or_default())[..8]);
+        let desktop = platform::open(&scope.env, Some(stop_key))
+            .await
+            .map_err(|fault| ToolError::Blocked(or_private(fault)))?;
+        if let Some(caveat) = desktop.caveat().filter(|_| !scope.typed) {
+            scope.note(caveat);
+        }
+        let display = scope.env.get("WAYLAND_DISPLAY").or(scope.env.get("DISPLAY"));
+        let name = format!("desktop-{}.lock", &text::digest(display.unwrap_or_default())[..8]);
         Ok(Self { desktop, memory, eyes, turn: Some(data_dir.join(name)), private: None.into() })
     }
 
@@ -81,7 +90,9 @@ impl Seat {
 
     /// `env` as an application on this desktop gets it.
     pub fn env(&self, env: Env) -> Env {
-        let Some(private) = &*lock(&self.private) else { return platform::accessible(env) };
+        let Some(private) = &*lock(&self.private) else {
+            return self.desktop.launch_env(platform::accessible(env));
+        };
         // With the user's own profile, a browser would hand over to the one on the user's desktop.
         let profile =
             env.get("XDG_CONFIG_HOME").map_or_else(|| private.folder().join("config"), PathBuf::from);
