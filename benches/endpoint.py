@@ -121,6 +121,15 @@ class Project:
         settings = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
         subprocess.run(["git", *settings, *args], cwd=self.dir, env=self.env, check=True)
 
+    def start(self, files: Mapping[str, str]) -> None:
+        """Makes the repository, with these files in its one commit."""
+        for name, text in files.items():
+            (self.dir / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.dir / name).write_text(text, "utf-8")
+        self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "-m", "Start")
+
     def run(self, exe: Path, url: str, *flags: str) -> dict[str, Any]:
         """Runs a task that must succeed, and returns its result."""
         command = [str(exe.resolve()), "run", "Do the task", "--json", "--permissions", "full", *flags]
@@ -139,10 +148,5 @@ def project(files: Mapping[str, str] | None = None) -> Iterator[Project]:
         scratch = Path(folder)
         env = {"PATH": os.environ["PATH"], "HOME": folder, "CREWHAND_HOME": str(scratch / "home")}
         made = Project(scratch / "project", env | {"GIT_CONFIG_NOSYSTEM": "1"})
-        for name, text in (files or {"README.md": "A project.\n"}).items():
-            (made.dir / name).parent.mkdir(parents=True, exist_ok=True)
-            (made.dir / name).write_text(text)
-        made.git("init", "-q", "-b", "main")
-        made.git("add", "-A")
-        made.git("commit", "-q", "-m", "Start")
+        made.start(files or {"README.md": "A project.\n"})
         yield made
