@@ -1,110 +1,123 @@
-"""What crewhand itself costs: its start, the gap between steps and its memory.
+"""What an agent itself costs, beside its peers: its start, the gap between steps, its memory and its size.
 
-Times are set beside a bare Python loop that talks to the same endpoint and runs the same shell.
+A gap runs from a reply to the arrival of the next request, with one shell command in it. Times are medians.
 """
 
-import argparse
-import http.client
-import json
-import socket
-import statistics
 import subprocess
 import time
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from statistics import median
 
-from endpoint import Project, Reply, Request, finish, project, serve
+import memory
+from endpoint import Call, Project, Reply, Request, project, serve
+from figures import Figure, time_ratio
+from peers import Agent, bare_loop, codex, crewhand, installed, pi
 
 STEPS = 50
-STARTS = 15
+STARTS = 9
+LONG_RUN = 500
 
 
-def command(step: int) -> str:
-    return f"echo {step} > step.txt"
+@dataclass
+class Trace:
+    """What the endpoint saw of one run. `waits` has the seconds to the first request, and then each gap."""
+
+    waits: list[float] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    last_messages: list[str] = field(default_factory=list)
 
 
-def arrivals(client: Callable[[str], object], steps: int) -> list[float]:
-    """Milliseconds from the client's start to each of its requests."""
-    times: list[float] = []
-
-    def answer(request: Request) -> Reply:
-        times.append(time.perf_counter())
-        return [("shell", {"command": command(len(times))}) if len(times) <= steps else finish()]
-
-    with serve(answer) as url:
-        started = time.perf_counter()
-        client(url)
-    return [(moment - started) * 1000 for moment in times]
-
-
-def gap(client: Callable[[str], object]) -> float:
-    return statistics.median(after - before for before, after in pairwise(arrivals(client, STEPS)))
-
-
-def bare_loop(scratch: Project, url: str) -> None:
-    connection = http.client.HTTPConnection(urlsplit(url).netloc)
-    connection.connect()
-    connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    messages = [{"role": "user", "content": "Do the task"}]
-    for step in range(STEPS + 1):
-        connection.request("POST", "/v1/chat/completions", json.dumps({"messages": messages}).encode())
-        reply = connection.getresponse().read().decode()
-        output = subprocess.check_output(
-            ["bash", "-c", command(step)], cwd=scratch.dir, env=scratch.env, text=True
-        )
-        messages += [{"role": "assistant", "content": reply[:200]}, {"role": "tool", "content": output}]
-
-
-def megabytes(exe: Path) -> float:
-    """The proportional set size of every process that runs `exe`: crewhand, its keeper and its minders."""
-    total = 0
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if (process / "exe").readlink() == exe:
-                lines = (process / "smaps_rollup").read_text().splitlines()
-                total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-        except OSError:
-            continue
-    return total / 1024
-
-
-def memory(exe: Path, scratch: Project, commands: list[str]) -> float:
-    """The most memory seen at any request."""
-    seen: list[float] = []
+def trace(agent: Agent, scratch: Project, calls: Sequence[Call] = ()) -> Trace:
+    seen, since = Trace(), 0.0
 
     def answer(request: Request) -> Reply:
-        seen.append(megabytes(exe))
-        return [("shell", {"command": commands[request.step]}) if request.step < len(commands) else finish()]
+        nonlocal since
+        step = len(seen.waits)
+        seen.waits.append(request.arrived - since)
+        seen.sizes.append(request.size)
+        seen.last_messages.append(str(request.messages[-1].get("content")))
+        since = time.perf_counter()
+        return [calls[step]] if step < len(calls) else agent.end
 
     with serve(answer) as url:
-        scratch.run(exe, url, "--agent", "coder")
-    return max(seen)
+        since = time.perf_counter()
+        agent.run(scratch, url)
+    return seen
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exe", type=Path, default=Path("target/release/crewhand"))
-    exe: Path = parser.parse_args().exe.resolve()
+def shell_steps(agent: Agent, steps: int, before: str = "") -> Trace:
     with project() as scratch:
-
-        def crewhand(mode: str) -> Callable[[str], object]:
-            line = [str(exe), "run", "Do the task", "--agent", "coder", "--permissions", mode, "--model", "m"]
-            return lambda url: subprocess.run(
-                [*line, "--base-url", url], cwd=scratch.dir, env=scratch.env, capture_output=True, check=True
-            )
-
-        start = statistics.median(arrivals(crewhand("auto"), 0)[0] for _ in range(STARTS))
-        print(f"executable: {exe.stat().st_size / 2**20:.1f} MB")
-        print(f"start to first request: {start:.1f} ms")
-        bare = gap(lambda url: bare_loop(scratch, url))
-        for mode in ("auto", "full"):
-            own = gap(crewhand(mode))
-            print(f"gap in {mode}: {own:.1f} ms, {own / bare:.2f} times the bare loop's {bare:.1f} ms")
-        print(f"memory over {STEPS} steps: {memory(exe, scratch, [command(n) for n in range(STEPS)]):.1f} MB")
-        print(f"memory after 500 MB of output: {memory(exe, scratch, ['yes | head -c 500M']):.1f} MB")
+        # A window that no run here fills, so that no history is shortened.
+        scratch.configure({"models": {"default": {"context_window": 1_000_000}}})
+        seen = trace(agent, scratch, [agent.shell(f"{before}echo {n} >> steps.txt") for n in range(steps)])
+        done = scratch.dir / "steps.txt"
+        if not done.exists() or len(done.read_text().split()) != steps or len(seen.waits) != steps + 1:
+            raise SystemExit(f"not every command ran once: {seen.last_messages[-1]}")
+    return seen
 
 
-if __name__ == "__main__":
-    main()
+def first_requests(*cases: tuple[Agent, Project]) -> list[float]:
+    """The cases take turns, after one start each that is not counted."""
+    rounds = [[trace(*case).waits[0] for case in cases] for _ in range(STARTS + 1)]
+    return [median(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def start(exe: Path) -> Iterator[Figure]:
+    with project() as scratch:
+        agents = [crewhand(exe), codex(), codex(native=True), pi()]
+        ours, of_codex, of_native, of_pi = first_requests(*((agent, scratch) for agent in agents))
+    yield time_ratio("start to first request, over Codex's", ours, of_codex, at_most=0.1)
+    yield time_ratio("the same, over Codex's without its Node launcher", ours, of_native)
+    yield time_ratio("the same, over pi's", ours, of_pi)
+
+
+def gap(exe: Path) -> Iterator[Figure]:
+    agents = [crewhand(exe), bare_loop(), pi(), codex()]
+    rounds = [[median(shell_steps(agent, STEPS).waits[1:]) for agent in agents] for _ in range(3)]
+    ours, bare, of_pi, of_codex = map(median, zip(*rounds, strict=True))
+    yield time_ratio("gap between steps, over a bare loop's", ours, bare, at_most=2)
+    yield time_ratio("the same, over pi's", ours, of_pi, at_most=0.5)
+    yield time_ratio("the same, over Codex's", ours, of_codex)
+
+
+def long_run(exe: Path) -> Iterator[Figure]:
+    """If only the request's size counts, a young run whose task makes it as large has the same gap."""
+    old = shell_steps(crewhand(exe, "--max-steps", str(2 * LONG_RUN)), LONG_RUN + STEPS // 2)
+    with project({"task.txt": "word " * ((old.sizes[LONG_RUN] - old.sizes[STEPS // 2]) // 5)}) as padding:
+        young = shell_steps(crewhand(exe, "--file", str(padding.dir / "task.txt")), STEPS)
+    late, early, padded = (
+        median(old.waits[-STEPS:]),
+        median(old.waits[1 : STEPS + 1]),
+        median(young.waits[1:]),
+    )
+    sizes = f"{old.sizes[LONG_RUN] // 1000} kB and {young.sizes[STEPS // 2] // 1000} kB"
+    yield time_ratio(f"gap at step 500, over step 25 with a request as large ({sizes})", late, padded, 1.25)
+    yield time_ratio("the same, over step 25 of its own run", late, early)
+
+
+def peak(agent: Agent, steps: int, before: str = "") -> float:
+    with memory.sampled(every=0.005) as samples:
+        shell_steps(agent, steps, before)
+    return max(samples)
+
+
+def footprint(exe: Path) -> Iterator[Figure]:
+    ours, of_codex, of_pi = (peak(agent, STEPS) for agent in [crewhand(exe), codex(), pi()])
+    yield Figure("peak MB over 50 steps, helper processes included", ours, at_most=20)
+    for name, theirs in [("Codex", of_codex), ("pi", of_pi)]:
+        yield Figure(f"the same, over {name}'s", ours / theirs, f"{ours:.1f} MB / {theirs:.1f} MB")
+    flooded = peak(crewhand(exe), 1, before="yes | head -c 500000000 && ")
+    yield Figure("MB more for a command that prints 500 MB", flooded - ours, f"{flooded:.1f} MB in all", 10)
+
+
+def size(exe: Path) -> Iterator[Figure]:
+    ours = exe.stat().st_size / 1e6
+    files = installed("codex").parent.with_name("@openai").rglob("*")
+    theirs = sum(file.stat().st_size for file in files if file.is_file()) / 1e6
+    layout = subprocess.check_output(["readelf", "--wide", "--segments", "--sections", exe], text=True)
+    flaws = [flaw for mark, flaw in [("INTERP", "not static"), (".symtab", "not stripped")] if mark in layout]
+    yield Figure("MB of the executable", ours, at_most=12)
+    yield Figure("the same, over Codex as installed", ours / theirs, f"{ours:.1f} MB / {theirs:.0f} MB")
+    yield Figure("of static and stripped, how many it is", 2 - len(flaws), ", ".join(flaws), at_least=2)

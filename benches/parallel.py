@@ -1,19 +1,17 @@
-#!/usr/bin/env python3
 """Times eight independent coders against one. Each has ten replies that take a second each.
 
-The planner answers at once, so that its replies do not flatter the ratio. Exits 1 above 1.25.
+The planner answers at once, so that its replies do not flatter the ratio.
 """
 
-import argparse
-import statistics
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from endpoint import Reply, Request, dispatch, finish, project, serve
+from endpoint import Reply, Request, dispatch, finish, numbered_files, project, serve
+from figures import Figure, time_ratio
 
 CODERS = 8
 REPLIES = 10
-TARGET = 1.25
 
 
 def seconds(exe: Path, coders: int) -> float:
@@ -28,8 +26,7 @@ def seconds(exe: Path, coders: int) -> float:
             return [("shell", {"command": f"echo made > {path}"})]
         return [("write", {"path": path, "content": "written\n"})]
 
-    files = {f"src/{n // 20}/{n}.txt": f"{n}\n" * 100 for n in range(200)}
-    with serve(answer) as url, project(files) as scratch:
+    with serve(answer) as url, project(numbered_files(200)) as scratch:
         started = time.perf_counter()
         result = scratch.run(exe, url, "--jobs", str(CODERS))
         elapsed = time.perf_counter() - started
@@ -38,18 +35,5 @@ def seconds(exe: Path, coders: int) -> float:
     return elapsed
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exe", type=Path, required=True)
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    rounds = [(seconds(args.exe, 1), seconds(args.exe, CODERS)) for _ in range(args.rounds)]
-    one, many = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"1 coder   {one:6.2f} s")
-    print(f"{CODERS} coders  {many:6.2f} s")
-    print(f"ratio     {many / one:6.2f} (target: at most {TARGET})")
-    raise SystemExit(many / one > TARGET)
-
-
-if __name__ == "__main__":
-    main()
+def measure(exe: Path) -> Iterator[Figure]:
+    yield time_ratio("eight coders' time, over one's", seconds(exe, CODERS), seconds(exe, 1), at_most=1.25)

@@ -1,25 +1,26 @@
-#!/usr/bin/env python3
 """Times a snapshot of three applications beside cua-driver and pyatspi, on one private desktop.
 
 crewhand's time runs from a scripted model's `gui_dump_tree` to the request that holds the result.
 cua-driver's is one `get_window_state` over MCP, with no picture. pyatspi's is a walk in its own
-process: of the whole tree, and pruned of what is hidden as crewhand's is. Every named control that pyatspi finds usable must be in crewhand's
-text. Exits 1 if a target is missed. `scripts/soak.d/desktop` installs cua-driver and runs this.
+process: of the whole tree, and pruned of what is hidden as crewhand's is. Every named control that
+pyatspi finds usable must be in crewhand's text.
 """
 
-import argparse
 import itertools
 import json
-import os
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from endpoint import Reply, Request, finish, serve
+from endpoint import Project
+from figures import Figure, time_ratio
+from overhead import trace
+from peers import crewhand, installed
+
+from desktop import application, private_desktop
 
 # How many times faster than either peer.
 TARGETS = {"gtk3-widget-factory": 5, "mousepad": 2, "galculator": 2}
@@ -50,24 +51,15 @@ print(json.dumps([statistics.median(times), usable]))
 """
 
 
-def with_crewhand(exe: Path, name: str) -> tuple[float, str]:
-    moments: list[float] = []
-    texts: list[str] = []
-
-    def answer(request: Request) -> Reply:
-        moments.append(time.perf_counter())
-        texts.append(request.body["messages"][-1]["content"])
-        # Another spelling each time, or the repeats would be taken for a loop.
-        return [("gui_dump_tree", {"app": name + " " * request.step}) if request.step < ROUNDS else finish()]
-
-    with serve(answer) as url:
-        flags = ["--agent", "gui-operator", "--allow-app", name, "--base-url", url, "--model", "scripted"]
-        subprocess.run([exe, "run", "Look", *flags], check=True, capture_output=True)
-    return statistics.median(b - a for a, b in itertools.pairwise(moments)), texts[1]
+def with_crewhand(exe: Path, scratch: Project, name: str) -> tuple[float, str]:
+    # Another spelling each time, or the repeats would be taken for a loop.
+    calls = [("gui_dump_tree", {"app": name + " " * step}) for step in range(ROUNDS)]
+    seen = trace(crewhand(exe, "--allow-app", name, role="gui-operator"), scratch, calls)
+    return statistics.median(seen.waits[1:]), seen.last_messages[1]
 
 
-def with_cua(driver: Path, pid: int) -> tuple[float, str]:
-    pipe, env = subprocess.PIPE, os.environ | OFFLINE
+def with_cua(driver: Path, scratch: Project, pid: int) -> tuple[float, str]:
+    pipe, env = subprocess.PIPE, scratch.env | OFFLINE
     with subprocess.Popen([driver, "mcp", "--direct"], stdin=pipe, stdout=pipe, text=True, env=env) as server:
         assert server.stdin and server.stdout
         ours, theirs, ids = server.stdin, server.stdout, itertools.count()
@@ -93,48 +85,30 @@ def with_cua(driver: Path, pid: int) -> tuple[float, str]:
     return statistics.median(times), "".join(part.get("text", "") for part in results[0]["content"])
 
 
-def measure(exe: Path, driver: Path, name: str) -> bool:
-    with subprocess.Popen([name], stderr=subprocess.DEVNULL) as app:
-        try:
-            deadline = time.monotonic() + 60
-            look = [str(exe), "gui", "dump", "--pid", str(app.pid)]
-            while subprocess.run(look, capture_output=True, check=False).returncode:
-                if time.monotonic() > deadline:
-                    raise SystemExit(f"{name} did not start")
-                time.sleep(0.2)
-            ours, text = with_crewhand(exe, name)
-            cua, cua_text = with_cua(driver, app.pid)
-            walk = ["/usr/bin/python3", "-c", PYATSPI, str(app.pid), str(ROUNDS)]
-            pruned, usable = json.loads(subprocess.check_output([*walk, "pruned"]))
-            spi, _ = json.loads(subprocess.check_output([*walk, "whole"]))
-        finally:
-            app.terminate()
+def compare(exe: Path, driver: Path, scratch: Project, name: str) -> Iterator[Figure]:
+    with application(exe, scratch, name) as pid:
+        ours, text = with_crewhand(exe, scratch, name)
+        cua, cua_text = with_cua(driver, scratch, pid)
+        walk = ["/usr/bin/python3", "-c", PYATSPI, str(pid), str(ROUNDS)]
+        pruned, usable = json.loads(scratch.call([*walk, "pruned"]))
+        whole, _ = json.loads(scratch.call([*walk, "whole"]))
+    if not usable:
+        raise SystemExit(f"pyatspi finds no control in {name}")
     missing = [control for control in usable if control not in text]
     size, cua_size = len(text.encode()), len(cua_text.encode())
-    print(
-        f"{name}: {ours * 1000:.1f} ms, {size} B; cua-driver {cua / ours:.1f}x the time, "
-        f"{cua_size / size:.1f}x the size; pyatspi {spi / ours:.1f}x the time, pruned {pruned / ours:.1f}x; "
-        f"missing of {len(usable)} usable controls: {missing}"
+    yield time_ratio(f"{name}: cua-driver's snapshot time, over ours", cua, ours, at_least=TARGETS[name])
+    yield time_ratio(f"{name}: pyatspi's, over ours", whole, ours, at_least=TARGETS[name])
+    yield time_ratio(f"{name}: pyatspi's when pruned, over ours", pruned, ours)
+    yield Figure(
+        f"{name}: cua-driver's size, over ours", cua_size / size, f"{cua_size} B / {size} B", at_least=3
     )
-    return bool(min(cua, spi) >= TARGETS[name] * ours and cua_size >= 3 * size and usable and not missing)
+    yield Figure(
+        f"{name}: missing of {len(usable)} usable controls", len(missing), ", ".join(missing), at_most=0
+    )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exe", type=Path, required=True)
-    parser.add_argument("--cua-driver", type=Path, required=True)
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    given = parser.parse_args()
-    exe, driver = given.exe.resolve(), given.cua_driver.absolute()
-    if given.inside:
-        met = [measure(exe, driver, name) for name in TARGETS]
-        return 0 if all(met) else 1
-    with tempfile.TemporaryDirectory() as home:
-        again = [sys.executable, __file__, f"--exe={exe}", f"--cua-driver={driver}", "--inside"]
-        env = {"PATH": os.environ["PATH"], "HOME": home, "CREWHAND_HOME": f"{home}/crewhand"}
-        command = [str(exe), "gui", "desktop", "--", *again]
-        return subprocess.run(command, cwd=home, env=env, check=False).returncode
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def measure(exe: Path) -> Iterator[Figure]:
+    driver = installed("cua-driver")
+    with private_desktop(exe) as scratch:
+        for name in TARGETS:
+            yield from compare(exe, driver, scratch, name)

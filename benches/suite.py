@@ -129,8 +129,8 @@ def run(exe: Path, tasks: list[Task], out: Path, agent: str | None, flags: Itera
     env = {name: value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD", "_")}
     env["PATH"] = f"{out / 'programs'}{os.pathsep}{env['PATH']}"
     code = subprocess.run([*command, *flags], cwd=out, env=env, stdout=sys.stderr).returncode
-    if code not in (0, 1):
-        raise SystemExit(f"The batch exited {code}, so there are no scores.")
+    if not (results / "results.jsonl").exists():
+        raise SystemExit(f"The batch exited {code} with no results, so there are no scores.")
     lines = map(json.loads, (results / "results.jsonl").read_text("utf-8").splitlines())
     by_id = {result["id"]: result for result in lines}
     scores = [score(task, out, by_id[task.id]) for task in tasks]

@@ -1,23 +1,23 @@
-#!/usr/bin/env python3
 """Times a worktree on a dirty repository of 50,000 files against `git worktree add`.
 
 Writers get worktrees only when there are two, so two are made. crewhand's time runs from the
 planner's `dispatch` until both coders have sent a request, and includes the snapshot. git's is that
-of two `git worktree add` started together. Exits 1 above 1.5.
+of two `git worktree add` started together.
 """
 
-import argparse
 import os
 import statistics
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from endpoint import Project, Reply, Request, dispatch, finish, project, serve
+from endpoint import Project, Reply, Request, dispatch, finish, large_project, serve
+from figures import Figure, time_ratio
 
 WORKTREES = 2
-TARGET = 1.5
+ROUNDS = 3
 
 
 def with_crewhand(exe: Path, scratch: Project) -> tuple[float, float]:
@@ -56,32 +56,15 @@ def with_git(scratch: Project) -> float:
     return elapsed
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exe", type=Path, required=True)
-    parser.add_argument("--files", type=int, default=50_000)
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    files = {f"src/{n // 1000}/{n // 50}/{n}.txt": f"line {n}\n" * 100 for n in range(args.files)}
+def measure(exe: Path) -> Iterator[Figure]:
     rounds = []
-    with project(files) as scratch:
-        scratch.git("gc", "-q")
-        for name in [*list(files)[:20], *(f"untracked-{n}.txt" for n in range(20))]:
-            (scratch.dir / name).write_text("uncommitted\n")
-        for _ in range(args.rounds):
+    with large_project() as scratch:
+        for _ in range(ROUNDS):
             # Neither side pays for writing out what the other left in memory.
             os.sync()
             plain = with_git(scratch)
             os.sync()
-            rounds.append((plain, *with_crewhand(args.exe, scratch)))
+            rounds.append((plain, *with_crewhand(exe, scratch)))
     plain, made, ended = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"{WORKTREES} worktrees of {args.files} files")
-    print(f"git worktree add        {plain:6.2f} s")
-    print(f"crewhand, to make       {made:6.2f} s")
-    print(f"to merge and remove     {ended:6.2f} s")
-    print(f"ratio, to make          {made / plain:6.2f} (target: at most {TARGET})")
-    raise SystemExit(made / plain > TARGET)
-
-
-if __name__ == "__main__":
-    main()
+    yield time_ratio("two worktrees of 50,000 files, over `git worktree add`", made, plain, at_most=1.5)
+    yield Figure("seconds to merge and remove them", ended)

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Usage: install.sh PEER
+# Installs a program that crewhand is compared with, unless it is there, and prints its path.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/packages.sh
+. scripts/packages.sh
+
+case $1 in
+codex | pi)
+  packages=(@openai/codex@0.177.3 @mariozechner/pi-coding-agent@0.73.1 node@22.23.3)
+  folder=$TOOLS/peers
+  if [ "$(cat "$folder/.holds" 2>/dev/null)" != "${packages[*]}" ]; then
+    echo "Installing ${packages[*]}" >&2
+    command -v npm >/dev/null || apt_install nodejs npm
+    mkdir -p "$folder"
+    npm install --prefix "$folder" --save-exact --no-audit --no-fund --loglevel error "${packages[@]}" >/dev/null
+    echo "${packages[*]}" >"$folder/.holds"
+  fi
+  echo "$folder/node_modules/.bin/$1"
+  ;;
+cua-driver)
+  pip_install cua-driver cua-driver==0.37.0 >&2
+  echo "$TOOLS/cua-driver/bin/cua-driver"
+  ;;
+rg)
+  apt_install ripgrep >&2
+  command -v rg
+  ;;
+*)
+  echo "There is no peer called $1." >&2
+  exit 2
+  ;;
+esac

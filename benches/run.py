@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+"""Measures crewhand beside its peers against a scripted endpoint, and prints a Markdown table.
+
+It installs the peers when they are first needed. Use a release build on an idle Linux machine.
+Each benchmark's module says how it measures. Exits 1 if a figure misses its goal.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import overhead
+import parallel
+import replay
+import script_tools
+import search
+import snapshot
+import worktree
+from figures import HEADING, Figure
+
+import batch
+
+BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure]]] = {
+    "start": overhead.start,
+    "gap": overhead.gap,
+    "long-run": overhead.long_run,
+    "memory": overhead.footprint,
+    "search": search.measure,
+    "size": overhead.size,
+    "scripts": script_tools.measure,
+    "parallel": parallel.measure,
+    "worktree": worktree.measure,
+    "batch": batch.measure,
+    "snapshot": snapshot.measure,
+    "replay": replay.measure,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--exe", type=Path, default=Path("target/release/crewhand"))
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; the default is all")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}")
+    if not given.exe.is_file():
+        parser.error(f"{given.exe} is not there. Run `cargo build --release`, or give --exe")
+    print(HEADING, flush=True)
+    missed = False
+    for name in given.names or BENCHMARKS:
+        started = time.monotonic()
+        for figure in BENCHMARKS[name](given.exe.resolve()):
+            print(figure, flush=True)
+            missed |= figure.misses
+        if not sys.stdout.isatty():
+            print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

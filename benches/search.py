@@ -1,0 +1,34 @@
+"""The start and `search` in a repository of 50,000 files, beside an empty one and ripgrep.
+
+A search is timed from the reply that asks for it to the next request. ripgrep's time is that of its process.
+"""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from endpoint import large_project, project
+from figures import Figure, time_ratio
+from overhead import first_requests, trace
+from peers import crewhand, installed
+
+# Each is in one file.
+NUMBERS = range(41_000, 50_000, 1000)
+
+
+def measure(exe: Path) -> Iterator[Figure]:
+    agent, ripgrep = crewhand(exe), str(installed("rg"))
+    with large_project() as large, project() as empty:
+        in_large, in_empty = first_requests((agent, large), (agent, empty))
+        seen = trace(agent, large, [("search", {"pattern": f"line {n}"}) for n in NUMBERS])
+        theirs = []
+        for n, found in zip(NUMBERS, seen.last_messages[1:], strict=True):
+            if f"{n}.txt" not in found:
+                raise SystemExit(f"search did not find {n}.txt: {found}")
+            started = time.perf_counter()
+            large.call([ripgrep, "--line-number", f"line {n}", "."])
+            theirs.append(time.perf_counter() - started)
+    yield time_ratio("first request among 50,000 files, over that among one", in_large, in_empty, at_most=3)
+    yield time_ratio("search of 50,000 files, over ripgrep's", median(seen.waits[1:]), median(theirs), 1.5)
+    yield time_ratio("the same, as a run's first step", seen.waits[1], median(theirs))
