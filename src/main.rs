@@ -1,3 +1,5 @@
+//! The executable.
+
 fn main() -> std::process::ExitCode {
     crewhand::main()
 }

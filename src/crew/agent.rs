@@ -12,14 +12,10 @@ use crate::model::{ModelError, Request};
 use crate::protocol::{
     About, Answer, Call, Event, Output, Question, Reply, Scope, Status, Subtask, ToolError, ToolSpec, fault,
 };
-use futures::FutureExt;
-use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, ActorRuntime, SpawnErr};
+use ractor::ActorRef;
 use serde::de::DeserializeOwned;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use tokio::sync::oneshot;
-use tokio_util::task::AbortOnDropHandle;
-use tracing::Instrument;
 
 /// How often a request that is too long is shrunk and sent again.
 const OVERFLOWS: u32 = 4;
@@ -43,7 +39,7 @@ struct Plan {
 }
 
 impl Agent {
-    async fn work(mut self, seat: Seat) -> Result<(), Stop> {
+    pub async fn work(mut self, seat: Seat) -> Result<(), Stop> {
         self.scope = workplace::enter(&self.crew, self.scope, &seat).await?;
         loop {
             self.scope.pulse.beat();
@@ -233,59 +229,4 @@ fn arguments<T: DeserializeOwned>(spec: &ToolSpec, call: &Call) -> Result<T, Str
     let mut value = call.arguments.clone();
     call.broken.clone().map_or_else(|| mend(spec, &mut value), Err)?;
     crate::protocol::arguments(&value).map_err(|error| error.to_string())
-}
-
-/// Starts an agent's actor under the supervisor. It stops when the agent does, and fails if it crashes.
-pub fn start(agent: Agent, seat: Seat, span: tracing::Span) -> Result<ActorCell, SpawnErr> {
-    let supervisor = agent.supervisor.get_cell();
-    ActorRuntime::spawn_linked_instant(None, AgentActor, (agent, seat, span), supervisor)
-        .map(|(actor, _)| actor.get_cell())
-}
-
-struct AgentActor;
-
-impl Actor for AgentActor {
-    /// The work has stopped: by a crash, if there is a cause.
-    type Msg = Option<String>;
-    type State = AbortOnDropHandle<()>;
-    type Arguments = (Agent, Seat, tracing::Span);
-
-    async fn pre_start(
-        &self,
-        myself: ActorRef<Self::Msg>,
-        (agent, seat, span): Self::Arguments,
-    ) -> Result<Self::State, ActorProcessingErr> {
-        let (supervisor, cancel, name) =
-            (agent.supervisor.clone(), agent.scope.cancel.clone(), agent.scope.agent.to_string());
-        let work = async move {
-            let work = AssertUnwindSafe(agent.work(seat)).catch_unwind();
-            let Some(stopped) = cancel.run_until_cancelled(work).await else { return };
-            match stopped {
-                Ok(Ok(())) => drop(myself.cast(None)),
-                Ok(Err(Stop::Crash(cause))) => drop(myself.cast(Some(cause))),
-                Ok(Err(Stop::Halt(halt))) => drop(supervisor.cast(Message::Halt { agent: name, halt })),
-                Err(panic) => {
-                    let text = panic
-                        .downcast_ref::<String>()
-                        .map(String::as_str)
-                        .or(panic.downcast_ref::<&str>().copied());
-                    drop(myself.cast(Some(format!("it panicked: {}", text.unwrap_or("no message")))));
-                }
-            }
-        };
-        Ok(AbortOnDropHandle::new(tokio::spawn(work.instrument(span))))
-    }
-
-    async fn handle(
-        &self,
-        myself: ActorRef<Self::Msg>,
-        crash: Self::Msg,
-        _: &mut Self::State,
-    ) -> Result<(), ActorProcessingErr> {
-        if let Some(cause) = crash {
-            return Err(cause.into());
-        }
-        myself.stop(None);
-        Ok(())
-    }
 }

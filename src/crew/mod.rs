@@ -1,7 +1,9 @@
 //! A run, from its order to its result: the supervisor, the agents and what they are told.
 
+mod actor;
 mod agent;
 mod briefing;
+mod checks;
 mod context;
 mod finish;
 mod guides;

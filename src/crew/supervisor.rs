@@ -5,7 +5,7 @@ use super::agent::{self, Seat};
 use super::context::Room;
 use super::finish::{self, Claim};
 use super::limits::{self, Leave};
-use super::{Crew, Halt, Stop, plan, report, workplace};
+use super::{Crew, Halt, Stop, actor, plan, report, workplace};
 use crate::protocol::{Ended, Ending, Event, Scope, Status, Subtask, TOP};
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 use std::collections::HashMap;
@@ -271,7 +271,7 @@ impl State {
         let span = tracing::info_span!(parent: &self.span, "agent", name = scope.name());
         let work =
             agent::Agent { crew: self.crew.clone(), supervisor: self.myself.clone(), scope: scope.clone() };
-        match agent::start(work, seat.clone(), span) {
+        match actor::start(work, seat.clone(), span) {
             Ok(actor) => drop(self.busy.insert(agent.into(), Busy { actor: Some(actor), scope, seat })),
             Err(error) => self
                 .end(Some(Halt { status: Status::Failure, why: format!("Cannot start an agent: {error}.") })),

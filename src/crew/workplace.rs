@@ -1,7 +1,7 @@
 //! An agent's arrival and departure: its worktree, its scope, its first message and its ending.
 
 use super::agent::Seat;
-use super::{Crew, Stop, briefing, finish, report, tell};
+use super::{Crew, Stop, briefing, checks, report, tell};
 use crate::protocol::text::tail;
 use crate::protocol::{About, Change, Ended, Ending, Event, Pulse, Scope, Status, TOP, lock};
 use crate::workspace::unmerged_ref;
@@ -62,7 +62,7 @@ pub async fn enter(crew: &Crew, scope: Scope, seat: &Seat) -> Result<Scope, Stop
         return Ok(scope);
     }
     if let Some(setup) = crew.services.config.settings.setup.as_ref().filter(|_| crew.is_apart(&scope)) {
-        let ran = finish::run_command(crew, &scope, setup).await?;
+        let ran = checks::run_command(crew, &scope, setup).await?;
         if ran.exit_code != 0 {
             let why = format!(
                 "Its worktree's `setup` command, `{setup}`, exited {}:\n{}",
