@@ -1,7 +1,7 @@
 //! A batch file as it is written: YAML, or JSON Lines with a task on each line.
 
-use crate::config::UserFile;
-use crate::protocol::{DesktopChoice, FORMAT_VERSION, Mode, Problem};
+use crate::config::{UserFile, parse_yaml};
+use crate::protocol::{DesktopChoice, Mode, Problem, refuse_newer};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -110,10 +110,14 @@ pub fn read(path: &Path) -> Result<Written, Problem> {
         let what = format!("{} is over the limit of {} MB.", path.display(), FILE_LIMIT >> 20);
         return Err(Problem::new(what, "Split it, or move long tasks to files that `file` names."));
     }
-    let text = UserFile { path: path.into(), bytes }.text()?;
+    parse(path, &UserFile { path: path.into(), bytes }.text()?)
+}
+
+/// The ending of `path` tells the form.
+pub fn parse(path: &Path, text: &str) -> Result<Written, Problem> {
     let ending = path.extension().unwrap_or_default();
     let is_lines = ["jsonl", "ndjson"].iter().any(|known| ending.eq_ignore_ascii_case(known));
-    let written = if is_lines { lines(path, &text) } else { yaml(path, &text) }?;
+    let written = if is_lines { lines(path, text) } else { yaml(path, text) }?;
     if written.entries.is_empty() {
         let fix = "List them under `tasks`, each with an `id` and a `task`.";
         return Err(Problem::new(format!("{} has no tasks.", path.display()), fix));
@@ -133,18 +137,20 @@ fn yaml(path: &Path, text: &str) -> Result<Written, Problem> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let parsed: Option<Document> = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+    let parsed: Option<Document> = serde_saphyr::from_str_with_options(text, options).or_else(|error| {
+        // What this crewhand cannot read may be sound in a later format.
+        refuse_newer(
+            path,
+            parse_yaml::<Value>(path, text).unwrap_or_default()["version"].as_u64().unwrap_or(1),
+        )?;
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let is_json = text.trim_start().starts_with('{');
         let fix =
             if is_json { "Correct that line. If it is JSON Lines, end its name in .jsonl." } else { FIX };
-        Problem::new(format!("{}: {cause}", path.display()), fix)
+        Err(Problem::new(format!("{}: {cause}", path.display()), fix))
     })?;
     let Document { version, defaults, check, tasks } = parsed.unwrap_or_default();
-    if let Some(version) = version.filter(|version| *version > FORMAT_VERSION) {
-        let what = format!("{} has version {version}, which is newer than this crewhand.", path.display());
-        return Err(Problem::new(what, "Upgrade crewhand."));
-    }
+    refuse_newer(path, version.unwrap_or(1).into())?;
     if let Some(own) = defaults.as_ref().filter(|own| Entry::default().over(&own.value) != own.value) {
         let what = "`defaults` cannot give `id`, `after`, `each`, `each_file`, `each_folder` or `per`.";
         return Err(at(path, own.referenced.line(), Problem::new(what, "Move it to a task.")));

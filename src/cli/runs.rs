@@ -2,7 +2,7 @@
 
 use super::app::Context;
 use super::{Exit, output};
-use crate::journal::store;
+use crate::journal::{Tail, store};
 use crate::model::Cache;
 use crate::protocol::Problem;
 use crate::protocol::text::{count, duration, one_line};
@@ -48,7 +48,7 @@ impl Runs {
         if runs.is_empty() {
             output::progress("There are no runs yet. Start one with `crewhand run TASK`.");
         }
-        for run in runs.iter().map(|dir| store::summary(dir)) {
+        for run in runs.iter().map(|dir| Tail::new(dir).catch_up().summary()) {
             if self.json {
                 output::json(&serde_json::to_string(&run).unwrap_or_default());
             } else {

@@ -1,7 +1,7 @@
 //! The settings files, and how their layers add up.
 
 use super::{UserFile, mcp, models, parse_yaml};
-use crate::protocol::{FORMAT_VERSION, Gui, Overrides, Permissions, Problem};
+use crate::protocol::{Gui, Overrides, Permissions, Problem, refuse_newer};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -86,11 +86,7 @@ impl Settings {
         let Some(file) = file else { return Ok(BTreeMap::new()) };
         let text = file.text()?;
         let mut layer: Value = parse_yaml(&file.path, &text)?;
-        if let Some(version) = layer["version"].as_u64().filter(|version| *version > FORMAT_VERSION.into()) {
-            let what =
-                format!("{} has version {version}, which is newer than this crewhand.", file.path.display());
-            return Err(Problem::new(what, "Upgrade crewhand."));
-        }
+        refuse_newer(&file.path, layer["version"].as_u64().unwrap_or(1))?;
         let has_empty_keys = drop_empty_keys(&mut layer);
         let alone = parse_yaml::<Self>(&file.path, &text).or_else(|problem| {
             // The parser takes no empty key for a map or a list. Without them, the file's lines are unknown.

@@ -4,9 +4,11 @@
 mod agent;
 mod ledger;
 pub mod store;
+mod tail;
 
 pub use agent::*;
 pub use ledger::*;
+pub use tail::{Summary, Tail};
 
 use crate::protocol::{Entry, Event, Live, Problem, Recorder, Secrets, fault, lock};
 use std::borrow::Cow;

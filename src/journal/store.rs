@@ -1,14 +1,13 @@
 //! Runs on disk: a private folder for each, named so that they sort by age.
 
 use super::Ledger;
-use crate::protocol::{Entry, Event, FORMAT_VERSION, Problem, Status};
+use crate::protocol::{Entry, Problem, refuse_newer};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-const FILE: &str = "journal.jsonl";
+pub const FILE: &str = "journal.jsonl";
 
 pub fn id_of(dir: &Path) -> String {
     dir.file_name().unwrap_or_default().to_string_lossy().into()
@@ -65,13 +64,7 @@ pub fn last_active(dir: &Path) -> Option<SystemTime> {
 
 /// Calls `each` for every entry, and returns how many bytes of the file are whole lines.
 pub fn read(dir: &Path, mut each: impl FnMut(&Entry)) -> Result<u64, Problem> {
-    read_until(dir, |entry| {
-        each(entry);
-        ControlFlow::Continue(())
-    })
-}
-
-fn read_until(dir: &Path, mut each: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<u64, Problem> {
+    opening(dir).map_or(Ok(()), |first| refuse_newer(&dir.join(FILE), first.version))?;
     let path = dir.join(FILE);
     let mut lines = BufReader::new(File::open(&path).map_err(|error| unusable(dir, &error))?);
     let (mut line, mut whole) = (Vec::new(), 0);
@@ -92,17 +85,8 @@ fn read_until(dir: &Path, mut each: impl FnMut(&Entry) -> ControlFlow<()>) -> Re
                 ));
             }
         };
-        if let Event::RunStarted { version, .. } = entry.event
-            && version > FORMAT_VERSION
-        {
-            let what =
-                format!("{} has version {version}, which is newer than this crewhand.", path.display());
-            return Err(Problem::new(what, "Upgrade crewhand."));
-        }
         whole += line.len() as u64;
-        if each(&entry).is_break() {
-            break;
-        }
+        each(&entry);
     }
     Ok(whole)
 }
@@ -113,51 +97,24 @@ pub fn ledger(dir: &Path) -> Result<Ledger, Problem> {
     Ok(ledger)
 }
 
-/// A run as it is listed.
-#[derive(serde::Serialize)]
-pub struct Summary {
-    pub run: String,
-    /// A result's status, or `running`, or `damaged`. A run that was killed is `interrupted`.
-    pub status: String,
-    pub folder: PathBuf,
-    pub task: String,
-    /// Milliseconds since 1970.
-    pub started_at: u64,
+/// What the first line holds in every version of the format.
+#[derive(serde::Deserialize)]
+struct Opening {
+    #[serde(default)]
+    version: u64,
+    folder: PathBuf,
+    #[serde(default)]
+    order: serde_json::Value,
 }
 
-pub fn summary(dir: &Path) -> Summary {
-    let (ledger, damaged) = ledger(dir).map_or_else(|_| (Ledger::default(), true), |ledger| (ledger, false));
-    let status = match ledger.result {
-        Some(result) => result.status.to_string(),
-        None if damaged => "damaged".into(),
-        None if is_running(dir) => "running".into(),
-        None => Status::Interrupted.to_string(),
-    };
-    Summary {
-        run: id_of(dir),
-        status,
-        folder: ledger.folder,
-        task: ledger.order.task,
-        started_at: ledger.started_at,
-    }
+/// `None` if the run never began.
+fn opening(dir: &Path) -> Option<Opening> {
+    serde_json::from_str(&BufReader::new(File::open(dir.join(FILE)).ok()?).lines().next()?.ok()?).ok()
 }
 
-/// The folder that a run was started in. `None` if it never began.
+/// The folder that a run was started in.
 pub fn folder_of(dir: &Path) -> Option<PathBuf> {
-    start_of(dir).map(|(folder, _)| folder)
-}
-
-/// A run's folder, and whether it has a task. One without is the log of an MCP server.
-fn start_of(dir: &Path) -> Option<(PathBuf, bool)> {
-    let mut found = None;
-    let first = |entry: &Entry| {
-        if let Event::RunStarted { folder, order, .. } = &entry.event {
-            found = Some((folder.clone(), !order.task.is_empty()));
-        }
-        ControlFlow::Break(())
-    };
-    read_until(dir, first).ok()?;
-    found
+    opening(dir).map(|first| first.folder)
 }
 
 /// Every run's folder, newest first.
@@ -177,9 +134,10 @@ pub fn find(runs: &Path, id: Option<&str>, folder: &Path) -> Result<PathBuf, Pro
     let Some(id) = id else {
         let mut taskless = None;
         for dir in dirs {
-            match start_of(&dir).filter(|(started_in, _)| started_in == folder) {
-                Some((_, true)) => return Ok(dir),
-                Some((_, false)) => taskless = taskless.or(Some(dir)),
+            match opening(&dir).filter(|first| first.folder == folder) {
+                // The log of an MCP server.
+                Some(first) if first.order["task"] == "" => taskless = taskless.or(Some(dir)),
+                Some(_) => return Ok(dir),
                 None => {}
             }
         }

@@ -4,7 +4,7 @@
 use super::{causes, http};
 use crate::config::mcp::Server;
 use crate::config::{UserFile, parse_yaml};
-use crate::protocol::{Env, FORMAT_VERSION, Problem};
+use crate::protocol::{Env, Problem, refuse_newer};
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -34,11 +34,7 @@ struct Manifest<T> {
 /// The entries of a manifest or a settings file: as written, and as understood.
 pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
     let written: Manifest<Entries> = parse_yaml(path, text)?;
-    if written.version > FORMAT_VERSION {
-        let what =
-            format!("{} has version {}, which is newer than this crewhand.", path.display(), written.version);
-        return Err(Problem::new(what, "Upgrade crewhand."));
-    }
+    refuse_newer(path, written.version.into())?;
     let mut entries = written.servers.unwrap_or_default();
     let servers = parse_yaml::<Manifest<Servers>>(path, text)?.servers.unwrap_or_default();
     for (name, server) in &servers {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// The version of the journal's format, and of the result object.
+/// The version of journals, results, settings and batch files. `tests/fixtures` holds files of each release.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// The name of the agent that was given the task. No subtask can have it, as it is no legal id.

@@ -1,5 +1,8 @@
 //! Bad usage, settings or input: the errors that end a command with exit code 2.
 
+use super::FORMAT_VERSION;
+use std::path::Path;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{what}\n{fix}")]
 pub struct Problem {
@@ -13,4 +16,13 @@ impl Problem {
     pub fn new(what: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { what: what.into(), fix: fix.into() }
     }
+}
+
+/// Refuses a file whose format is of a later crewhand.
+pub fn refuse_newer(path: &Path, version: u64) -> Result<(), Problem> {
+    if version > FORMAT_VERSION.into() {
+        let what = format!("{} has version {version}, which is newer than this crewhand.", path.display());
+        return Err(Problem::new(what, "Upgrade crewhand."));
+    }
+    Ok(())
 }

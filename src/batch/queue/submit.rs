@@ -6,6 +6,7 @@ use crate::batch::job::{Job, Shift};
 use crate::batch::out::{Out, TICKET};
 use crate::batch::record::Outcome;
 use crate::batch::task::is_safe;
+use crate::journal::store;
 use crate::protocol::text::digest;
 use crate::protocol::{Mode, Order, Overrides, Problem, Status, is_id, lock};
 use bytes::Bytes;
@@ -161,7 +162,7 @@ impl Submitter {
         if let Some(name) = answer.journal.filter(|_| is_safe(&record.result.run)) {
             let folder = shift.journals.join(&record.result.run);
             std::fs::create_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-            self.link.get_file(&name, &folder.join("journal.jsonl")).await?;
+            self.link.get_file(&name, &folder.join(store::FILE)).await?;
         }
         shift.meter.add(record.result.usage);
         Ok(Outcome { record, patch })

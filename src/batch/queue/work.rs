@@ -8,6 +8,7 @@ use crate::batch::task::is_safe;
 use crate::batch::tree::Tree;
 use crate::batch::{Needs, News, Task, Tell};
 use crate::crew::Services;
+use crate::journal::store;
 use crate::process::Sandbox;
 use crate::protocol::{DesktopChoice, Mode, Order, Overrides, Problem, Status};
 use crate::workspace::{Slot, Workspace};
@@ -190,7 +191,7 @@ impl Worker {
             _ => return Ok(None),
         };
         let send = async {
-            let journal = std::fs::read(scratch.path().join(&record.result.run).join("journal.jsonl"));
+            let journal = std::fs::read(scratch.path().join(&record.result.run).join(store::FILE));
             let (line, journal) =
                 (serde_json::to_vec(&record).unwrap_or_default(), journal.unwrap_or_default());
             let (record, patch, journal) =

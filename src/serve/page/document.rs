@@ -1,7 +1,6 @@
 //! The page as one document that loads nothing: live, or holding one run for good.
 
-use super::tail::Tail;
-use crate::journal::store;
+use crate::journal::{Tail, store};
 use crate::protocol::{Event, Problem, picture_type};
 use crate::serve::gate::random_key;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -89,11 +88,9 @@ pub fn export(dir: &Path, patch: Result<Vec<u8>, Problem>) -> Result<String, Pro
             pictures.insert(name, data_url(media_type, &picture).into());
         }
     }
-    let mut tail = Tail::new(dir);
-    while tail.read(|_, _| {}) {}
     render(&json!({
         "run": store::id_of(dir),
-        "status": tail.status(),
+        "status": Tail::new(dir).catch_up().status(),
         "events": events,
         "patch": patch.as_ref().ok().map(|patch| String::from_utf8_lossy(patch)),
         "no_patch": patch.as_ref().err().map(ToString::to_string),

@@ -2,9 +2,8 @@
 //! a `state` event whenever something changes that no journal holds.
 
 use super::Page;
-use super::tail::Tail;
 use crate::desktop::film;
-use crate::journal::store;
+use crate::journal::{Tail, store};
 use futures::Stream;
 use serde_json::json;
 use std::collections::BTreeMap;

@@ -6,20 +6,18 @@ mod document;
 mod feed;
 mod holder;
 mod sitting;
-mod tail;
 
 pub use document::export;
 pub use sitting::Sitting;
 
 use super::gate::Gate;
-use crate::journal::{Journal, Ledger, store};
+use crate::journal::{Journal, Ledger, Summary, Tail, store};
 use crate::protocol::{Mode, Order, Problem, Secrets, lock};
 use axum::Router;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
-use tail::Tail;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -71,7 +69,7 @@ struct Page {
 #[derive(serde::Serialize)]
 struct Listed {
     #[serde(flatten)]
-    summary: store::Summary,
+    summary: Summary,
     /// A question waits for an answer.
     asking: bool,
 }
@@ -91,8 +89,7 @@ impl Page {
         let (mut earlier, mut runs) = (std::mem::take(&mut *listed), Vec::new());
         for dir in store::list(&self.setup.runs) {
             let mut tail = earlier.remove(&dir).unwrap_or_else(|| Tail::new(&dir));
-            while tail.read(|_, _| {}) {}
-            let summary = tail.summary();
+            let summary = tail.catch_up().summary();
             let asking = self.sitting(&summary.run).is_some_and(|sitting| sitting.is_asking());
             runs.push(Listed { summary, asking });
             listed.insert(dir, tail);

@@ -1,14 +1,25 @@
 //! Reading a journal as it grows.
 
-use crate::journal::store::{self, Summary};
+use super::store;
 use crate::protocol::{Entry, Event, FORMAT_VERSION, Status};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-pub const JOURNAL: &str = "journal.jsonl";
 /// About the most that one reading takes, so that a long journal is never in memory at once.
 const BATCH: u64 = 256 << 10;
+
+/// A run as it is listed.
+#[derive(serde::Serialize)]
+pub struct Summary {
+    pub run: String,
+    /// A result's status, or `running`, or `damaged`. A run that was killed is `interrupted`.
+    pub status: String,
+    pub folder: PathBuf,
+    pub task: String,
+    /// Milliseconds since 1970.
+    pub started_at: u64,
+}
 
 #[derive(Default)]
 pub struct Tail {
@@ -32,7 +43,7 @@ impl Tail {
 
     /// Gives `each` the number and text of new lines. Returns whether to read again at once.
     pub fn read(&mut self, mut each: impl FnMut(u64, &str)) -> bool {
-        let Ok(mut file) = File::open(self.dir.join(JOURNAL)) else {
+        let Ok(mut file) = File::open(self.dir.join(store::FILE)) else {
             self.abandoned = true;
             return false;
         };
@@ -61,6 +72,12 @@ impl Tail {
             return self.abandoned;
         }
         self.offset > start
+    }
+
+    /// Reads all that is there.
+    pub fn catch_up(&mut self) -> &Self {
+        while self.read(|_, _| {}) {}
+        self
     }
 
     /// False for a journal of a newer crewhand.
@@ -119,7 +136,7 @@ mod tests {
             let written: Vec<(u64, String)> = (1..).zip(texts.iter().map(line)).collect();
             let bytes: String = written.iter().map(|(_, line)| format!("{line}\n")).collect();
             let dir = tempfile::tempdir().unwrap();
-            let mut file = File::create(dir.path().join(JOURNAL)).unwrap();
+            let mut file = File::create(dir.path().join(store::FILE)).unwrap();
             let (mut tail, mut read) = (Tail::new(dir.path()), Vec::new());
             for piece in bytes.as_bytes().chunks(piece) {
                 file.write_all(piece).unwrap();
