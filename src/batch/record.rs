@@ -2,7 +2,7 @@
 
 use crate::journal::Ledger;
 use crate::protocol::text::tail;
-use crate::protocol::{FORMAT_VERSION, RunResult, Status, Usage};
+use crate::protocol::{RunResult, Status};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -47,18 +47,7 @@ impl Record {
 
     /// Of a task that no run has a result for.
     pub fn unrun(id: &str, status: Status, why: impl Into<String>) -> Self {
-        let result = RunResult {
-            version: FORMAT_VERSION,
-            run: String::new(),
-            status,
-            verified: false,
-            summary: why.into(),
-            changed_files: Vec::new(),
-            checks: Vec::new(),
-            subtasks: Vec::new(),
-            warnings: Vec::new(),
-            usage: Usage::default(),
-        };
+        let result = RunResult::bare(status, why.into());
         let (attempts, seconds, check_output, patch, applied, fingerprint, tree) = Default::default();
         Self { id: id.into(), result, attempts, seconds, check_output, patch, applied, fingerprint, tree }
     }

@@ -224,9 +224,8 @@ async fn place(
 
 fn check(task: &Task, services: &Services, workspace: &Workspace, remote: bool) -> Result<(), Problem> {
     let wrong = |what: String, fix: &str| Err(Problem::new(format!("task `{}`: {what}.", task.id), fix));
-    let roles = &services.config.roles;
-    if !roles.contains_key(&task.order.agent) {
-        let known = roles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    if !services.config.roles.contains_key(&task.order.agent) {
+        let known = services.config.role_names();
         wrong(format!("there is no role `{}`", task.order.agent), &format!("Use one of {known}."))
     } else if remote && task.is_local {
         wrong("workers use their own settings and endpoints".into(), "Remove its `config` and `base_url`.")

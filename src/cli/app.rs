@@ -101,17 +101,23 @@ impl Context {
         self.assemble(workspace, config, overrides)
     }
 
+    /// The flags laid over `earlier`, with what `--trust` accepts now.
+    pub fn flags(&self, workspace: &Workspace, earlier: Overrides) -> Result<Overrides, Problem> {
+        let mut overrides = self.globals.over(earlier);
+        if self.globals.trust {
+            self.refuse_under_a_run("--trust")?;
+            overrides.trusted = Some(Project::find(workspace.place(), &self.home).digest()?);
+        }
+        Ok(overrides)
+    }
+
     /// The settings for a tree, and the flags laid over `earlier`.
     pub fn settings(
         &self,
         workspace: &Workspace,
         earlier: Overrides,
     ) -> Result<(Config, Overrides), Problem> {
-        let mut overrides = self.globals.over(earlier);
-        if self.globals.trust {
-            self.refuse_under_a_run("--trust")?;
-            overrides.trusted = Some(Project::find(workspace.place(), &self.home).digest()?);
-        }
+        let overrides = self.flags(workspace, earlier)?;
         let mut config = Config::load(&self.home, workspace.place(), &overrides)?;
         inherit(&self.env, overrides.permissions, &mut config.settings.permissions, &mut config.settings.gui);
         Ok((config, overrides))
@@ -129,7 +135,7 @@ impl Context {
             models: config.settings.models.clone(),
             overrides: overrides.clone(),
             env: self.env.clone(),
-            cache_dir: data.join("cache"),
+            cache_dir: self.home.cache(),
             keeper: keeper.clone(),
             secrets: self.secrets.clone(),
         })?;

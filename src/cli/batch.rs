@@ -2,7 +2,7 @@
 
 use super::app::Context;
 use super::batch_display::Lines;
-use super::batch_services::{Equipment, flags, make_room_for};
+use super::batch_services::{Equipment, make_room_for};
 use super::flags::{dollars, not_blank};
 use super::signals::Signals;
 use super::{Exit, output};
@@ -88,7 +88,7 @@ impl Batch {
         let overrides = Overrides {
             wait_for_model: self.wait_for_model,
             cache: self.cache,
-            ..flags(context, &workspace)?
+            ..context.flags(&workspace, Overrides::default())?
         };
         let mut list = List::read(&self.file, &context.folder, &overrides, self.shard)?;
         list.checks.extend(self.checks.iter().cloned());

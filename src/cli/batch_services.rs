@@ -72,16 +72,6 @@ impl<'a> Equipment<'a> {
     }
 }
 
-/// The flags as a batch or a worker takes them, with what `--trust` accepts now.
-pub fn flags(context: &Context, workspace: &crate::workspace::Workspace) -> Result<Overrides, Problem> {
-    let mut flags = context.globals.over(Overrides::default());
-    if context.globals.trust {
-        context.refuse_under_a_run("--trust")?;
-        flags.trusted = Some(crate::config::trust::Project::find(workspace.place(), &context.home).digest()?);
-    }
-    Ok(flags)
-}
-
 /// Raises the limit on open files as far as so many tasks need. Returns how many fit.
 pub fn make_room_for(jobs: usize) -> usize {
     let wanted = FILES_PER_TASK.saturating_mul(jobs as u64).saturating_add(OWN_FILES);

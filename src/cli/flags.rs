@@ -1,9 +1,9 @@
 //! The flags that several commands share.
 
 use crate::protocol::text::duration;
-use crate::protocol::{DesktopChoice, Mode, Order, Overrides};
+use crate::protocol::{DesktopChoice, Mode, Order, Overrides, Problem};
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Clone, Default, clap::Args)]
@@ -139,4 +139,16 @@ pub fn dollars(text: &str) -> Result<f64, &'static str> {
     amount
         .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
         .ok_or("give an amount above 0, like 2.50")
+}
+
+/// Makes sure that a file can be written later, when much work may hang on it.
+pub fn need_writable(what: &str, path: &Path) -> Result<(), Problem> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let tried = match path.exists() {
+        true => std::fs::File::options().append(true).open(path),
+        false => std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)),
+    };
+    tried.map(drop).map_err(|error| {
+        Problem::new(format!("Cannot write {what} {}: {error}.", path.display()), "Name another file.")
+    })
 }

@@ -1,6 +1,7 @@
 //! `crewhand gui record` and `crewhand gui replay`.
 
 use super::app::{App, Context, Notes};
+use super::flags::need_writable;
 use super::signals::Signals;
 use super::{Exit, output};
 use crate::crew::{self, Start};
@@ -52,18 +53,6 @@ fn need_desktop(context: &Context, app: &App, starts_own: bool) -> Result<(), Pr
     }
 }
 
-/// Makes sure that a file can be written later, when much work may hang on it.
-fn need_writable(path: &Path) -> Result<(), Problem> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let tried = match path.exists() {
-        true => std::fs::File::options().append(true).open(path),
-        false => std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)),
-    };
-    tried.map(drop).map_err(|error| {
-        Problem::new(format!("Cannot write {}: {error}.", path.display()), "Name another file.")
-    })
-}
-
 impl Record {
     pub async fn run(&self, context: &Context, wanted: Option<String>, as_json: bool) -> Exit {
         context.refuse_under_a_run("`gui record`")?;
@@ -83,7 +72,7 @@ impl Record {
                 "Give --app NAME. `crewhand gui windows` lists them.",
             )
         })?;
-        need_writable(&self.flow)?;
+        need_writable("the flow", &self.flow)?;
         let record =
             async |scope: Scope| app.desktops.record(&scope, &apps, &self.flow, &signals.interrupt).await;
         let outcome = match app.with_typed_calls(context, record).await? {
@@ -110,7 +99,7 @@ impl Replay {
         let job = Job::load(self.options.clone(), wanted)?;
         let (app, signals) = (context.app().await?, Signals::listen());
         need_desktop(context, &app, job.launches())?;
-        self.junit.as_deref().map(need_writable).transpose()?;
+        self.junit.as_deref().map(|path| need_writable("the --junit report", path)).transpose()?;
         let watcher = Terminal { context, heal: self.heal, interrupt: signals.interrupt.clone() };
         let mut report = Report::default();
         let replay = async |scope: Scope| {

@@ -3,10 +3,11 @@
 use super::app::Context;
 use super::question::Terminal;
 use super::{Exit, output};
+use crate::config::stage;
 use crate::model::{self, Discovery, Found, Setup};
 use crate::protocol::{Answer, Overrides, Person, Problem, Question};
 use serde_json::Value;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -159,11 +160,7 @@ fn save(context: &Context, models: &[Found]) -> Result<(), Problem> {
 /// All at once. It replaces only the file that an `init` which found nothing wrote, if that is unedited.
 fn create(path: &Path, text: &str) -> io::Result<()> {
     let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    let mut new = tempfile::NamedTempFile::new_in(folder)?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().sync_all()?;
+    let new = stage(&path, text.as_bytes())?;
     let blank = settings(&[]);
     let is_blank = path.symlink_metadata().is_ok_and(|old| old.is_file() && old.len() == blank.len() as u64)
         && std::fs::read(&path)? == blank.as_bytes();

@@ -111,7 +111,7 @@ pub fn main() -> ExitCode {
         let context = Context::new(globals)?;
         let exit = match command {
             Some(command) => command.run(&context).await,
-            None => chat::Chat {}.run(&context).await,
+            None => chat::run(&context).await,
         };
         context.keeper.close().await;
         exit

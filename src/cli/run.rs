@@ -2,7 +2,7 @@
 
 use super::app::Context;
 use super::display::Display;
-use super::flags::RunFlags;
+use super::flags::{RunFlags, need_writable};
 use super::question::Terminal;
 use super::signals::Signals;
 use super::{Exit, output};
@@ -114,7 +114,7 @@ impl Sitting {
         let Self { journal, display, folder, order, message } = self;
         let signals = Signals::listen();
         let (order, started) = (flags.over(order), Instant::now());
-        flags.junit.as_deref().map(make_room_for).transpose()?;
+        flags.junit.as_deref().map(|path| need_writable("the --junit report", path)).transpose()?;
         let app = context.app_with(&folder, order.overrides.clone(), |_| Ok(())).await?;
         let person =
             (!context.globals.no_input).then(|| Terminal::new(Arc::new(move |paused| display.pause(paused))));
@@ -154,15 +154,4 @@ impl Sitting {
             Status::Success => 0,
         })
     }
-}
-
-/// Finds out before the run whether its report can be written.
-fn make_room_for(report: &Path) -> Result<(), Problem> {
-    let is_new = report.symlink_metadata().is_err();
-    std::fs::create_dir_all(report.parent().unwrap_or(report))
-        .and_then(|()| std::fs::File::options().append(true).create(true).open(report))
-        .and_then(|_| if is_new { std::fs::remove_file(report) } else { Ok(()) })
-        .map_err(|error| {
-            Problem::new(format!("--junit {}: {error}.", report.display()), "Name a file that you can write.")
-        })
 }

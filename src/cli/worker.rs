@@ -2,7 +2,7 @@
 
 use super::app::Context;
 use super::batch_display::Lines;
-use super::batch_services::{Equipment, flags, make_room_for};
+use super::batch_services::{Equipment, make_room_for};
 use super::signals::Signals;
 use super::{Exit, output};
 use crate::batch::Needs;
@@ -37,7 +37,10 @@ impl Worker {
         let (signals, tell) = (Signals::listen(), Lines::new(false).tell());
         let address = Address::new(&self.queue, self.access, &context.env, &context.secrets)?;
         let workspace = context.workspace(&context.folder).await?;
-        let overrides = Overrides { wait_for_model: self.wait_for_model, ..flags(context, &workspace)? };
+        let overrides = Overrides {
+            wait_for_model: self.wait_for_model,
+            ..context.flags(&workspace, Overrides::default())?
+        };
         let mut equipment = Equipment::new(context, Some(&address));
         let services = equipment.get(Needs { overrides: overrides.clone(), deny: Vec::new() }).await?;
         let settings = &services.config.settings;

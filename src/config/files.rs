@@ -1,9 +1,9 @@
-//! Where crewhand's files live, and reading the ones that users write.
+//! Where crewhand's files live, and reading and replacing the ones that users write.
 
-use crate::protocol::Problem;
+use crate::protocol::{PROJECT_FLOWS, Problem};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 /// The largest settings file, role, prompt, script or task.
@@ -84,6 +84,16 @@ fn unreadable(path: &Path, error: &io::Error) -> Problem {
     Problem::new(format!("Cannot read {}: {error}.", path.display()), "Check the path and its permissions.")
 }
 
+/// The bytes in a private file beside `path`, on the disk, for the caller to put in its place in one step.
+pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
 /// Adds the files under `base/folder` to `files`, by their path from `base`. Flows are left out.
 pub fn read_folder(base: &Path, folder: &str, files: &mut BTreeMap<String, UserFile>) -> Result<(), Problem> {
     let mut pending = vec![folder.to_owned()];
@@ -92,7 +102,7 @@ pub fn read_folder(base: &Path, folder: &str, files: &mut BTreeMap<String, UserF
         let path = base.join(&name);
         if let Some(file) = UserFile::read_if_there(&path)? {
             files.insert(name, file);
-        } else if path.is_dir() && name != ".crewhand/flows" {
+        } else if path.is_dir() && name != PROJECT_FLOWS {
             let entries = std::fs::read_dir(&path).map_err(|error| unreadable(&path, &error))?;
             pending.extend(entries.flatten().map(|entry| format!("{name}/{}", entry.file_name().display())));
         }

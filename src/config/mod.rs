@@ -8,7 +8,7 @@ mod roles;
 mod settings;
 pub mod trust;
 
-pub use files::{Home, UserFile, front_matter, parse_yaml, read_text};
+pub use files::{Home, UserFile, front_matter, parse_yaml, read_text, stage};
 pub use origins::Origins;
 pub use settings::Settings;
 
@@ -70,6 +70,11 @@ impl Config {
             files,
             skipped,
         })
+    }
+
+    /// For a message to someone who named another.
+    pub fn role_names(&self) -> String {
+        self.roles.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
     }
 }
 

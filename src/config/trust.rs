@@ -3,14 +3,13 @@
 
 use super::{Home, UserFile, files};
 use crate::protocol::text::digest;
-use crate::protocol::{FORMAT_VERSION, Place, Problem};
+use crate::protocol::{FORMAT_VERSION, PROJECT_SETTINGS, Place, Problem};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub const SETTINGS: &str = "crewhand.yaml";
-pub const MCP: &str = ".mcp.json";
-const FOLDER: &str = ".crewhand";
+pub const SETTINGS: &str = PROJECT_SETTINGS[0];
+pub const MCP: &str = PROJECT_SETTINGS[1];
 
 pub struct Project {
     pub folder: PathBuf,
@@ -55,7 +54,7 @@ impl Project {
             Ok(files) => files.keys().any(|path| path.starts_with(name)),
             Err(_) => self.folder.join(name).exists(),
         };
-        let names = [SETTINGS, MCP, FOLDER].into_iter().skip(settings_replaced.into());
+        let names = PROJECT_SETTINGS.into_iter().skip(settings_replaced.into());
         let names = names.filter(brings).collect::<Vec<_>>().join(", ");
         (!names.is_empty()).then(|| {
             format!("Skipped this project's {names}: new or changed, and not trusted. Read it, then run `crewhand trust`.")
@@ -89,7 +88,7 @@ impl Project {
 fn read(folder: &Path, home: &Home) -> Result<BTreeMap<String, UserFile>, Problem> {
     let mut found = BTreeMap::new();
     // A `CREWHAND_HOME` called `.crewhand` is the user's own, and no project's.
-    for name in [SETTINGS, MCP, FOLDER].into_iter().filter(|name| folder.join(name) != home.config) {
+    for name in PROJECT_SETTINGS.into_iter().filter(|name| folder.join(name) != home.config) {
         files::read_folder(folder, name, &mut found)?;
     }
     Ok(found)

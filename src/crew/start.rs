@@ -82,7 +82,7 @@ pub async fn run(services: &Services, start: Start) -> Result<RunResult, Problem
 pub async fn run_on(services: &Services, start: Start, terms: Terms) -> Result<RunResult, Problem> {
     let Start { workspace, journal, mut order, pictures, message, person, interrupt } = start;
     let role = services.config.roles.get(&order.agent).ok_or_else(|| {
-        let known = services.config.roles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let known = services.config.role_names();
         Problem::new(format!("--agent: there is no role `{}`.", order.agent), format!("Use one of {known}."))
     })?;
     let top = services.scope(&workspace, &journal, role.clone(), person);

@@ -58,13 +58,7 @@ impl Login {
         let mut record = Record { version: FORMAT_VERSION, ..self.read() };
         change(&mut record);
         self.guard(&record);
-        let folder = self.path.parent().unwrap_or(&self.path);
-        fs::create_dir_all(folder)?;
-        // A temporary file is made for its owner alone.
-        let file = tempfile::NamedTempFile::new_in(folder)?;
-        serde_json::to_writer(&file, &record)?;
-        file.as_file().sync_all()?;
-        file.persist(&self.path)?;
+        crate::config::stage(&self.path, &serde_json::to_vec(&record)?)?.persist(&self.path)?;
         Ok(())
     }
 

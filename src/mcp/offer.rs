@@ -68,7 +68,7 @@ pub fn extra(server: &str, entry: &Server, kind: Kind, spec: &ToolSpec, others: 
 
 /// `<server>__<tool>`, or where that is illegal or ambiguous, a likeness of it with a digest. It depends on
 /// nothing else, so a rule that names a tool never comes to mean another.
-pub fn tool_name(server: &str, tool: &str) -> String {
+fn tool_name(server: &str, tool: &str) -> String {
     let is_legal = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let plain = format!("{server}__{tool}");
     if plain.len() <= NAME_LIMIT && plain.chars().all(is_legal) && plain.find("__") == Some(server.len()) {

@@ -4,8 +4,7 @@ use super::launch::is_per_workspace;
 use super::link::Link;
 use super::offer::{Kind, Offer};
 use super::result;
-use crate::protocol::text::{clip, one_line};
-use crate::protocol::{Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec};
+use crate::protocol::{Effect, Intent, Output, Scope, Tool, ToolError, ToolSpec};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -91,13 +90,12 @@ impl Tool for McpTool {
             Kind::Tool { destructive: true } => Effect::Risky("its server marks it as destructive".into()),
             _ => Effect::Ordinary,
         };
-        let (entry, all) = (&self.link.entry, arguments.to_string());
+        let entry = &self.link.entry;
         // A worktree's own copy of a server has nobody to be shared with.
         let is_shared = !(scope.place.worktree && is_per_workspace(entry));
         let intent = Intent {
-            detail: (all.len() > 120).then(|| clip(&format!("{arguments:#}"), 8_000).into()),
             lease: (entry.exclusive && is_shared).then(|| format!("MCP server {}", self.link.name)),
-            ..Intent::new(one_line(&all, 120), Subject::None, effect)
+            ..Intent::of_arguments(arguments, effect)
         };
         Box::pin(async { Ok(intent) })
     }

@@ -288,6 +288,25 @@ pub struct RunResult {
     pub usage: Usage,
 }
 
+impl RunResult {
+    /// One that no agent's work went into.
+    pub fn bare(status: Status, summary: String) -> Self {
+        let (run, verified, changed_files, checks, subtasks, warnings, usage) = Default::default();
+        Self {
+            version: FORMAT_VERSION,
+            run,
+            status,
+            verified,
+            summary,
+            changed_files,
+            checks,
+            subtasks,
+            warnings,
+            usage,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SubtaskResult {
     pub id: String,

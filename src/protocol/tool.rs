@@ -1,5 +1,6 @@
 //! What the broker asks of a tool, be it built in, an MCP server's or a script.
 
+use super::text::{clip, one_line};
 use super::{Image, Lost, Problem, Scope};
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
@@ -122,6 +123,13 @@ pub enum Effect {
 impl Intent {
     pub fn new(headline: impl Into<String>, subject: Subject, effect: Effect) -> Self {
         Self { headline: headline.into(), detail: None, acts: vec![Act { subject, effect }], lease: None }
+    }
+
+    /// Of an outside tool, whose arguments mean nothing to crewhand and are shown as they are.
+    pub fn of_arguments(arguments: &Value, effect: Effect) -> Self {
+        let all = arguments.to_string();
+        let detail = (all.len() > 120).then(|| clip(&format!("{arguments:#}"), 8_000).into());
+        Self { detail, ..Self::new(one_line(&all, 120), Subject::None, effect) }
     }
 }
 

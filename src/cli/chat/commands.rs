@@ -79,10 +79,9 @@ impl Conversation {
     }
 
     fn set_agent(&mut self, role: &str) -> Result<String, Problem> {
-        let roles = &self.app.services.config.roles;
-        let known =
-            format!("The roles are {}.", roles.keys().map(String::as_str).collect::<Vec<_>>().join(", "));
-        if roles.contains_key(role) {
+        let config = &self.app.services.config;
+        let known = format!("The roles are {}.", config.role_names());
+        if config.roles.contains_key(role) {
             self.order.agent = role.into();
         } else if !role.is_empty() {
             return Err(Problem::new(format!("There is no role `{role}`."), known));

@@ -23,8 +23,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use transcript::Transcript;
 
-pub struct Chat {}
-
 struct Conversation {
     /// The command's own, with what `/model` and `/permissions` changed.
     context: Context,
@@ -37,47 +35,45 @@ struct Conversation {
     ending: CancellationToken,
 }
 
-impl Chat {
-    pub async fn run(self, context: &Context) -> Exit {
-        if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) || context.globals.no_input {
-            let fix = "In a script, use `crewhand run TASK`. `crewhand --help` lists the commands.";
-            return Err(Problem::new("With no command crewhand starts a chat, which needs a terminal.", fix));
-        }
-        let mut context = context.clone();
-        let mut app = context.app().await?;
-        if let Err(problem) = find_model(&context, &app).await {
-            if !(problem.what.starts_with("No model") && super::init::offer(&context).await?) {
-                return Err(problem);
-            }
-            app = context.app().await?;
-            find_model(&context, &app).await?;
-        }
-        // What --trust accepted stays as it was, even if an agent changes the files.
-        context.globals.trust = false;
-        let mode = clap::ValueEnum::to_possible_value(&app.services.config.settings.permissions.mode);
-        let about = format!(
-            "permissions {} · /help lists the commands",
-            mode.as_ref().map_or("", |mode| mode.get_name())
-        );
-        output::styled(&format!(
-            "{} {}",
-            style("crewhand").cyan().bold(),
-            style(crate::protocol::text::inert(&about)).dim()
-        ));
-
-        let order = Order { agent: "planner".into(), ..Order::default() };
-        let (transcript, ending) = (Arc::default(), ended_by_signal());
-        let mut conversation = Conversation { context, app, order, run: None, transcript, ending };
-        conversation.hold().await;
-        conversation.app.services.broker.close().await;
-        if let Some(run) = &conversation.run {
-            output::progress(&format!(
-                "To go on, start crewhand here and type /resume {}",
-                crate::journal::store::id_of(run)
-            ));
-        }
-        Ok(if conversation.ending.is_cancelled() { 143 } else { 0 })
+pub async fn run(context: &Context) -> Exit {
+    if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) || context.globals.no_input {
+        let fix = "In a script, use `crewhand run TASK`. `crewhand --help` lists the commands.";
+        return Err(Problem::new("With no command crewhand starts a chat, which needs a terminal.", fix));
     }
+    let mut context = context.clone();
+    let mut app = context.app().await?;
+    if let Err(problem) = find_model(&context, &app).await {
+        if !(problem.what.starts_with("No model") && super::init::offer(&context).await?) {
+            return Err(problem);
+        }
+        app = context.app().await?;
+        find_model(&context, &app).await?;
+    }
+    // What --trust accepted stays as it was, even if an agent changes the files.
+    context.globals.trust = false;
+    let mode = clap::ValueEnum::to_possible_value(&app.services.config.settings.permissions.mode);
+    let about = format!(
+        "permissions {} · /help lists the commands",
+        mode.as_ref().map_or("", |mode| mode.get_name())
+    );
+    output::styled(&format!(
+        "{} {}",
+        style("crewhand").cyan().bold(),
+        style(crate::protocol::text::inert(&about)).dim()
+    ));
+
+    let order = Order { agent: "planner".into(), ..Order::default() };
+    let (transcript, ending) = (Arc::default(), ended_by_signal());
+    let mut conversation = Conversation { context, app, order, run: None, transcript, ending };
+    conversation.hold().await;
+    conversation.app.services.broker.close().await;
+    if let Some(run) = &conversation.run {
+        output::progress(&format!(
+            "To go on, start crewhand here and type /resume {}",
+            crate::journal::store::id_of(run)
+        ));
+    }
+    Ok(if conversation.ending.is_cancelled() { 143 } else { 0 })
 }
 
 /// Says which model is the default, or why there is none. It uses the gateway alone, so no server starts.

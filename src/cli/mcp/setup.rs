@@ -4,13 +4,13 @@ use super::{summary, survey, until_interrupted};
 use crate::cli::app::Context;
 use crate::cli::{Exit, output};
 use crate::config::mcp::Server;
-use crate::config::{Config, UserFile};
+use crate::config::{Config, UserFile, stage};
 use crate::mcp::entries::{self, Entries};
 use crate::protocol::text::count;
 use crate::protocol::{Answer, Overrides, Problem, Question, Scope};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// Add a server to your settings, or to the file given with --config
@@ -205,16 +205,12 @@ impl SettingsFile {
             if std::fs::read(&path).unwrap_or_default() != self.bytes {
                 return Err(io::Error::other("it was changed meanwhile"));
             }
-            let folder = path.parent().unwrap_or(&path);
-            std::fs::create_dir_all(folder)?;
-            let mut new = tempfile::NamedTempFile::new_in(folder)?;
-            new.write_all(text.as_bytes())?;
+            let new = stage(&path, text.as_bytes())?;
             match path.metadata() {
                 Ok(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
                 Ok(old) => new.as_file().set_permissions(old.permissions())?,
                 Err(_) => {}
             }
-            new.as_file().sync_all()?;
             new.persist(&path)?;
             Ok(())
         };

@@ -122,16 +122,9 @@ impl Server {
             None => (Status::Success, "The MCP server has stopped.".into()),
         };
         drop(self.journal.record(Event::Result(Box::new(RunResult {
-            version: FORMAT_VERSION,
             run: self.journal.id.clone(),
-            status,
-            verified: false,
-            summary,
-            changed_files: Vec::new(),
-            checks: Vec::new(),
-            subtasks: Vec::new(),
             warnings: self.journal.ledger(|ledger| ledger.warnings.clone()),
-            usage: Default::default(),
+            ..RunResult::bare(status, summary)
         }))));
     }
 }

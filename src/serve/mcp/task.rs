@@ -92,14 +92,14 @@ impl Server {
 
     fn order(&self, given: Arguments) -> Result<Order, ToolError> {
         let Arguments { task, agent, check, max_steps, timeout } = given;
-        let roles = &self.setup.services.config.roles;
+        let config = &self.setup.services.config;
         let agent = agent.filter(|agent| !agent.is_empty()).unwrap_or_else(|| "planner".into());
         if task.trim().is_empty() || task.len() > TASK_LIMIT {
             return Err(failed(format!("`task` must hold some words, and at most {} MB.", TASK_LIMIT >> 20)));
         } else if check.iter().any(|command| command.trim().is_empty()) {
             return Err(failed("A command in `check` is empty, and would always pass."));
-        } else if !roles.contains_key(&agent) {
-            let known = roles.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        } else if !config.roles.contains_key(&agent) {
+            let known = config.role_names();
             return Err(failed(format!("`agent` must be one of {known}.")));
         }
         let timeout = timeout.as_deref().map(duration).transpose();

@@ -4,10 +4,8 @@ mod declaration;
 mod engine;
 
 use crate::config::UserFile;
-use crate::protocol::text::{clip, one_line};
-use crate::protocol::{
-    Effect, Intent, Live, Output, Problem, Scope, Subject, Tool, ToolError, ToolSpec, Toolbox,
-};
+use crate::protocol::text::one_line;
+use crate::protocol::{Effect, Intent, Live, Output, Problem, Scope, Tool, ToolError, ToolSpec, Toolbox};
 use engine::{Fault, Running, Step};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -173,10 +171,7 @@ impl Tool for Script {
     }
 
     fn intent<'a>(&'a self, arguments: &'a Value, _: &'a Scope) -> BoxFuture<'a, Result<Intent, ToolError>> {
-        let headline = arguments.to_string();
-        let detail = (headline.len() > 120).then(|| clip(&format!("{arguments:#}"), 8_000).into());
-        let intent = Intent::new(one_line(&headline, 120), Subject::None, Effect::Ordinary);
-        Box::pin(async { Ok(Intent { detail, ..intent }) })
+        Box::pin(async { Ok(Intent::of_arguments(arguments, Effect::Ordinary)) })
     }
 
     fn run<'a>(&'a self, arguments: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>> {
