@@ -36,6 +36,18 @@ pip_install() {
   echo "$*" >"$venv/.holds"
 }
 
+# npm_install NAME PACKAGE...: makes $TOOLS/NAME/node_modules hold the packages.
+npm_install() {
+  local folder=$TOOLS/$1
+  shift
+  [ "$(cat "$folder/.holds" 2>/dev/null)" != "$*" ] || return 0
+  echo "Installing $*" >&2
+  command -v npm >/dev/null || apt_install nodejs npm
+  mkdir -p "$folder"
+  npm install --prefix "$folder" --save-exact --no-audit --no-fund --loglevel error "$@" >/dev/null
+  echo "$*" >"$folder/.holds"
+}
+
 # conda_install NAME ARGUMENT...: makes the folder $TOOLS/NAME hold packages from conda-forge.
 conda_install() {
   local prefix=$TOOLS/$1

@@ -19,14 +19,7 @@ packages=(
   @modelcontextprotocol/server-filesystem@2026.8.31
   @playwright/mcp@0.0.86
 )
-folder=$TOOLS/mcp-node
-if [ "$(cat "$folder/.holds" 2>/dev/null)" != "${packages[*]}" ]; then
-  echo "Installing ${packages[*]}" >&2
-  command -v npm >/dev/null || apt_install nodejs npm
-  mkdir -p "$folder"
-  npm install --prefix "$folder" --save-exact --no-audit --no-fund --loglevel error "${packages[@]}" >/dev/null
-  echo "${packages[*]}" >"$folder/.holds"
-fi
+npm_install mcp-node "${packages[@]}"
 
 # Playwright's server drives the system's browser.
 command -v chromium >/dev/null || apt_install chromium

@@ -6,15 +6,7 @@ set -euo pipefail
 # shellcheck source=scripts/packages.sh
 source "$(dirname "$0")/../packages.sh"
 
-packages=(node@22.23.3 playwright-core@1.66.1 @biomejs/biome@2.6.11 typescript@7.1.2 @types/node@22.20.8)
-folder=$TOOLS/page
-if [ "$(cat "$folder/.holds" 2>/dev/null)" != "${packages[*]}" ]; then
-  echo "Installing ${packages[*]}" >&2
-  command -v npm >/dev/null || apt_install nodejs npm
-  mkdir -p "$folder"
-  npm install --prefix "$folder" --save-exact --no-audit --no-fund --loglevel error "${packages[@]}" >/dev/null
-  echo "${packages[*]}" >"$folder/.holds"
-fi
+npm_install page node@22.23.3 playwright-core@1.66.1 @biomejs/biome@2.6.11 typescript@7.1.2 @types/node@22.20.8
 
 command -v chromium >/dev/null || apt_install chromium
 # The page uses the fonts of the system. These are the ones in the screenshots.
