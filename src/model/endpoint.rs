@@ -10,7 +10,6 @@ use super::window::{self, Server};
 use super::wire::{self, Decoder, Encoding, Objection, Pictures, Quirks};
 use super::{Facts, Request, Setup, http};
 use crate::config::models::Api;
-
 use crate::protocol::{Env, Live, Problem, Reply, Scope, lock, text};
 use reqwest::header::{HeaderMap, HeaderValue};
 use std::sync::{Arc, Mutex};
@@ -63,22 +62,7 @@ impl Endpoint {
         // A server with one model takes any name, and one with several says that it wants another.
         let name = model.name.clone().or(told.name.take()).unwrap_or_else(|| "default".into());
         let label = format!("{name} at {}", http::shown(&target.url));
-        if told.tools == Some(false) {
-            let fix =
-                "Use a model that calls tools. llama-server needs `--jinja` and a chat template with tools.";
-            return Err(Problem::new(format!("{label} cannot call tools."), fix));
-        }
-        match (model.context_window, told.window) {
-            (Some(given), _) => window::check(&label, given, Server::Other).map_err(|problem| Problem {
-                fix: format!(
-                    "Raise models.{}.context_window, in tokens, to 32768 or what the server has.",
-                    target.entry
-                ),
-                ..problem
-            })?,
-            (None, Some(window)) => window::check(&label, window, told.server)?,
-            (None, None) => {}
-        }
+        refuse_unfit(&label, &target, &told)?;
         told.window =
             model.context_window.or(told.window).or(target.provider.map(|provider| provider.window));
         told.vision = model.vision.or(told.vision);
@@ -369,5 +353,24 @@ impl Endpoint {
                 "Check models.{entry} against what the server takes, or choose another model with --model."
             ),
         }
+    }
+}
+
+/// A model must call tools, and have room to work in.
+fn refuse_unfit(label: &str, target: &Target, told: &Told) -> Result<(), Problem> {
+    if told.tools == Some(false) {
+        let fix =
+            "Use a model that calls tools. llama-server needs `--jinja` and a chat template with tools.";
+        return Err(Problem::new(format!("{label} cannot call tools."), fix));
+    }
+    match (target.model.context_window, told.window) {
+        (Some(given), _) => window::check(label, given, Server::Other).map_err(|problem| {
+            let entry = &target.entry;
+            let fix =
+                format!("Raise models.{entry}.context_window, in tokens, to 32768 or what the server has.");
+            Problem { fix, ..problem }
+        }),
+        (None, Some(window)) => window::check(label, window, told.server),
+        (None, None) => Ok(()),
     }
 }
