@@ -2,36 +2,67 @@
 
 use crate::harness::source;
 
-/// Each layer may import only from those after it, and from its own.
-const LAYERS: [&[&str]; 12] = [
-    &["cli"],
-    &["serve"],
-    &["batch"],
-    &["crew"],
-    &["broker"],
-    &["tools", "mcp"],
-    &["desktop"],
-    &["workspace"],
-    &["model"],
-    &["process"],
-    &["journal", "config"],
-    &["protocol"],
+/// Each layer may import only from those after it.
+const LAYERS: [&str; 14] = [
+    "cli",
+    "serve",
+    "batch",
+    "crew",
+    "broker",
+    "tools",
+    "mcp",
+    "desktop",
+    "workspace",
+    "model",
+    "process",
+    "journal",
+    "config",
+    "protocol",
 ];
+
+fn depth(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|layer| *layer == module)
+}
+
+/// The path from `src`, the depth of the layer and the text of each Rust file.
+fn files() -> Vec<(String, usize, String)> {
+    let all = ignore::Walk::new(source("src")).flatten();
+    let rust = all.filter(|entry| entry.depth() > 1 && entry.path().extension() == Some("rs".as_ref()));
+    let files: Vec<_> = rust
+        .map(|file| {
+            let path = file.path().strip_prefix(source("src")).unwrap();
+            let own =
+                depth(path.iter().next().unwrap().to_str().unwrap()).expect("a folder that is no layer");
+            (path.display().to_string(), own, std::fs::read_to_string(file.path()).unwrap())
+        })
+        .collect();
+    assert!(files.len() > 100);
+    files
+}
 
 #[test]
 fn imports_point_one_way() {
-    let depth = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
-    let mut imports = 0;
-    for file in
-        ignore::Walk::new(source("src")).flatten().filter(|entry| entry.depth() > 1 && entry.path().is_file())
-    {
-        let path = file.path().strip_prefix(source("src")).unwrap();
-        let own = depth(path.iter().next().unwrap().to_str().unwrap()).expect("a folder that is no layer");
-        for rest in std::fs::read_to_string(file.path()).unwrap_or_default().split("crate::").skip(1) {
+    for (path, own, text) in files() {
+        for rest in text.split("crate::").skip(1) {
             let module = rest.split(|c: char| !c.is_ascii_lowercase()).next().unwrap();
-            assert!(depth(module) >= Some(own), "{} imports crate::{module}", path.display());
-            imports += 1;
+            assert!(depth(module) >= Some(own), "{path} imports crate::{module}");
         }
     }
-    assert!(imports > 100);
+}
+
+#[test]
+fn only_the_command_line_reads_the_environment_and_the_working_folder() {
+    for (path, _, text) in files().iter().filter(|(path, own, _)| *own > 0 && !path.ends_with("tests.rs")) {
+        let code = text.split("#[cfg(test)]").next().unwrap();
+        for call in ["env::var", "env::current_dir", "env::set_"] {
+            assert!(!code.contains(call), "{path} calls {call}: take it from the scope");
+        }
+    }
+}
+
+#[test]
+fn each_file_opens_with_its_job() {
+    for (path, _, text) in files() {
+        assert!(text.starts_with("//! "), "{path} does not say what it is for");
+    }
 }
