@@ -4,7 +4,7 @@
 use super::record::{Outcome, Record};
 use super::report;
 use super::task::is_safe;
-use crate::protocol::{FORMAT_VERSION, Problem};
+use crate::protocol::{Problem, refuse_newer};
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -49,10 +49,7 @@ impl Out {
         let mut records = HashMap::new();
         for line in bytes.split(|byte| *byte == b'\n') {
             let Ok(line) = serde_json::from_slice::<serde_json::Value>(line) else { continue };
-            if line["version"].as_u64().is_some_and(|version| version > FORMAT_VERSION.into()) {
-                let what = format!("{} was written by a newer crewhand.", path.display());
-                return Err(Problem::new(what, "Upgrade crewhand, or use another --out."));
-            }
+            refuse_newer(&path, line["version"].as_u64().unwrap_or(1))?;
             let record = serde_json::from_value::<Record>(line).ok().filter(|record| is_safe(&record.id));
             records.extend(record.map(|record| (record.id.clone(), record)));
         }

@@ -7,6 +7,7 @@ mod chat;
 mod desktop;
 mod extending;
 mod first_run;
+mod fixtures;
 mod flows;
 mod gateway;
 mod guard;
