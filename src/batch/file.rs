@@ -15,7 +15,7 @@ const FILE_LIMIT: u64 = 32 << 20;
 /// The most scalars, lists and maps in a YAML file.
 const NODE_LIMIT: usize = 4_000_000;
 
-const FIX: &str = "Correct that line. docs/batches.md lists every key.";
+const FIX: &str = "Correct that line. docs/keys.md lists every key.";
 
 /// A task, a template or the defaults.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 const HEAD: &str = "\
-# crewhand's settings. docs/settings.md lists every key, and `crewhand doctor` checks them.
+# crewhand's settings. docs/keys.md lists every key, and `crewhand doctor` checks them.
 version: 1
 
 # `default` serves every role. --model NAME picks another entry.

@@ -98,8 +98,7 @@ impl Settings {
                 what.rsplit_once(" at line ").map_or(&*what, |(cause, _)| cause).to_owned()
             })
         });
-        let alone =
-            alone.map_err(|what| Problem::new(what, "Correct it. docs/settings.md lists every key."))?;
+        let alone = alone.map_err(|what| Problem::new(what, "Correct it. docs/keys.md lists every key."))?;
         layer.as_object_mut().map(|layer| layer.remove("mcpServers"));
         lay_over(merged, layer, "");
         Ok(alone.mcp_servers)
@@ -175,7 +174,7 @@ mod tests {
     #[test]
     fn only_a_settings_file_is_referred_to_the_list_of_settings() {
         let fix = |settings, mcp| Settings::merge(settings, mcp, None).err().unwrap().fix;
-        assert!(fix(file("modles: {}"), None).contains("docs/settings.md"));
+        assert!(fix(file("modles: {}"), None).contains("docs/keys.md"));
         assert_eq!(fix(None, file("mcpServers: 3")), "Correct that line.");
     }
 

@@ -13,6 +13,7 @@ mod gateway;
 mod guard;
 mod harness;
 mod layout;
+mod manual;
 mod mcp;
 mod page;
 mod parallel;

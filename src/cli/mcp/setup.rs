@@ -58,7 +58,7 @@ impl Add {
         context.refuse_under_a_run("`mcp add`")?;
         let entry = self.entry()?;
         let server = Server::deserialize(&entry).map_err(|error| {
-            Problem::new(format!("That entry cannot be used: {error}."), "docs/mcp.md lists every key.")
+            Problem::new(format!("That entry cannot be used: {error}."), "docs/keys.md lists every key.")
         })?;
         server.check(&self.name)?;
         let file = SettingsFile::read(context)?;

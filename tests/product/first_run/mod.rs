@@ -9,15 +9,8 @@ use crate::harness::*;
 
 const KEY: &str = "sk-test-0123456789abcdef";
 
-/// A program that a script in `scripts/setup/` installs.
-fn installed(path: &str) -> String {
-    let path = tools().join(path);
-    assert!(path.exists(), "{} is missing: run scripts/setup/", path.display());
-    path.display().to_string()
-}
-
 /// What the schema of this name has against some YAML. Empty if it is valid.
-fn objections(project: &Project, schema: &str, yaml: &str) -> String {
+pub fn objections(project: &Project, schema: &str, yaml: &str) -> String {
     let file = project.scratch.join("validated.yaml");
     std::fs::write(&file, yaml).unwrap();
     let mut validator = project.program(installed("first-run/bin/python"));

@@ -1,4 +1,4 @@
-//! The schemas, against what the executable accepts and what the manual shows.
+//! The schemas, against what the executable accepts.
 
 use super::*;
 use std::collections::BTreeSet;
@@ -60,33 +60,6 @@ fn the_batch_schema_has_the_executables_keys() {
 #[test]
 fn the_flow_schema_has_the_executables_keys() {
     compare("flow", 7, &["gui", "replay", "file.yaml"]);
-}
-
-#[test]
-fn the_manuals_examples_are_valid() {
-    let (project, mut kinds) = (Project::plain(&[]), BTreeSet::new());
-    let files = ["README.md", "docs", "examples/settings"].map(|path| ignore::Walk::new(source(path)));
-    for file in files.into_iter().flatten().flatten().filter(|entry| entry.path().is_file()) {
-        let text = std::fs::read_to_string(file.path()).unwrap_or_default();
-        let blocks = text.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-        let whole = file.path().extension().is_some_and(|ending| ending == "yaml").then_some(&*text);
-        for example in blocks.chain(whole) {
-            let has = |start: &str| example.lines().any(|line| line.starts_with(start));
-            let (schema, lead) = match () {
-                // A workflow of a CI service.
-                () if has("on:") || example.contains("uses:") || example.contains("script:") => continue,
-                () if has("tasks:") => ("batch", ""),
-                () if has("- id:") => ("batch", "tasks:\n"),
-                () if has("steps:") => ("flow", ""),
-                () if has("- {action:") => ("flow", "steps:\n"),
-                () => ("settings", ""),
-            };
-            let objections = objections(&project, schema, &format!("{lead}{example}"));
-            assert_eq!(objections, "", "{}:\n{example}", file.path().display());
-            kinds.insert(schema);
-        }
-    }
-    assert_eq!(kinds.len(), 3, "{kinds:?}");
 }
 
 #[test]

@@ -39,6 +39,14 @@ pub fn tools() -> PathBuf {
     })
 }
 
+/// A program in that folder.
+#[track_caller]
+pub fn installed(path: &str) -> String {
+    let path = tools().join(path);
+    assert!(path.exists(), "{} is missing: run scripts/test, which installs it", path.display());
+    path.display().to_string()
+}
+
 /// A file of this repository.
 pub fn source(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -13,13 +13,6 @@ fn fixture(name: &str) -> String {
     source("tests/product/mcp").join(name).display().to_string()
 }
 
-/// A program that `scripts/setup/mcp.sh` installs.
-fn installed(path: &str) -> String {
-    let path = tools().join(path);
-    assert!(path.exists(), "{} is missing: run scripts/setup/mcp.sh", path.display());
-    path.display().to_string()
-}
-
 fn npm(program: &str) -> String {
     installed(&format!("mcp-node/node_modules/.bin/{program}"))
 }

@@ -13,13 +13,6 @@ use std::process::{ChildStdin, Command, Stdio};
 
 const KEY: &str = "a-key-for-the-tests";
 
-/// A program that `scripts/setup/mcp.sh` installs.
-fn installed(path: &str) -> String {
-    let path = tools().join(path);
-    assert!(path.exists(), "{} is missing: run scripts/setup/mcp.sh", path.display());
-    path.display().to_string()
-}
-
 fn project_with_node() -> Project {
     let path = format!("{}:{}", installed("mcp-node/node_modules/.bin"), std::env::var("PATH").unwrap());
     Project::new(&[]).with_env("PATH", &path)
