@@ -18,6 +18,12 @@ const ARCHIVES: [(&str, &str); 7] = [
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
     embed(&out)?;
+    // The main thread gets the 8 MB of stack that Unix gives it.
+    match env::var("TARGET").unwrap_or_default().rsplit_once("-windows-") {
+        Some((_, "msvc")) => println!("cargo::rustc-link-arg-bins=/STACK:8388608"),
+        Some(_) => println!("cargo::rustc-link-arg-bins=-Wl,--stack,8388608"),
+        None => {}
+    }
     link_statically(&out)
 }
 

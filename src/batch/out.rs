@@ -29,8 +29,10 @@ impl Out {
         let unusable = |error: io::Error| {
             Problem::new(format!("--out {}: {error}.", folder.display()), "Name a folder that you can write.")
         };
-        let real = fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(unusable)?;
-        let lock = File::open(&real).map_err(unusable)?;
+        let real = fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder)).map_err(unusable)?;
+        // Windows cannot lock a folder.
+        let lock = if cfg!(windows) { File::create(real.join(".lock")) } else { File::open(&real) };
+        let lock = lock.map_err(unusable)?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             let what = format!("Another batch is writing to {}.", folder.display());
             return Err(Problem::new(what, "Wait for it to end, or give this one its own --out."));

@@ -171,7 +171,7 @@ fn task(entry: &Entry, line: u64, working: &Path, mut overrides: Overrides) -> R
     }
     let wrong = |what: String, fix: &str| Problem::new(format!("task `{id}`: {what}."), fix);
     let named = entry.folder.as_deref().unwrap_or(".");
-    let folder = working.join(named).canonicalize().ok().filter(|folder| folder.is_dir());
+    let folder = dunce::canonicalize(working.join(named)).ok().filter(|folder| folder.is_dir());
     let folder = folder.ok_or_else(|| {
         wrong(format!("there is no folder {named}"), "Give a path from the working folder.")
     })?;

@@ -10,7 +10,7 @@ use crate::journal::{Journal, Ledger, Observer, store};
 use crate::mcp::Servers;
 use crate::model::{Gateway, Setup};
 use crate::process::Keeper;
-use crate::protocol::{Ended, inherit};
+use crate::protocol::{Ended, disk, inherit};
 use crate::protocol::{Entry, Env, Event, Overrides, Problem, Role, Scope, Secrets, Toolbox, fault};
 use crate::tools::{Files, scripts::Scripts, shell::Shell};
 use crate::workspace::Workspace;
@@ -54,6 +54,7 @@ impl Context {
                     "Name an existing folder with -C.",
                 )
             })?;
+        let folder = disk::as_stored(folder);
         // /proc/self/exe still works after the file was replaced by an upgrade.
         let executable = Some(PathBuf::from("/proc/self/exe")).filter(|path| path.exists());
         let executable = executable
@@ -222,11 +223,13 @@ fn home(env: &Env) -> Result<Home, Problem> {
         Problem::new(format!("Cannot find a home folder: {error}."), "Set CREWHAND_HOME.")
     };
     if let Some(folder) = env.get("CREWHAND_HOME") {
-        let folder = std::fs::canonicalize(folder)
+        let folder = dunce::canonicalize(folder)
             .or_else(|_| std::path::absolute(folder))
             .map_err(|error| lost(&error))?;
         return Ok(Home { config: folder.clone(), data: folder });
     }
     let usual = etcetera::choose_base_strategy().map_err(|error| lost(&error))?;
-    Ok(Home { config: usual.config_dir().join("crewhand"), data: usual.data_dir().join("crewhand") })
+    // On Windows these are AppData/Local and AppData/Roaming, and runs should not roam with a profile.
+    let data = if cfg!(windows) { usual.cache_dir() } else { usual.data_dir() };
+    Ok(Home { config: usual.config_dir().join("crewhand"), data: data.join("crewhand") })
 }

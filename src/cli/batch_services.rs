@@ -6,7 +6,6 @@ use crate::batch::Needs;
 use crate::batch::queue::Address;
 use crate::crew::Services;
 use crate::protocol::{Env, Overrides, Problem};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::path::PathBuf;
 
 /// The most different sets of options that one command serves.
@@ -75,12 +74,7 @@ impl<'a> Equipment<'a> {
 /// Raises the limit on open files as far as so many tasks need. Returns how many fit.
 pub fn make_room_for(jobs: usize) -> usize {
     let wanted = FILES_PER_TASK.saturating_mul(jobs as u64).saturating_add(OWN_FILES);
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let mut limit = current.unwrap_or(u64::MAX);
-    let raised = wanted.min(maximum.unwrap_or(u64::MAX));
-    if raised > limit && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok() {
-        limit = raised;
-    }
+    let limit = raise_file_limit(wanted);
     // Seldom do all tasks run a command at once, so half of what they could use is enough.
     let fit =
         usize::try_from(limit.saturating_sub(OWN_FILES) / (FILES_PER_TASK / 2)).unwrap_or(usize::MAX).max(1);
@@ -90,4 +84,21 @@ pub fn make_room_for(jobs: usize) -> usize {
         ));
     }
     fit.min(jobs)
+}
+
+/// Gives the limit as it then stands.
+#[cfg(unix)]
+fn raise_file_limit(wanted: u64) -> u64 {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let (limit, raised) = (current.unwrap_or(u64::MAX), wanted.min(maximum.unwrap_or(u64::MAX)));
+    let is_raised =
+        raised > limit && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok();
+    if is_raised { raised } else { limit }
+}
+
+/// Windows has no such limit.
+#[cfg(windows)]
+fn raise_file_limit(wanted: u64) -> u64 {
+    wanted
 }

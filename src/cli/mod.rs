@@ -12,6 +12,7 @@ mod flags;
 mod flow;
 mod gui;
 mod init;
+mod keyboard;
 mod mcp;
 mod mcp_serve;
 mod output;
@@ -25,7 +26,6 @@ mod trust;
 mod undo;
 mod worker;
 
-use crate::process::keeper;
 use crate::protocol::Problem;
 use app::Context;
 use clap::{Parser, Subcommand};
@@ -91,8 +91,9 @@ impl Command {
 
 /// Runs crewhand with the arguments of the process.
 pub fn main() -> ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name == keeper::NAME) {
-        keeper::serve();
+    #[cfg(unix)]
+    if std::env::args_os().next().is_some_and(|name| name == crate::process::keeper::NAME) {
+        crate::process::keeper::serve();
     }
     #[cfg(static_glibc)]
     use_built_in_lookups();

@@ -1,36 +1,33 @@
 //! Questions at the terminal. They take turns, and nothing in one can disguise it.
 
+use super::keyboard::{Keyboard, Modes};
 use crate::protocol::text::{clip, inert};
 use crate::protocol::{Answer, Person, Question};
 use console::style;
 use futures::future::BoxFuture;
-use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
-use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// The lines of a diff that are shown until the person asks for all of it.
 const DETAIL_LINES: usize = 60;
 
-/// How often the terminal is looked at. Not every system can wait on `/dev/tty`, and a thread that
-/// blocked on it would swallow the line after a question that lapsed.
+/// How often the terminal is looked at. Not every system can wait on it.
 const LOOK: Duration = Duration::from_millis(20);
 
 type Pause = Arc<dyn Fn(bool) + Send + Sync>;
 
 pub struct Terminal {
     /// Opened apart from standard input, which may hold the task. Whoever holds it has the turn.
-    keyboard: tokio::sync::Mutex<File>,
+    keyboard: tokio::sync::Mutex<Keyboard>,
     pause: Pause,
 }
 
 /// One question's hold on the terminal. Dropping it, answered or not, puts everything back.
 struct Turn<'a> {
-    keyboard: &'a File,
+    keyboard: &'a Keyboard,
     pause: &'a Pause,
-    modes: Option<Termios>,
+    modes: Modes<'a>,
     /// The cursor stands after a prompt.
     waiting: bool,
 }
@@ -39,9 +36,7 @@ impl Terminal {
     /// `None` when there is no terminal. `pause` is given true before a question and false after it.
     pub fn new(pause: Pause) -> Option<Self> {
         io::stderr().is_terminal().then_some(())?;
-        let keyboard = File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").ok()?;
-        // A job in the background would be stopped by its first read.
-        (termios::tcgetpgrp(&keyboard).ok()? == rustix::process::getpgrp()).then_some(())?;
+        let keyboard = Keyboard::open().filter(Keyboard::is_ours)?;
         Some(Self { keyboard: keyboard.into(), pause })
     }
 }
@@ -51,17 +46,17 @@ impl Person for Terminal {
         Box::pin(async move {
             let keyboard = self.keyboard.lock().await;
             (self.pause)(true);
-            let modes = termios::tcgetattr(&*keyboard).ok();
+            let modes = keyboard.modes();
             let mut turn = Turn { keyboard: &keyboard, pause: &self.pause, modes, waiting: false };
             // What was typed before the question appeared is no answer to it.
-            let _ = termios::tcflush(&*keyboard, QueueSelector::IFlush);
+            keyboard.discard();
             let answer = match &question {
                 Question::Permit { headline, detail, why, rule } => {
                     turn.permit(agent, headline, detail.as_deref().unwrap_or(""), why, rule.as_deref()).await
                 }
                 Question::Text { prompt } | Question::Secret { prompt } => {
                     if matches!(question, Question::Secret { .. }) {
-                        turn.hide_typing();
+                        turn.modes.hide_typing();
                     }
                     say(&format!("\n{}\n{}", title(agent, "asks"), quoted(prompt)));
                     turn.line("> ").await.map(Answer::Text)
@@ -119,23 +114,13 @@ impl Turn<'_> {
         self.waiting = false;
         Some(String::from_utf8_lossy(&line).into_owned())
     }
-
-    fn hide_typing(&self) {
-        if let Some(mut modes) = self.modes.clone() {
-            modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-            let _ = termios::tcsetattr(self.keyboard, OptionalActions::Now, &modes);
-        }
-    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         if self.waiting {
             say("(no answer)\n");
-            let _ = termios::tcflush(self.keyboard, QueueSelector::IFlush);
-        }
-        if let Some(modes) = &self.modes {
-            let _ = termios::tcsetattr(self.keyboard, OptionalActions::Now, modes);
+            self.keyboard.discard();
         }
         (self.pause)(false);
     }

@@ -59,8 +59,8 @@ fn setting(crew: &Crew, scope: &Scope) -> String {
         let items: Vec<String> = items.iter().map(|item| format!("`{item}`")).collect();
         (!items.is_empty()).then(|| fill(name, &[("list", &items.join(", "))]))
     };
-    let (folder, shell) = (scope.place.cwd.to_string_lossy(), crate::process::shell(&scope.env));
-    let shell = shell.file_name().unwrap_or_default().to_string_lossy();
+    let (folder, shell) =
+        (scope.place.cwd.to_string_lossy(), crate::process::ShellProgram::of(&scope.env).name());
     let own_check = crew.journal.ledger(|ledger| ledger.subtask(&scope.agent)?.check.clone());
     let lines = [
         Some(fill("place", &[("folder", &folder), ("system", std::env::consts::OS), ("shell", &shell)])),

@@ -33,7 +33,7 @@ pub fn may_show(scope: &Scope, path: &Path) -> bool {
     let fits = |real: PathBuf| {
         (real.starts_with(root) || !path.starts_with(root)) && scope.run.broker.screen(scope, root)(&real)
     };
-    path.is_file() && path.canonicalize().is_ok_and(fits)
+    path.is_file() && dunce::canonicalize(path).is_ok_and(fits)
 }
 
 /// A path as `read` takes it.

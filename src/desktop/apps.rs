@@ -28,7 +28,7 @@ impl Seat {
         }
         let (lineage, memory) = (self.desktop.lineage(app.pid), lock(&self.memory));
         memory.granted.contains(&app.pid)
-            || memory.launched.iter().any(|launched| launched.is_in(&lineage))
+            || memory.launched.iter().any(|launched| launched.started(app.pid))
             || lineage.iter().any(|pid| self.desktop.run_of(*pid).as_ref() == Some(&scope.run.id))
     }
 

@@ -5,7 +5,7 @@ use super::render::{self, quoted};
 use super::seat::Seat;
 use super::tree::App;
 use super::{diff, view};
-use crate::process::{Capture, Child, Command, Keeper};
+use crate::process::{Capture, Child, Command, Family, Keeper};
 use crate::protocol::{Output, Scope, ToolError, lock};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -28,8 +28,7 @@ pub struct Launched {
     pub agent: Arc<str>,
     /// The workspace that it was started from.
     pub root: PathBuf,
-    /// The keeper's process for it, which adopts whatever it starts.
-    minder: Option<u32>,
+    family: Family,
     stop: CancellationToken,
     task: AbortOnDropHandle<()>,
 }
@@ -42,8 +41,8 @@ struct Progress {
 }
 
 impl Launched {
-    pub fn is_in(&self, lineage: &[u32]) -> bool {
-        !self.task.is_finished() && self.minder.is_some_and(|minder| lineage.contains(&minder))
+    pub fn started(&self, pid: u32) -> bool {
+        !self.task.is_finished() && self.family.holds(pid)
     }
 
     pub async fn end(self) {
@@ -81,13 +80,18 @@ impl Seat {
         let spawned = keeper.spawn(command.on_desktop()).await;
         let child =
             spawned.map_err(|error| ToolError::Failed(format!("The command did not start: {error}.")))?;
-        let minder = self.desktop.lineage(child.pid).get(1).copied();
+        let family = child.family();
         let progress =
             Arc::new(Mutex::new(Progress { output: Capture::new(scope), code: None, all_gone: None }));
         let stop = CancellationToken::new();
         let task = AbortOnDropHandle::new(tokio::spawn(mind(child, progress.clone(), stop.clone())));
-        let launched =
-            Launched { agent: scope.agent.clone(), root: scope.place.root.clone(), minder, stop, task };
+        let launched = Launched {
+            agent: scope.agent.clone(),
+            root: scope.place.root.clone(),
+            family: family.clone(),
+            stop,
+            task,
+        };
         lock(&self.memory).launched.retain(|earlier| !earlier.task.is_finished());
         lock(&self.memory).launched.push(launched);
 
@@ -96,16 +100,12 @@ impl Seat {
         loop {
             let mut apps = self.apps(scope).await?.allowed;
             apps.retain(|app| app.windows.iter().any(|window| !known.contains(&window.id)));
-            let own =
-                |app: &App| minder.is_some_and(|minder| self.desktop.lineage(app.pid).contains(&minder));
             let (code, all_gone) = {
                 let now = lock(&progress);
                 (now.code, now.all_gone)
             };
-            let new = apps
-                .iter()
-                .rfind(|app| own(app))
-                .or(apps.last().filter(|_| code.is_some() || minder.is_none()));
+            let new =
+                apps.iter().rfind(|app| family.holds(app.pid)).or(apps.last().filter(|_| code.is_some()));
             // A splash screen has no tree, and gives way to the real window.
             if let Some(app) = new {
                 let waited = first_seen.get_or_insert_with(Instant::now).elapsed();

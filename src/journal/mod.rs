@@ -10,7 +10,7 @@ pub use agent::*;
 pub use ledger::*;
 pub use tail::{Summary, Tail};
 
-use crate::protocol::{Entry, Event, Live, Problem, Recorder, Secrets, fault, lock};
+use crate::protocol::{Entry, Event, Live, Problem, Recorder, Secrets, disk, fault, lock};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
@@ -55,7 +55,7 @@ impl Journal {
         let file = store::claim(dir)?;
         let mut ledger = Ledger::default();
         let whole = store::read(dir, |entry| ledger.apply(entry))?;
-        file.set_len(whole).map_err(|error| store::unusable(dir, &error))?;
+        store::cut(dir, whole)?;
         Ok(Self::new(dir.into(), file, ledger, observer, secrets))
     }
 
@@ -84,7 +84,7 @@ impl Journal {
 
     /// Lets others open the run, even if a task that is being wound up still holds this journal.
     pub fn close(&self) {
-        drop(lock(&self.state).file.unlock());
+        disk::unlock(&lock(&self.state).file);
     }
 
     pub fn broken(&self) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Runs on disk: a private folder for each, named so that they sort by age.
 
 use super::Ledger;
-use crate::protocol::{Entry, Problem, refuse_newer};
+use crate::protocol::{Entry, Problem, disk, refuse_newer};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -24,25 +24,27 @@ pub(super) fn create(runs: &Path) -> Result<(PathBuf, File), Problem> {
     let (day, time, millis) = (&digits[..8], &digits[8..14], &digits[14..]);
     let chance: String = std::iter::repeat_with(fastrand::lowercase).take(5).collect();
     let dir = runs.join(format!("{day}-{time}-{millis}{chance}"));
-    let mut folder = fs::DirBuilder::new();
-    let mut file = File::options();
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    let made = disk::make_private_folder(&dir)
+        .and_then(|()| disk::with_mode(0o600).read(true).append(true).create_new(true).open(dir.join(FILE)));
+    let file = made.map_err(|error| unusable(runs, &error))?;
+    // Whoever asks if the run is running holds the lock for a moment.
+    while let Err(refusal) = disk::try_lock(&file) {
+        match refusal {
+            TryLockError::WouldBlock => std::thread::yield_now(),
+            TryLockError::Error(error) => return Err(unusable(runs, &error)),
+        }
     }
-    let made = folder
-        .recursive(true)
-        .create(&dir)
-        .and_then(|()| file.append(true).create_new(true).open(dir.join(FILE)));
-    let file = made.and_then(|file| file.lock().map(|()| file)).map_err(|error| unusable(runs, &error))?;
     Ok((dir, file))
 }
 
 /// Locks a run's journal for this process. The system frees the lock when the process dies.
 pub fn claim(dir: &Path) -> Result<File, Problem> {
-    let file = File::options().append(true).open(dir.join(FILE)).map_err(|error| unusable(dir, &error))?;
-    match file.try_lock() {
+    let file = File::options()
+        .read(true)
+        .append(true)
+        .open(dir.join(FILE))
+        .map_err(|error| unusable(dir, &error))?;
+    match disk::try_lock(&file) {
         Ok(()) => Ok(file),
         Err(TryLockError::Error(error)) => Err(unusable(dir, &error)),
         Err(TryLockError::WouldBlock) => Err(Problem::new(
@@ -52,9 +54,14 @@ pub fn claim(dir: &Path) -> Result<File, Problem> {
     }
 }
 
+/// Windows lets no file be cut through a handle that appends.
+pub(super) fn cut(dir: &Path, length: u64) -> Result<(), Problem> {
+    let file = File::options().write(true).open(dir.join(FILE));
+    file.and_then(|file| file.set_len(length)).map_err(|error| unusable(dir, &error))
+}
+
 pub fn is_running(dir: &Path) -> bool {
-    File::open(dir.join(FILE))
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(dir.join(FILE)).is_ok_and(|file| disk::is_locked(&file))
 }
 
 /// When the journal was last written.

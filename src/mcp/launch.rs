@@ -168,15 +168,11 @@ impl Variables<'_> {
     }
 }
 
-/// Finds the program as a shell would. On Windows `PATHEXT` makes `npx` mean `npx.cmd`, and comes first,
-/// since the `npx` beside it is a Unix script.
+/// Finds the program as a shell would.
 fn locate(command: &Path, cwd: &Path, env: &Env) -> Result<PathBuf, Problem> {
     let is_path = command.components().count() > 1;
-    let endings = env.get("PATHEXT").into_iter().flat_map(|endings| endings.split(';')).chain([""]);
     let found =
-        endings.map(|ending| format!("{}{}", command.display(), ending.to_lowercase())).find_map(|name| {
-            if is_path { Some(cwd.join(name)).filter(|path| path.is_file()) } else { env.which(&name) }
-        });
+        if is_path { env.program_at(cwd.join(command)) } else { env.which(&command.to_string_lossy()) };
     found.ok_or_else(|| {
         let shown = command.display().to_string();
         let place = if is_path { "was not found" } else { "is not on the PATH" };

@@ -4,7 +4,7 @@ use super::choice::{Key, Target};
 use super::http;
 use super::providers::AZURE;
 use crate::config::models::Api;
-use crate::process::{self, Command, Keeper};
+use crate::process::{Keeper, ShellProgram};
 use crate::protocol::{Env, Problem, Secrets, text};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use std::path::Path;
@@ -89,7 +89,7 @@ impl Keys {
                 };
                 // Not in the project, whose files may not be trusted and could stand in for a program.
                 let home = Path::new(self.env.get("HOME").unwrap_or("/"));
-                let command = Command::new(process::shell(&self.env), home, &self.env).args(["-c", line]);
+                let command = ShellProgram::of(&self.env).running(line, home, &self.env);
                 let done = self.keeper.output(command, &[], KEY_COMMAND_LIMIT).await;
                 let done = done.map_err(|error| failed(error.to_string()))?;
                 if done.code != 0 {

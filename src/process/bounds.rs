@@ -29,10 +29,36 @@ const CREDENTIALS: &[&str] = &[
     ".vault-token",
 ];
 
+/// Those that only this system has.
+const SYSTEM_CREDENTIALS: &[&str] = if cfg!(target_os = "macos") {
+    &[
+        "Library/Application Support/Firefox",
+        "Library/Application Support/Google/Chrome",
+        "Library/Cookies",
+        "Library/Keychains",
+    ]
+} else if cfg!(windows) {
+    &[
+        "AppData/Local/Google/Chrome/User Data",
+        "AppData/Local/Microsoft/Credentials",
+        "AppData/Local/Microsoft/Edge/User Data",
+        "AppData/Roaming/GitHub CLI",
+        "AppData/Roaming/Microsoft/Credentials",
+        "AppData/Roaming/Mozilla",
+        "AppData/Roaming/gcloud",
+        "AppData/Roaming/gnupg",
+        "_netrc",
+    ]
+} else {
+    &[]
+};
+
 /// A program, the variable that moves its folder, that folder under the home folder, and the caches in it.
 /// Its settings and installed programs are left out: the user's own shell would later run those.
 const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("sh", "XDG_CACHE_HOME", ".cache", &[""]),
+    #[cfg(target_os = "macos")]
+    ("sh", "", "Library/Caches", &[""]),
     ("cargo", "CARGO_HOME", ".cargo", &["registry", "git", ".package-cache", ".package-cache-mutate"]),
     ("npm", "npm_config_cache", ".npm", &[""]),
     ("pnpm", "PNPM_HOME", ".local/share/pnpm", &["store"]),
@@ -73,7 +99,9 @@ impl Bounds {
     pub fn of(scope: &Scope) -> Self {
         let (env, permissions) = (&scope.env, &scope.run.permissions);
         let home = env.get("HOME").and_then(|home| real(Path::new(home)));
-        let credentials = home.iter().flat_map(|home| CREDENTIALS.iter().map(move |name| home.join(name)));
+        let credentials = home
+            .iter()
+            .flat_map(|home| CREDENTIALS.iter().chain(SYSTEM_CREDENTIALS).map(move |name| home.join(name)));
         let hidden: Vec<PathBuf> =
             credentials.chain(permissions.own.iter().cloned()).filter_map(|path| real(&path)).collect();
 
@@ -140,7 +168,7 @@ fn caches(env: &Env) -> impl Iterator<Item = (&'static str, PathBuf)> {
 
 /// `None` if it is relative or not there. Most are not there, which one call finds out.
 pub(super) fn real(path: &Path) -> Option<PathBuf> {
-    (path.is_absolute() && path.exists()).then(|| path.canonicalize().ok())?
+    (path.is_absolute() && path.exists()).then(|| dunce::canonicalize(path).ok())?
 }
 
 /// Where git keeps a workspace's state.

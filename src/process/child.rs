@@ -1,15 +1,13 @@
 //! crewhand's side of the keeper: asking it for a child, and holding on to that child.
 
-use super::Sandbox;
+use super::Command;
 use super::keeper::{NAME, Report, Request};
-use crate::protocol::Env;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +16,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 /// The longest wait for processes that were told to end. Only one stuck in the kernel takes this long.
 const ENDING: Duration = Duration::from_secs(2);
@@ -25,59 +24,22 @@ const ENDING: Duration = Duration::from_secs(2);
 pub type Reader = pipe::Receiver;
 pub type Writer = pipe::Sender;
 
-/// What to start. It gets `env` and nothing else, and has no terminal.
-#[derive(Clone)]
-pub struct Command {
-    pub program: OsString,
-    pub args: Vec<OsString>,
-    pub cwd: PathBuf,
-    pub env: Env,
-    /// Give it a pipe to read. Otherwise it reads end of file at once.
-    pub stdin: bool,
-    /// Send its errors down the same pipe as its output.
-    pub merge_stderr: bool,
-    pub sandbox: Option<Sandbox>,
-}
-
-impl Command {
-    pub fn new(program: impl Into<OsString>, cwd: &Path, env: &Env) -> Self {
-        let (cwd, env) = (cwd.into(), env.clone());
-        Self {
-            program: program.into(),
-            args: Vec::new(),
-            cwd,
-            env,
-            stdin: false,
-            merge_stderr: false,
-            sandbox: None,
-        }
-    }
-
-    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
-        self
-    }
-}
-
 /// A running command and all its descendants. Dropping it ends them.
 pub struct Child {
-    pub pid: u32,
     pub stdin: Option<Writer>,
     pub stdout: Option<Reader>,
     /// `None` with `merge_stderr`.
     pub stderr: Option<Reader>,
     reports: Lines<BufReader<UnixStream>>,
+    minder: u32,
     code: Option<i32>,
     /// The command, or something that it started, may still be running.
     pub(super) lives: bool,
 }
 
-/// All that a short command printed.
-pub struct Finished {
-    pub code: i32,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-}
+/// Tells which processes are a command's, for as long as it lives.
+#[derive(Clone)]
+pub struct Family(u32);
 
 /// The handle on the keeper process, which starts with the first child. Cheap to clone.
 #[derive(Clone)]
@@ -89,12 +51,6 @@ impl Keeper {
         Self(Arc::new((executable, Mutex::default())))
     }
 
-    /// Uses the executable that `cargo test` built beside the tests.
-    #[cfg(test)]
-    pub fn for_tests() -> Self {
-        Self::new(std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("crewhand"))
-    }
-
     pub async fn spawn(&self, command: Command) -> io::Result<Child> {
         tracing::debug!(program = ?command.program, args = ?command.args, "starting a process");
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
@@ -104,7 +60,13 @@ impl Keeper {
         let mut fds = vec![theirs.as_fd(), stdout.1.as_fd(), stderr.as_ref().unwrap_or(&stdout).1.as_fd()];
         fds.extend(stdin.as_ref().map(|pipe| pipe.0.as_fd()));
         self.send(&fds).await?;
-        drop(theirs);
+        // macOS may discard a socket whose only reference is in flight, so there ours outlasts the journey.
+        let _in_flight = cfg!(target_os = "macos").then(move || {
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                tokio::time::sleep(ENDING).await;
+                drop(theirs);
+            }))
+        });
         let reader = |pipe: (io::PipeReader, io::PipeWriter)| Reader::from_owned_fd(pipe.0.into());
         let (stdout, stderr) = (Some(reader(stdout)?), stderr.map(reader).transpose()?);
         let stdin = stdin.map(|pipe| Writer::from_owned_fd(pipe.1.into())).transpose()?;
@@ -118,33 +80,13 @@ impl Keeper {
         control.write_all(&line).await?;
         let mut reports = BufReader::with_capacity(256, control).lines();
         match next_report(&mut reports).await {
-            Some(Report::Started { pid }) => {
-                Ok(Child { pid, stdin, stdout, stderr, reports, code: None, lives: true })
+            Some(Report::Started { minder }) => {
+                Ok(Child { minder, stdin, stdout, stderr, reports, code: None, lives: true })
             }
             Some(Report::Failed { errno: Some(errno), .. }) => Err(io::Error::from_raw_os_error(errno)),
             Some(Report::Failed { message, .. }) => Err(io::Error::other(message)),
             _ => Err(io::Error::other("crewhand's keeper process could not start it")),
         }
-    }
-
-    /// Runs a short command to its end, with `input` to read. What it leaves running is ended.
-    pub async fn output(&self, command: Command, input: &[u8], limit: Duration) -> io::Result<Finished> {
-        let mut child = self.spawn(Command { stdin: !input.is_empty(), ..command }).await?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let feed = async {
-            if let Some(mut stdin) = stdin {
-                drop(stdin.write_all(input).await);
-            }
-        };
-        let exit = async move { child.wait().await };
-        let all = async { tokio::join!(feed, exit, read_all(stdout), read_all(stderr)) };
-        let ((), code, stdout, stderr) = timeout(limit, all).await.map_err(|_| {
-            io::Error::new(
-                io::ErrorKind::TimedOut,
-                format!("it did not end within {}", humantime::format_duration(limit)),
-            )
-        })?;
-        Ok(Finished { code, stdout: stdout?, stderr: stderr? })
     }
 
     /// Ends every child, and returns once they are gone.
@@ -165,7 +107,8 @@ impl Keeper {
         }
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let mut keeper = std::process::Command::new(&self.0.0);
-        keeper.arg0(NAME).env_clear().process_group(0);
+        // It is given no process group, since the leader of one cannot begin a session.
+        keeper.arg0(NAME).env_clear();
         keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         send_fds(socket.insert(asynchronous(ours)?), fds).await
     }
@@ -199,6 +142,16 @@ impl Child {
         drop(self.reports.get_mut().get_mut().shutdown().await);
         drop(timeout(ENDING, self.gone()).await);
     }
+
+    pub fn family(&self) -> Family {
+        Family(self.minder)
+    }
+}
+
+impl Family {
+    pub fn holds(&self, pid: u32) -> bool {
+        super::descent::is_minded_by(self.0, pid)
+    }
 }
 
 fn asynchronous(socket: std::os::unix::net::UnixStream) -> io::Result<UnixStream> {
@@ -218,12 +171,4 @@ async fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> io::Result<()>
 
 async fn next_report(reports: &mut Lines<BufReader<UnixStream>>) -> Option<Report> {
     serde_json::from_str(&reports.next_line().await.ok()??).ok()
-}
-
-async fn read_all(reader: Option<Reader>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(mut reader) = reader {
-        reader.read_to_end(&mut bytes).await?;
-    }
-    Ok(bytes)
 }

@@ -1,14 +1,13 @@
 //! The keeper: this executable, run again as a small process that starts every child.
 //!
-//! For each command it forks a minder, which starts the command, adopts its orphans and lives for as
+//! For each command it forks a minder, which starts the command, keeps track of its orphans and lives for as
 //! long as any of them does. When a minder's socket closes, because crewhand dropped it or died, it
 //! ends them all. The keeper does the same for whatever a killed minder left.
 
-use super::Sandbox;
+use super::{Sandbox, descent};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, IoSliceMut, Write};
 use std::mem::MaybeUninit;
@@ -39,7 +38,7 @@ pub(super) struct Request {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Report {
     Started {
-        pid: u32,
+        minder: u32,
     },
     Failed {
         errno: Option<i32>,
@@ -59,7 +58,7 @@ pub fn serve() -> ! {
     let _ = rustix::process::setsid();
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_name(c"crew-keeper");
-    adopt_orphans();
+    descent::gather();
     // SAFETY: the handler does nothing. Unlike an ignored signal, it is not inherited by commands.
     unsafe {
         for signal in [libc::SIGTERM, libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
@@ -109,7 +108,7 @@ fn receive() -> Option<Vec<OwnedFd>> {
 fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<()> {
     // SAFETY: restores the default, under which children can be waited for.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    adopt_orphans();
+    descent::gather();
     // Lets go of the keeper's socket, so that crewhand notices if the keeper dies.
     rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
     let report = |report: Report| (&control).write_all(&[serde_json::to_vec(&report)?, vec![b'\n']].concat());
@@ -122,7 +121,7 @@ fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Ow
             return report(Report::Failed { errno: error.raw_os_error(), message: error.to_string() });
         }
     };
-    drop(report(Report::Started { pid }));
+    drop(report(Report::Started { minder: std::process::id() }));
     let leader = Pid::from_raw(pid.cast_signed());
     let ender = thread::Builder::new().spawn(move || {
         drop(io::copy(&mut orders, &mut io::sink()));
@@ -131,20 +130,23 @@ fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Ow
     if ender.is_err() {
         signal_descendants(leader, Signal::KILL);
     }
+    #[cfg(target_os = "macos")]
+    descent::follow();
     reap(|pid, code| {
         if Some(pid) == leader {
-            let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-            drop(report(Report::Exited {
-                code,
-                survived: rustix::process::waitid(WaitId::All, look).is_ok(),
-            }));
+            drop(report(Report::Exited { code, survived: descent::any_left() }));
         }
     });
     Ok(())
 }
 
 fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<u32> {
-    let mut command = std::process::Command::new(request.program);
+    let mut command = std::process::Command::new(&request.program);
+    #[cfg(target_os = "macos")]
+    if let Some(sandbox) = &request.sandbox {
+        command = std::process::Command::new(super::seatbelt::PROGRAM);
+        command.args(super::seatbelt::arguments(sandbox)).arg(&request.program);
+    }
     command.args(request.args).current_dir(request.cwd).env_clear().envs(request.env).process_group(0);
     command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
     #[cfg(target_os = "linux")]
@@ -154,12 +156,7 @@ fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Owne
     Ok(command.spawn()?.id())
 }
 
-fn adopt_orphans() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-}
-
-/// Returns when no child is left.
+/// Returns when no descendant is left.
 fn reap(mut exited: impl FnMut(Pid, i32)) {
     while let Ok(Some((pid, status))) =
         rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))
@@ -169,6 +166,8 @@ fn reap(mut exited: impl FnMut(Pid, i32)) {
             status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1),
         );
     }
+    #[cfg(target_os = "macos")]
+    descent::outlast();
 }
 
 /// Goes on until the process exits, which it does once `reap` returns.
@@ -182,37 +181,12 @@ fn end_descendants(group: Option<Pid>) {
 }
 
 fn signal_descendants(group: Option<Pid>, signal: Signal) {
-    let Some(mut children) = children_by_parent() else {
-        // Without /proc, the command's process group is all that can be found.
+    let Some(found) = descent::descendants() else {
+        // With no list of processes, the command's process group is all that can be found.
         let _ = group.map(|group| rustix::process::kill_process_group(group, signal));
         return;
     };
-    let mut parents = vec![rustix::process::getpid()];
-    while let Some(parent) = parents.pop() {
-        for child in children.remove(&parent).unwrap_or_default() {
-            let _ = rustix::process::kill_process(child, signal);
-            parents.push(child);
-        }
+    for pid in found.into_iter().filter_map(|pid| Pid::from_raw(pid.cast_signed())) {
+        let _ = rustix::process::kill_process(pid, signal);
     }
-}
-
-fn children_by_parent() -> Option<HashMap<Pid, Vec<Pid>>> {
-    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-    for entry in std::fs::read_dir("/proc").ok()?.flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?)) else {
-            continue;
-        };
-        if let Some(parent) = parent_of(pid) {
-            children.entry(parent).or_default().push(pid);
-        }
-    }
-    Some(children).filter(|children| !children.is_empty())
-}
-
-/// The parent of a live process, by `/proc`.
-pub fn parent_of(pid: Pid) -> Option<Pid> {
-    let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    // The name, in brackets, may hold anything. After it come the state and the parent.
-    let after_name = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-    Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)
 }

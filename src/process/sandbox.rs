@@ -35,6 +35,8 @@ pub struct Sandbox {
     pub(super) hidden: Vec<OsString>,
     pub(super) grants: Vec<(OsString, Grant)>,
     pub(super) network: bool,
+    /// It may open windows.
+    pub(super) desktop: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -48,11 +50,22 @@ pub(super) enum Grant {
 }
 
 impl Sandbox {
+    /// What a system must have for it.
+    pub const NEEDS: &str = if cfg!(target_os = "linux") {
+        "Landlock, in Linux 5.19 or later"
+    } else if cfg!(target_os = "macos") {
+        "Seatbelt, through /usr/bin/sandbox-exec"
+    } else {
+        "crewhand has none for Windows"
+    };
+
     /// Whether this system has a sandbox.
     pub fn is_available() -> bool {
         #[cfg(target_os = "linux")]
         let available = super::landlock::is_available();
-        #[cfg(not(target_os = "linux"))]
+        #[cfg(target_os = "macos")]
+        let available = Path::new(super::seatbelt::PROGRAM).is_file();
+        #[cfg(windows)]
         let available = false;
         available && !fault::pass("sandbox")
     }
@@ -72,7 +85,8 @@ impl Sandbox {
         }
         let Bounds { hidden, scratch, caches, own_temp, .. } = Bounds::of(scope);
         let hidden = hidden.into_iter().map(Into::into).collect();
-        let mut sandbox = Self { hidden, grants: Vec::new(), network: permissions.network && !reading };
+        let mut sandbox =
+            Self { hidden, grants: Vec::new(), network: permissions.network && !reading, desktop: false };
         let (root, git, output) =
             (&scope.place.root, GitFolders::of(&scope.place.root), scope.run.output_dir());
         for folder in own_temp.iter().chain([&output]) {
@@ -98,6 +112,7 @@ impl Sandbox {
 
     /// Adds what an application needs of the desktop that `env` names.
     pub(super) fn open_desktop(&mut self, env: &Env) {
+        self.desktop = true;
         let named = |variable| env.get(variable).and_then(|path| real(Path::new(path)));
         self.grant(Grant::WriteAround, named("XDG_RUNTIME_DIR"));
         self.grant(Grant::Read, named("XAUTHORITY"));

@@ -1,9 +1,8 @@
 //! Running a shell line for a scope: an agent's command, a check, an application to launch.
 
-use super::{Capture, Child, Command, Keeper, Reader, Sandbox, Watch};
-use crate::protocol::{Env, Live, PERMISSIONS_VARIABLE, Scope, bequest};
+use super::{Capture, Child, Command, Keeper, Reader, Sandbox, ShellProgram, Watch};
+use crate::protocol::{Live, PERMISSIONS_VARIABLE, Scope, bequest};
 use std::io;
-use std::path::PathBuf;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
@@ -23,11 +22,6 @@ const UNATTENDED: [(&str, &str); 7] = [
     ("GIT_OPTIONAL_LOCKS", "0"),
 ];
 
-/// The shell that runs commands: bash where there is one.
-pub fn shell(env: &Env) -> PathBuf {
-    env.which("bash").unwrap_or_else(|| "/bin/sh".into())
-}
-
 impl Command {
     /// A shell line in the scope's folder, environment and sandbox, with output and errors merged.
     pub fn shell(scope: &Scope, line: &str) -> Self {
@@ -35,11 +29,7 @@ impl Command {
         let env = env.with("PWD", &scope.place.cwd).with("TMPDIR", scope.env.get("TMPDIR").unwrap_or("/tmp"));
         let env = env.with(PERMISSIONS_VARIABLE, bequest(&scope.run.permissions, &scope.run.gui));
         let (sandbox, env) = Sandbox::of(scope, env);
-        Self {
-            merge_stderr: true,
-            sandbox,
-            ..Self::new(shell(&env), &scope.place.cwd, &env).args(["-c", line])
-        }
+        Self { merge_stderr: true, sandbox, ..ShellProgram::of(&env).running(line, &scope.place.cwd, &env) }
     }
 
     /// Lets a sandboxed application reach the desktop that its environment names.
@@ -82,7 +72,7 @@ impl Running {
             () = tokio::time::sleep(limit) => None,
             () = pump(&mut self.output, &mut self.capture, Some(&self.scope)) => None,
         };
-        self.drain();
+        self.drain().await;
         if !self.is_writing() {
             self.capture.flush();
         }
@@ -112,7 +102,7 @@ impl Running {
 
     pub async fn end(&mut self) {
         self.child.end().await;
-        self.drain();
+        self.drain().await;
         self.capture.flush();
     }
 
@@ -127,13 +117,29 @@ impl Running {
     }
 
     /// Takes what is in the pipe now. A pipe holds at most 1 MB, so more comes from a writer that stayed.
-    fn drain(&mut self) {
+    #[cfg(unix)]
+    async fn drain(&mut self) {
         let mut buffer = [0; 16 << 10];
         for _ in 0..=64 {
             let Some(output) = &self.output else { return };
             match rustix::io::read(output, &mut buffer) {
                 Ok(0) => self.output = None,
                 Ok(read) => drop(self.capture.push(&buffer[..read])),
+                Err(_) => return,
+            }
+        }
+    }
+
+    /// Windows cannot say what is in the pipe, so this reads to its end, or for a moment if a writer stayed.
+    #[cfg(windows)]
+    async fn drain(&mut self) {
+        let limit = Duration::from_millis(if self.lives() { 100 } else { 2_000 });
+        let until = tokio::time::Instant::now() + limit;
+        let mut buffer = vec![0; 16 << 10];
+        while let Some(output) = &mut self.output {
+            match tokio::time::timeout_at(until, output.read(&mut buffer)).await {
+                Ok(Ok(read @ 1..)) => drop(self.capture.push(&buffer[..read])),
+                Ok(_) => self.output = None,
                 Err(_) => return,
             }
         }

@@ -3,11 +3,10 @@
 
 use super::Sandbox;
 use super::bounds::{GitFolders, real};
-use crate::protocol::{Licence, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
+use crate::protocol::{Licence, PROJECT_FLOWS, PROJECT_SETTINGS, Scope, disk};
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// A larger file, such as a compiled hook, is known by its size and time alone.
@@ -150,9 +149,8 @@ fn read_all(tops: &[PathBuf]) -> Files {
 fn content(path: &Path, about: &fs::Metadata) -> Content {
     let read = || {
         let mut bytes = Vec::new();
-        let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
-        file.take(FILE_LIMIT).read_to_end(&mut bytes)?;
-        Ok(Content::Bytes { bytes, mode: about.permissions().mode() })
+        disk::open_plain(path)?.take(FILE_LIMIT).read_to_end(&mut bytes)?;
+        Ok(Content::Bytes { bytes, mode: disk::mode(about) })
     };
     let known = if about.is_file() && about.len() <= FILE_LIMIT {
         read()
@@ -166,7 +164,7 @@ fn put_back(path: &Path, before: Option<&Content>) -> io::Result<()> {
     // This runs outside the sandbox, so it must not write through a link that the command made.
     let folder = path.parent().unwrap_or(path);
     let present = folder.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(folder);
-    if present.canonicalize()? != present {
+    if dunce::canonicalize(present)? != present {
         return Err(io::Error::other("its folder is a link"));
     }
     if matches!(before, Some(Content::Other { .. })) {
@@ -178,9 +176,9 @@ fn put_back(path: &Path, before: Option<&Content>) -> io::Result<()> {
     match before {
         Some(Content::Bytes { bytes, mode }) => {
             fs::create_dir_all(folder)?;
-            File::options().write(true).create_new(true).mode(*mode).open(path)?.write_all(bytes)
+            disk::with_mode(*mode).write(true).create_new(true).open(path)?.write_all(bytes)
         }
-        Some(Content::Link(target)) => std::os::unix::fs::symlink(target, path),
+        Some(Content::Link(target)) => disk::symlink(target, path),
         _ => Ok(()),
     }
 }

@@ -5,23 +5,36 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// The endings in `PATHEXT` that can be started with no shell.
+const STARTABLE: [&str; 4] = [".com", ".exe", ".bat", ".cmd"];
+
 /// Cheap to clone. It has no `Debug`, because it may hold keys.
 #[derive(Clone, Default)]
 pub struct Env(Arc<BTreeMap<OsString, OsString>>);
 
 impl Env {
-    /// The variable's value, if it is set and not empty.
+    /// The variable's value, if it is set and not empty. On Windows, `HOME` and `TMPDIR` fall back on
+    /// the system's own names for them, and `PATHEXT`, which MCP clients often leave out, on its usual value.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+        let value = self.0.get(self.spelt(name.as_ref())).and_then(|value| value.to_str());
+        value.filter(|value| !value.is_empty()).or_else(|| match name {
+            "HOME" if cfg!(windows) => self.get("USERPROFILE"),
+            "TMPDIR" if cfg!(windows) => self.get("TEMP"),
+            "PATHEXT" if cfg!(windows) => Some(".COM;.EXE;.BAT;.CMD"),
+            _ => None,
+        })
     }
 
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+        let name = name.into();
+        let name = if cfg!(windows) { self.spelt(&name).into() } else { name };
+        Arc::make_mut(&mut self.0).insert(name, value.into());
         self
     }
 
     pub fn without(mut self, name: impl AsRef<OsStr>) -> Self {
-        Arc::make_mut(&mut self.0).remove(name.as_ref());
+        let name = self.spelt(name.as_ref()).to_owned();
+        Arc::make_mut(&mut self.0).remove(&name);
         self
     }
 
@@ -31,9 +44,27 @@ impl Env {
 
     /// Where a program is on this environment's `PATH`.
     pub fn which(&self, program: &str) -> Option<PathBuf> {
-        std::env::split_paths(self.0.get(OsStr::new("PATH"))?)
+        std::env::split_paths(self.0.get(self.spelt("PATH".as_ref()))?)
             .map(|folder| folder.join(program))
-            .find(|path| path.is_absolute() && path.is_file())
+            .filter(|path| path.is_absolute())
+            .find_map(|path| self.program_at(path))
+    }
+
+    /// The file that a shell would start for this path. On Windows `PATHEXT` makes `npx` mean `npx.cmd`,
+    /// and comes first, since the `npx` beside it is a Unix script.
+    pub fn program_at(&self, path: PathBuf) -> Option<PathBuf> {
+        let endings = self.get("PATHEXT").into_iter().flat_map(|endings| endings.split(';'));
+        let mut endings =
+            endings.map(str::to_lowercase).filter(|ending| STARTABLE.contains(&ending.as_str()));
+        let ended =
+            |ending: String| Some(path.with_added_extension(&ending[1..])).filter(|path| path.is_file());
+        endings.find_map(ended).or_else(|| path.is_file().then_some(path))
+    }
+
+    /// The name as this environment has it. Windows has `Path` for `PATH`.
+    fn spelt<'a>(&'a self, name: &'a OsStr) -> &'a OsStr {
+        let known = cfg!(windows).then(|| self.0.keys().find(|known| known.eq_ignore_ascii_case(name)));
+        known.flatten().map_or(name, OsString::as_os_str)
     }
 }
 

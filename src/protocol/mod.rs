@@ -1,6 +1,7 @@
 //! What the layers say to each other: messages, events, the scope of a call and the tool traits.
 //! Nothing here imports from the rest of the crate.
 
+pub mod disk;
 mod env;
 mod event;
 pub mod fault;

@@ -1,7 +1,7 @@
 //! From a path as a model wrote it to the file that it really names, and back.
 
 use crate::protocol::text::nearest;
-use crate::protocol::{OUTPUT_VARIABLE, Scope, ToolError};
+use crate::protocol::{OUTPUT_VARIABLE, Scope, ToolError, disk};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -10,7 +10,8 @@ const LINK_LIMIT: u32 = 40;
 
 /// Absolute, with every link and `..` resolved, whether or not the file exists.
 pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
-    let written = Path::new(written);
+    let written = disk::native(written);
+    let written = Path::new(&*written);
     let path = match (
         written.strip_prefix(format!("${OUTPUT_VARIABLE}")),
         written.strip_prefix("~"),
@@ -22,11 +23,13 @@ pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
     };
     let mut links = 0;
     let looped = || ToolError::Failed(format!("{} leads through a loop of links.", written.display()));
-    let path = follow(&path, &mut links).ok_or_else(looped)?;
+    let path = disk::as_stored(follow(&path, &mut links).ok_or_else(looped)?);
     // A brief may name files by the user's tree, but an agent in a worktree must get its own copies.
     let own = path.starts_with(&scope.place.root) || path.starts_with(&scope.run.dir);
     let path = match path.strip_prefix(&scope.run.place.root) {
-        Ok(inside) if !own => follow(&scope.place.root.join(inside), &mut links).ok_or_else(looped)?,
+        Ok(inside) if !own => {
+            disk::as_stored(follow(&scope.place.root.join(inside), &mut links).ok_or_else(looped)?)
+        }
         _ => path,
     };
     // The journal could not record it.
@@ -59,9 +62,9 @@ fn follow(path: &Path, links: &mut u32) -> Option<PathBuf> {
 /// The path as a model is told it: from the working folder where it lies inside.
 pub fn shown(scope: &Scope, path: &Path) -> String {
     match (path.strip_prefix(scope.run.output_dir()), path.strip_prefix(&scope.place.cwd)) {
-        (Ok(name), _) => format!("${OUTPUT_VARIABLE}/{}", name.display()),
+        (Ok(name), _) => format!("${OUTPUT_VARIABLE}/{}", disk::slashed(name)),
         (_, Ok(inside)) if inside.as_os_str().is_empty() => ".".into(),
-        (_, Ok(inside)) => inside.display().to_string(),
+        (_, Ok(inside)) => disk::slashed(inside).into(),
         _ => path.display().to_string(),
     }
 }
@@ -83,6 +86,7 @@ pub fn failed(scope: &Scope, path: &Path, error: &io::Error) -> ToolError {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
     use crate::protocol::seeded;
@@ -95,11 +99,11 @@ mod tests {
         #[test]
         fn a_path_resolves_to_what_the_system_would_open(parts in prop::collection::vec("a|b|up|deep|\\.|\\.\\.", 0..6)) {
             let folder = tempfile::tempdir().unwrap();
-            let root = folder.path().canonicalize().unwrap();
+            let root = dunce::canonicalize(folder.path()).unwrap();
             std::fs::create_dir_all(root.join("a/b")).unwrap();
             symlink("a/b", root.join("deep")).unwrap();
             symlink("../..", root.join("a/b/up")).unwrap();
-            if let Ok(real) = root.join(parts.join("/")).canonicalize() {
+            if let Ok(real) = dunce::canonicalize(root.join(parts.join("/"))) {
                 prop_assert_eq!(resolve(&Scope::for_tests(&root).0, &parts.join("/")).unwrap(), real);
             }
         }
@@ -117,7 +121,7 @@ mod tests {
     #[test]
     fn a_dangling_link_resolves_to_its_target_and_a_loop_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let root = dunce::canonicalize(folder.path()).unwrap();
         symlink("elsewhere/new", root.join("link")).unwrap();
         symlink("loop", root.join("loop")).unwrap();
         let scope = Scope::for_tests(&root).0;

@@ -22,8 +22,8 @@ const SETTLING: Duration = Duration::from_millis(300);
 /// Of commands that one agent has left running.
 const LINGERING_LIMIT: usize = 64;
 
-/// Linux passes no longer argument to a program.
-const LINE_LIMIT: usize = (128 << 10) - 1;
+/// In KB. The system passes no longer argument to a program.
+const LINE_LIMIT: usize = if cfg!(windows) { 30 } else { 128 };
 
 /// The parameter that is offered only where there is a sandbox to leave.
 const UNSANDBOXED: &str = "unsandboxed";
@@ -82,9 +82,10 @@ impl Toolbox for Shell {
                 ));
             }
         } else if scope.run.permissions.mode == Mode::Auto {
-            scope.warn(
-                "This system has no sandbox (Landlock, in Linux 5.19 or later), so commands are asked about.",
-            );
+            scope.warn(format!(
+                "This system has no sandbox ({}), so commands are asked about.",
+                Sandbox::NEEDS
+            ));
         }
         Box::pin(async { Ok(()) })
     }
@@ -129,7 +130,7 @@ impl Tool for ShellTool {
         Box::pin(async move {
             let Arguments { command, unsandboxed, .. } = arguments(given)?;
             if let Some(fault) = fault_in(&command) {
-                return Err(ToolError::Failed(fault.into()));
+                return Err(ToolError::Failed(fault));
             }
             let mut intent = Intent::new(command.clone(), Subject::Command(command), Effect::Ordinary);
             if unsandboxed == Some(true) && Sandbox::holds(scope) {
@@ -208,13 +209,13 @@ impl ShellTool {
     }
 }
 
-fn fault_in(command: &str) -> Option<&'static str> {
+fn fault_in(command: &str) -> Option<String> {
     if command.trim().is_empty() {
-        Some("The command is empty.")
+        Some("The command is empty.".into())
     } else if command.contains('\0') {
-        Some("The command holds a NUL character, which no shell takes.")
-    } else if command.len() > LINE_LIMIT {
-        Some("The command is longer than 128 KB. Put long text in a file with `write`.")
+        Some("The command holds a NUL character, which no shell takes.".into())
+    } else if command.len() >= LINE_LIMIT << 10 {
+        Some(format!("The command is longer than {LINE_LIMIT} KB. Put long text in a file with `write`."))
     } else {
         None
     }

@@ -4,11 +4,10 @@ use super::git::{Repository, Turn};
 use super::snapshot::entry;
 use super::trees::Difference;
 use super::{At, Error, blocking, gone, inside};
-use crate::protocol::{ChangeKind, fault};
+use crate::protocol::{ChangeKind, disk, fault};
 use std::collections::HashSet;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use tempfile::TempDir;
@@ -142,7 +141,7 @@ pub fn sweep(root: &Path, differences: &[Difference]) {
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     gone(fs::remove_file(to))?;
-    if from.is_symlink() { symlink(fs::read_link(from)?, to) } else { fs::copy(from, to).map(drop) }
+    if from.is_symlink() { disk::symlink(fs::read_link(from)?, to) } else { fs::copy(from, to).map(drop) }
 }
 
 fn replace(staged: &Path, target: &Path) -> io::Result<()> {
@@ -150,8 +149,7 @@ fn replace(staged: &Path, target: &Path) -> io::Result<()> {
         // Only empty folders are left in it.
         (Ok(old), _) if old.is_dir() => fs::remove_dir_all(target)?,
         (Ok(old), new) if old.is_file() && new.is_file() => {
-            let mode = mode_after(old.permissions().mode(), new.permissions().mode());
-            fs::set_permissions(staged, Permissions::from_mode(mode))?;
+            disk::set_mode(staged, mode_after(disk::mode(&old), disk::mode(&new)))?;
         }
         _ => {}
     }

@@ -1,12 +1,13 @@
 //! Finding the repository, and running git in it with no hook, prompt or identity of the user's.
 
+pub use crate::protocol::disk::from_git as path;
+
 use super::snapshot::Seed;
 use super::{At, Error, Folders, gone};
 use crate::process::{Command, Finished, Keeper};
-use crate::protocol::{Env, Place, text};
+use crate::protocol::{Env, Place, disk, text};
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,9 @@ const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const STALE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Settings of the user's that would run their programs, write beside their index or change a result.
-const OVERRIDES: [&str; 12] = [
+const OVERRIDES: &[&str] = &[
+    #[cfg(windows)]
+    "core.longpaths=true",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
@@ -126,7 +129,7 @@ impl Call<'_> {
     pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let mut input = Vec::new();
         for path in paths {
-            input.extend(path.as_ref().as_os_str().as_bytes());
+            input.extend_from_slice(&disk::for_git(path.as_ref()));
             input.push(0);
         }
         self.args(["-z", "--stdin"]).input(input)
@@ -242,8 +245,4 @@ pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
 /// The fields of output that was asked for with `-z`.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
-}
-
-pub fn path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }

@@ -5,11 +5,10 @@
 
 use super::git::older_than;
 use super::{At, Error, Folders, gone, store};
-use crate::protocol::{Change, ChangeKind, text};
+use crate::protocol::{Change, ChangeKind, disk, text};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::{self, DirEntry};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -81,7 +80,7 @@ impl Manifests {
         let kept = self.folders.own.join("kept").join(run);
         gone(fs::remove_dir_all(&kept)).at(&kept)?;
         for entry in fs::read_dir(self.folders.own.join("manifests")).into_iter().flatten().flatten() {
-            if entry.metadata().is_ok_and(|file| file.nlink() == 1) && older_than(&entry.path(), UNKEPT) {
+            if disk::hard_links(&entry.path()) == Some(1) && older_than(&entry.path(), UNKEPT) {
                 gone(fs::remove_file(entry.path())).at(&entry.path())?;
             }
         }
@@ -158,7 +157,7 @@ fn stamp(entry: &DirEntry, budget: &mut u64) -> Option<Stamp> {
         None
     };
     let digest = content.map(|bytes| text::digest(bytes)[..16].into());
-    Some(Stamp(file.len(), file.mode(), (file.mtime(), file.mtime_nsec()), digest))
+    Some(Stamp(file.len(), disk::mode(&file), disk::written_at(&file), digest))
 }
 
 fn compare(from: &Manifest, to: &Manifest) -> Vec<Change> {

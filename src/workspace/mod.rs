@@ -77,14 +77,14 @@ enum Store {
 impl Workspace {
     /// `data_dir` is crewhand's own folder. It is in no snapshot, even if it lies in the tree.
     pub async fn open(keeper: &Keeper, env: &Env, folder: &Path, data_dir: &Path) -> Result<Self, Problem> {
-        let cwd = folder.canonicalize().map_err(|error| {
+        let cwd = dunce::canonicalize(folder).map_err(|error| {
             Problem::new(format!("Cannot work in {}: {error}.", folder.display()), "Name a folder with -C.")
         })?;
         let elsewhere = "Set CREWHAND_HOME to a folder for crewhand alone.";
         let data_dir =
-            std::fs::create_dir_all(data_dir).and_then(|()| data_dir.canonicalize()).map_err(|error| {
-                Problem::new(format!("Cannot use {}: {error}.", data_dir.display()), elsewhere)
-            })?;
+            std::fs::create_dir_all(data_dir).and_then(|()| dunce::canonicalize(data_dir)).map_err(
+                |error| Problem::new(format!("Cannot use {}: {error}.", data_dir.display()), elsewhere),
+            )?;
         let git = git::Git::new(keeper, env);
         let repository = git.top_of(&cwd).await;
         let root = repository.clone().unwrap_or_else(|| cwd.clone());

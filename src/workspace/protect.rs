@@ -1,12 +1,11 @@
 //! The files that `--protect` covers, read from the disk so that no route to a change is missed.
 
-use crate::protocol::{Place, Problem, text};
+use crate::protocol::{Place, Problem, disk, text};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 /// The most entries that are looked at for one glob.
@@ -36,7 +35,7 @@ pub fn protected(place: &Place, globs: &[String]) -> Result<BTreeMap<String, Str
             let inside = entry.path().strip_prefix(&start).unwrap_or(entry.path());
             if matcher.as_ref().is_none_or(|matcher| matcher.is_match(inside)) {
                 let path = entry.path().strip_prefix(&place.root).unwrap_or(entry.path());
-                files.extend(fingerprint(entry.path()).map(|digest| (path.to_string_lossy().into(), digest)));
+                files.extend(fingerprint(entry.path()).map(|digest| (disk::slashed(path).into(), digest)));
             }
         }
     }
@@ -96,7 +95,7 @@ fn fingerprint(path: &Path) -> Option<String> {
     let content = file.map(|file| {
         let mut hasher = Sha256::new();
         let read = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hasher));
-        format!("{:o} {:?} {:x}", file.mode(), read.ok(), hasher.finalize())
+        format!("{:o} {:?} {:x}", disk::mode(&file), read.ok(), hasher.finalize())
     });
     let target = target.unwrap_or_default();
     Some(text::digest(format!("{} {}", target.display(), content.unwrap_or_default()))[..32].into())
@@ -159,6 +158,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn content_mode_and_link_target_each_count() {
         let folder = project();
         let file = folder.path().join("x.lock");

@@ -198,7 +198,7 @@ impl Repository {
     /// Makes a worktree's HEAD, index and tracked files those of the snapshot.
     async fn switch(&self, root: &Path, snapshot: &str) -> Result<(), Error> {
         // A task can have replaced `.git`, and git would then act on some other repository.
-        let real = |folder: PathBuf| folder.canonicalize().ok();
+        let real = |folder: PathBuf| dunce::canonicalize(folder).ok();
         let ours = real(self.common_dir().join("worktrees"));
         if git_dir(root).and_then(real).is_none_or(|own| own.parent() != ours.as_deref()) {
             return Err(Error::NoWorktree(root.into()));

@@ -6,10 +6,10 @@
 use super::git::{Repository, fields, git_dir, path};
 use super::{At, Error, blocking};
 use crate::protocol::Place;
+use crate::protocol::disk;
 use std::collections::BTreeSet;
 use std::fs::{File, Metadata};
 use std::io::{self, Seek};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// An untracked file of the user's above this size is data, and stays out of their object store.
@@ -28,7 +28,7 @@ pub struct Seed {
     index: File,
     tree: String,
     /// Tells whether the user's own index is still the one that was copied.
-    source: Option<(u64, i64, i64)>,
+    source: Option<(u64, (i64, i64))>,
 }
 
 /// What the index has to be told.
@@ -43,7 +43,7 @@ impl Repository {
     /// Those of `also` that exist are taken in even if they are ignored.
     pub async fn snapshot(&self, place: &Place, also: &[PathBuf]) -> Result<String, Error> {
         let real = git_dir(&place.root).ok_or_else(|| lost(place))?.join("index");
-        let source = real.metadata().ok().map(|file| (file.ino(), file.mtime(), file.mtime_nsec()));
+        let source = real.metadata().ok().map(|file| (disk::identity(&file), disk::written_at(&file)));
         let folder = self.scratch()?;
         let index = folder.path().join("index");
         if place.worktree {

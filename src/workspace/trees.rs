@@ -2,8 +2,7 @@
 
 use super::Error;
 use super::git::{Repository, fields, path};
-use crate::protocol::{Change, ChangeKind};
-use std::os::unix::ffi::OsStrExt;
+use crate::protocol::{Change, ChangeKind, disk};
 use std::path::{Path, PathBuf};
 
 /// What conflict markers call the two sides.
@@ -92,7 +91,7 @@ impl Repository {
     /// Puts the differences into an index.
     pub async fn enter(&self, index: &Path, differences: &[Difference]) -> Result<(), Error> {
         let line = |difference: &Difference| {
-            [difference.entry.as_bytes(), b"\t", difference.path.as_os_str().as_bytes(), b"\0"].concat()
+            [difference.entry.as_bytes(), b"\t", &disk::for_git(&difference.path), b"\0"].concat()
         };
         let input = differences.iter().flat_map(line).collect();
         self.at_top(["update-index", "-z", "--index-info"]).index(index).input(input).run().await

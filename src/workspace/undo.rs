@@ -5,12 +5,11 @@ use super::record::Record;
 use super::snapshot::entry;
 use super::trees::Difference;
 use super::{At, Error, checkout};
+use crate::protocol::disk::changed_at;
 use crate::protocol::{Change, ChangeKind, Place};
 use std::collections::HashSet;
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 impl Repository {
     /// Where the user edited the run's own lines, the whole file counts as theirs from now on.
@@ -95,9 +94,4 @@ impl Repository {
             .map(|file| path(file.strip_prefix(b"./").unwrap_or(file)).into())
             .collect())
     }
-}
-
-/// Unlike the time of the last write, this also moves when a file is renamed or copied with its times.
-fn changed_at(file: &Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }

@@ -3,9 +3,8 @@
 use super::git::{Repository, fields, path, pointer, ref_of};
 use super::record::{Phase, Record};
 use super::{At, Error, blocking, checkout, gone, inside};
-use crate::protocol::{Change, Place, fault};
+use crate::protocol::{Change, Place, disk, fault};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// Lists, in the manner of `.gitignore`, the ignored files that each worktree gets a copy of.
@@ -150,13 +149,13 @@ impl Repository {
         let files = root.to_path_buf();
         blocking(move || delete_folder(&files).at(&files)).await?;
         let _turn = self.registering.take().await?;
-        let parent = root.parent().and_then(|parent| parent.canonicalize().ok());
+        let parent = root.parent().and_then(|parent| dunce::canonicalize(parent).ok());
         for entry in fs::read_dir(self.common_dir().join("worktrees")).into_iter().flatten().flatten() {
             let top =
                 pointer(&entry.path().join("gitdir"), "").and_then(|file| Some(file.parent()?.to_owned()));
             if top.is_some_and(|top| {
                 top.file_name() == root.file_name()
-                    && top.parent().and_then(|parent| parent.canonicalize().ok()) == parent
+                    && top.parent().and_then(|parent| dunce::canonicalize(parent).ok()) == parent
             }) {
                 gone(fs::remove_dir_all(entry.path())).at(&entry.path())?;
             }
@@ -175,7 +174,7 @@ pub fn delete_folder(folder: &Path) -> std::io::Result<()> {
     gone(fs::remove_dir_all(folder)).or_else(|_| {
         for found in ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten() {
             if found.file_type().is_some_and(|kind| kind.is_dir()) {
-                fs::set_permissions(found.path(), fs::Permissions::from_mode(0o700))?;
+                disk::set_mode(found.path(), 0o700)?;
             }
         }
         fs::remove_dir_all(folder)

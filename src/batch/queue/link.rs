@@ -100,7 +100,7 @@ impl Address {
     /// The files with keys in them.
     pub fn private_files(&self) -> Vec<PathBuf> {
         let files = [&self.access.queue_creds, &self.access.queue_key].into_iter().flatten();
-        files.filter_map(|file| file.canonicalize().ok()).collect()
+        files.filter_map(|file| dunce::canonicalize(file).ok()).collect()
     }
 
     pub async fn connect(&self, tell: &Tell) -> Result<Link, Problem> {

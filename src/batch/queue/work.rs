@@ -61,7 +61,7 @@ impl Worker {
     ) -> Result<Arc<Self>, Problem> {
         let unusable =
             |error: &dyn ToString| Problem::new(error.to_string(), "Or set CREWHAND_HOME to another folder.");
-        let data = data.canonicalize().map_err(|error| unusable(&error))?;
+        let data = dunce::canonicalize(data).map_err(|error| unusable(&error))?;
         let home = Slot::claim(&data.join("workers"), 1).map_err(|error| unusable(&error))?;
         home.empty().await.map_err(|error| unusable(&error))?;
         std::fs::create_dir(&home.root).map_err(|error| unusable(&error))?;

@@ -6,6 +6,7 @@ use super::line::{Step, steps};
 use super::programs::{Part, name_of, parts};
 use super::readers::{is_harmless_variable, is_own_variable};
 use super::word::{Form, Word, spell};
+use crate::protocol::disk;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -165,7 +166,8 @@ impl Judge<'_> {
         let enter = |from: &Option<PathBuf>| match folder.text.as_str() {
             _ if !folder.is_literal() => None,
             "~" => self.ground.scope.env.get("HOME").map(|home| resolve(Path::new(home))),
-            text if text.starts_with('/') => Some(resolve(Path::new(text))),
+            text if is_unmapped(text) => None,
+            text if text.starts_with('/') => Some(resolve(Path::new(&*disk::native(text)))),
             text => Some(resolve(&from.as_ref()?.join(text))),
         };
         self.folders.iter().map(enter).collect()
@@ -188,6 +190,9 @@ impl Judge<'_> {
         if file.form == Form::Unknown || file.text.len() > PATH_LIMIT || self.deeds.len() >= DEED_LIMIT {
             return (Vec::new(), false);
         }
+        if is_unmapped(&file.text) {
+            return (Vec::new(), false);
+        }
         let anywhere = [Some(PathBuf::from("/"))];
         let folders = if file.text.starts_with('/') { &anywhere } else { &self.folders[..] };
         let found: Vec<Option<Vec<PathBuf>>> =
@@ -197,7 +202,12 @@ impl Judge<'_> {
     }
 
     fn reads(&mut self, file: &Word, command: &Spelling) {
-        for path in self.paths(file).0.iter().map(|path| resolve(path)) {
+        // No sandbox stands behind this judgement on Windows, so a file that cannot be told is asked about.
+        let (paths, is_all) = self.paths(file);
+        if cfg!(windows) && !is_all && !SINKS.contains(&file.text.as_str()) {
+            self.add(Kind::Ordinary, command, None);
+        }
+        for path in paths.iter().map(|path| resolve(path)) {
             self.add(self.ground.reading(&path), command, Some((Access::Read, path)));
         }
     }
@@ -245,4 +255,9 @@ impl Judge<'_> {
             kind => kind,
         }
     }
+}
+
+/// A path such as `/tmp` in Git Bash, which alone knows where that lies.
+fn is_unmapped(path: &str) -> bool {
+    cfg!(windows) && disk::native(path).starts_with('/')
 }

@@ -5,11 +5,11 @@ use super::git::Change;
 use super::word::{Form, Word};
 use crate::process::{Bounds, Sandbox};
 use crate::protocol::text::wildcard;
-use crate::protocol::{Licence, OUTPUT_VARIABLE, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
+use crate::protocol::{Licence, OUTPUT_VARIABLE, PROJECT_FLOWS, PROJECT_SETTINGS, Scope, disk};
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::OnceLock;
 
 /// What a build or an install makes again, so that deleting it loses nothing.
@@ -96,6 +96,12 @@ impl Ground {
             |hidden: &PathBuf| path.starts_with(hidden) && !is_given(hidden) && !is_the_projects(hidden);
         if bounds.hidden.iter().any(hides) || (path.starts_with("/proc") && path.ends_with("environ")) {
             return Kind::Risky(format!("it reads {}, where keys may be kept", self.show(path)));
+        }
+        // On Windows, a share or a device can be another way to any file.
+        let is_elsewhere =
+            |part| matches!(part, Component::Prefix(start) if !matches!(start.kind(), Prefix::Disk(_)));
+        if path.components().next().is_some_and(is_elsewhere) && !path.starts_with(root) {
+            return Kind::Risky(format!("it reads {}, which is on no local drive", self.show(path)));
         }
         Kind::Read
     }
@@ -247,11 +253,12 @@ impl Ground {
 
 /// The paths that a word stands for in a folder, links not yet resolved. `None` if they are too many to judge.
 pub fn expand(folder: &Path, word: &Word) -> Option<Vec<PathBuf>> {
+    let written = disk::native(&word.text);
     if word.form != Form::Glob {
-        return Some(vec![folder.join(&word.text)]);
+        return Some(vec![folder.join(&*written)]);
     }
     let mut paths = vec![folder.to_owned()];
-    for name in Path::new(&word.text) {
+    for name in Path::new(&*written) {
         let text = name.to_string_lossy();
         let glob = text.contains(['*', '?', '[']).then(|| globset::Glob::new(&text).ok()).flatten();
         let Some(glob) = glob.map(|glob| glob.compile_matcher()) else {
@@ -272,7 +279,7 @@ pub fn expand(folder: &Path, word: &Word) -> Option<Vec<PathBuf>> {
         }
     }
     // A glob that matches nothing stays as it is.
-    Some(if paths.is_empty() { vec![folder.join(&word.text)] } else { paths })
+    Some(if paths.is_empty() { vec![folder.join(&*written)] } else { paths })
 }
 
 /// An absolute path with links and `..` resolved, though its end need not exist.
@@ -292,5 +299,5 @@ pub fn resolve(path: &Path) -> PathBuf {
         }
         real
     }
-    walk(PathBuf::new(), path, &mut 40)
+    disk::as_stored(walk(PathBuf::new(), path, &mut 40))
 }

@@ -3,6 +3,7 @@
 
 mod command;
 mod deed;
+mod foreign;
 mod git;
 mod ground;
 mod line;
@@ -11,12 +12,13 @@ mod readers;
 mod rules;
 mod saved;
 #[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod verdict;
 mod word;
 mod wrappers;
 
-use crate::process::Sandbox;
+use crate::process::{Dialect, Sandbox};
 use crate::protocol::text::clip;
 use crate::protocol::{
     Act, Answer, Effect, Event, Intent, Problem, Question, Scope, Subject, ToolError, lock,
@@ -226,7 +228,10 @@ fn deeds(scope: &Scope, tool: &str, acts: &[Act]) -> Vec<Deed> {
                 }
             }
             Subject::Command(line) => {
-                let of_line = command::deeds(line, &ground);
+                let of_line = match Dialect::of(&scope.env) {
+                    Dialect::Bash => command::deeds(line, &ground),
+                    Dialect::PowerShell | Dialect::Other => foreign::deeds(line, &ground),
+                };
                 let whole = |kind| Deed {
                     command: of_line.first().and_then(|deed| deed.command.clone()),
                     ..Deed::new(kind)

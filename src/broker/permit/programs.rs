@@ -40,7 +40,11 @@ const PUBLISHES: &str = "it publishes";
 
 /// The program's name without its folder. Some file systems ignore case.
 pub fn name_of(program: &Word) -> String {
-    program.text.rsplit('/').next().unwrap_or_default().to_lowercase()
+    let name = program.text.rsplit(std::path::is_separator).next().unwrap_or_default().to_lowercase();
+    match name.rsplit_once('.') {
+        Some((bare, "exe" | "cmd" | "bat")) if cfg!(windows) => bare.into(),
+        _ => name,
+    }
 }
 
 pub fn parts(program: &Word, args: &[Word]) -> Vec<Part> {

@@ -3,7 +3,7 @@
 use super::deed::{Access, Deed, Kind, Spellings};
 use super::ground::resolve;
 use crate::protocol::text::wildcard;
-use crate::protocol::{Rule, Scope};
+use crate::protocol::{Rule, Scope, disk};
 use std::path::{Path, PathBuf};
 
 /// Stands for a tool in a rule about an application as a whole.
@@ -41,7 +41,7 @@ impl Matcher {
             // A command could make a link in the workspace lead anywhere, so none there is followed.
             let is_inside = path.starts_with(&scope.place.root) && !glob.starts_with("..");
             let path: PathBuf = if is_inside { path.components().collect() } else { resolve(&path) };
-            let path = path.to_string_lossy();
+            let path = disk::slashed(&path);
             paths = vec![path.replace("**/", ""), path.into()];
         }
         Some(Self {
@@ -60,7 +60,7 @@ impl Matcher {
     pub fn restricting(text: &str, scope: &Scope) -> Option<Self> {
         let mut rule = Self::allowing(text, scope)?;
         if let (Some(glob), Some(path)) = (&rule.glob, rule.paths.first().cloned()) {
-            rule.paths.push(resolve(Path::new(&path)).to_string_lossy().into());
+            rule.paths.push(disk::slashed(&resolve(Path::new(&path))).into());
             // Deleting or searching a folder reaches all that is in it.
             rule.paths.extend(path.trim_end_matches('*').strip_suffix('/').map(Into::into));
             // As in .gitignore, a bare name counts in every folder.
@@ -85,7 +85,7 @@ impl Matcher {
     fn covers_path(&self, tool: &str, deed: &Deed) -> bool {
         let Some((access, path)) = &deed.path else { return false };
         let tools = if *access == Access::Write { [tool, "edit", "write"] } else { [tool, "read", "read"] };
-        let path = format!("{}/", path.to_string_lossy());
+        let path = format!("{}/", disk::slashed(path));
         let within = |glob: &String| wildcard(&format!("{glob}/*"), &path);
         tools.iter().any(|tool| self.names(tool)) && self.paths.iter().any(within)
     }

@@ -1,10 +1,9 @@
 //! The rules that were saved by answering "always": one JSON object a line, each for one project.
 
-use crate::protocol::{Problem, Rule, lock};
+use crate::protocol::{Problem, Rule, disk, lock};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -54,12 +53,12 @@ impl SavedRules {
         let entry = Entry { version: Some(VERSION), folder: folder.into(), allow: rule.into() };
         let line = serde_json::to_string(&entry);
         lock(&self.entries).push(entry);
-        DirBuilder::new().recursive(true).mode(0o700).create(self.file.parent().unwrap_or(&self.file))?;
+        disk::make_private_folder(self.file.parent().unwrap_or(&self.file))?;
         let is_unended =
             fs::read(&self.file).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
         // One appending write, so that two crewhands lose nothing of each other's.
         let line = format!("{}{}\n", if is_unended { "\n" } else { "" }, line?);
-        File::options().append(true).create(true).mode(0o600).open(&self.file)?.write_all(line.as_bytes())
+        disk::with_mode(0o600).append(true).create(true).open(&self.file)?.write_all(line.as_bytes())
     }
 }
 

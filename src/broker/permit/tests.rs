@@ -23,7 +23,7 @@ struct Bench {
 impl Bench {
     fn new(permissions: Permissions) -> Self {
         let top = tempfile::tempdir().unwrap();
-        let path = top.path().canonicalize().unwrap();
+        let path = dunce::canonicalize(top.path()).unwrap();
         let files = [
             "home/.ssh/id",
             "tmp/a",
@@ -92,6 +92,36 @@ fn check(bench: &Bench, expected: u8, lines: &[&str]) {
     for line in lines {
         assert_eq!(bench.line(line).strictness(), expected, "{line}: {:?}", bench.line(line));
     }
+}
+
+#[test]
+fn in_powershell_only_bare_words_are_judged() {
+    let powershell = |mode, allow: &[&str], deny: &[&str]| {
+        let mut bench = Bench::with_rules(mode, allow, &[], deny);
+        bench.scope.env = bench.scope.env.with("CREWHAND_SHELL", "pwsh");
+        bench
+    };
+    let hiding = [
+        "git log (rm a)",
+        "git log `\"; rm a; `\"",
+        "git log\rrm a",
+        "git log @x",
+        "git log --% %X%",
+        "iex git push",
+        "git log -p../a",
+    ];
+    let bench = powershell(Mode::Ask, &["shell(git *)", "shell(cargo test *)"], &[]);
+    check(&bench, ALLOW, &["git status", "rg -n todo src/a.py", "cargo test --lib"]);
+    check(
+        &bench,
+        ASK,
+        &["cat a.txt", "sort a.txt", "Remove-Item a.txt", "rg a ../home/.ssh/id", "cargo test; rm a"],
+    );
+    check(&bench, ASK, &hiding);
+    let bench = powershell(Mode::Full, &[], &["shell(git push *)"]);
+    check(&bench, REFUSE, &["git push", "git -C . push -f"]);
+    check(&bench, ASK, &["& 'git' push", "cmd.exe /c git push"]);
+    check(&powershell(Mode::Full, &[], &[]), ALLOW, &hiding);
 }
 
 #[test]

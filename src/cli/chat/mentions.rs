@@ -50,7 +50,8 @@ fn words(line: &str) -> Vec<String> {
     let (mut words, mut word, mut quote, mut chars) = (Vec::new(), String::new(), None, line.chars());
     while let Some(c) = chars.next() {
         match (c, quote) {
-            ('\\', None) => word.extend(chars.next()),
+            // On Windows it parts the names of a path.
+            ('\\', None) if cfg!(unix) => word.extend(chars.next()),
             ('\'' | '"', None) if matches!(word.as_str(), "" | "@") && chars.as_str().contains(c) => {
                 quote = Some(c)
             }
@@ -70,6 +71,12 @@ fn is_picture(path: &Path) -> bool {
 
 /// Saves the picture on the clipboard, through the program that the session has for that.
 async fn clipboard(context: &Context) -> Result<PathBuf, Problem> {
+    if !cfg!(target_os = "linux") {
+        return Err(Problem::new(
+            "Only on Linux can a picture be taken from the clipboard.",
+            "Save it, and use @FILE.",
+        ));
+    }
     let (program, args, package): (_, &[&str], _) = match context.env.get("WAYLAND_DISPLAY") {
         Some(_) => ("wl-paste", &["--type", "image/png"], "wl-clipboard"),
         None => ("xclip", &["-selection", "clipboard", "-target", "image/png", "-out"], "xclip"),
@@ -91,6 +98,7 @@ async fn clipboard(context: &Context) -> Result<PathBuf, Problem> {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
     use crate::protocol::seeded;

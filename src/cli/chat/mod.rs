@@ -19,7 +19,6 @@ use prompt::Typed;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use transcript::Transcript;
 
@@ -63,7 +62,7 @@ pub async fn run(context: &Context) -> Exit {
     ));
 
     let order = Order { agent: "planner".into(), ..Order::default() };
-    let (transcript, ending) = (Arc::default(), ended_by_signal());
+    let (transcript, ending) = (Arc::default(), super::signals::ending());
     let mut conversation = Conversation { context, app, order, run: None, transcript, ending };
     conversation.hold().await;
     conversation.app.services.broker.close().await;
@@ -80,15 +79,6 @@ pub async fn run(context: &Context) -> Exit {
 async fn find_model(context: &Context, app: &App) -> Result<(), Problem> {
     let describe = async |scope| app.services.gateway.describe("default", &scope).await.map(drop);
     app.with_typed_calls(context, describe).await?
-}
-
-fn ended_by_signal() -> CancellationToken {
-    let ending = CancellationToken::new();
-    for mut arrivals in [SignalKind::terminate(), SignalKind::hangup()].map(signal).into_iter().flatten() {
-        let ending = ending.clone();
-        tokio::spawn(async move { arrivals.recv().await.map(|()| ending.cancel()) });
-    }
-    ending
 }
 
 impl Conversation {

@@ -1,9 +1,9 @@
 //! Reading a message: line editing, history, pasted lines, and completion of commands and `@paths`.
 
 use super::commands::COMMANDS;
+use crate::cli::keyboard::Keyboard;
 use crate::protocol::Secrets;
 use console::style;
-use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -16,19 +16,10 @@ pub enum Typed {
     End,
 }
 
-/// Puts the terminal back if the prompt is given up while the editor has it.
-struct Modes(Option<Termios>);
-
-impl Drop for Modes {
-    fn drop(&mut self) {
-        if let Some(modes) = &self.0 {
-            let _ = termios::tcsetattr(std::io::stdin(), OptionalActions::Now, modes);
-        }
-    }
-}
-
 pub async fn read(history: &Path, secrets: &Secrets) -> Typed {
-    let _modes = Modes(termios::tcgetattr(std::io::stdin()).ok());
+    // Puts the terminal back if the prompt is given up while the editor has it.
+    let keyboard = Keyboard::open();
+    let _modes = keyboard.as_ref().map(Keyboard::modes);
     let (history, secrets) = (history.to_owned(), secrets.clone());
     match tokio::task::spawn_blocking(move || edit(&history, &secrets)).await {
         Ok(Ok(line)) => Typed::Line(line),

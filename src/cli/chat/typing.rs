@@ -1,9 +1,9 @@
 //! The keyboard while the crew works: a line steers it, and Ctrl-C stops the turn.
 
 use super::transcript::Transcript;
+use crate::cli::keyboard::Keyboard;
 use std::convert::Infallible;
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +15,7 @@ pub async fn listen(
     interrupt: &CancellationToken,
     steer: impl Fn(String),
 ) -> Infallible {
-    let keyboard = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").ok();
+    let keyboard = Keyboard::open();
     let stop = async {
         if tokio::signal::ctrl_c().await.is_ok() {
             interrupt.cancel();

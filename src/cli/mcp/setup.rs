@@ -201,7 +201,7 @@ impl SettingsFile {
     /// All at once, through a link if it is one, and with its permissions kept.
     fn write(&self, text: &str) -> Result<(), Problem> {
         let replace = || {
-            let path = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
+            let path = dunce::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
             if std::fs::read(&path).unwrap_or_default() != self.bytes {
                 return Err(io::Error::other("it was changed meanwhile"));
             }

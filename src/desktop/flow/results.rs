@@ -3,6 +3,7 @@
 
 use super::data::Table;
 use crate::protocol::Problem;
+use crate::protocol::disk;
 use crate::protocol::text::{count, digest};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
@@ -107,7 +108,7 @@ impl Results {
         if !path.is_file() {
             return Err(unusable(io::Error::other("it is not a regular file")));
         }
-        file.try_lock().map_err(|error| match error {
+        disk::try_lock(&file).map_err(|error| match error {
             TryLockError::Error(error) => unusable(error),
             TryLockError::WouldBlock => Problem::new(
                 format!("Another replay is writing {}.", path.display()),

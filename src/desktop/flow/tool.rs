@@ -114,7 +114,7 @@ pub fn listing(scope: &Scope) -> String {
     let folder = root.join(FOLDER).read_dir().ok().filter(|_| scope.role.has("gui_replay"));
     let mut paths: Vec<PathBuf> = folder.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|end| end == "yaml" || end == "yml"));
-    paths.retain(|path| path.canonicalize().is_ok_and(|real| real.starts_with(root)));
+    paths.retain(|path| dunce::canonicalize(path).is_ok_and(|real| real.starts_with(root)));
     paths.sort();
     let up = "../".repeat(scope.place.cwd.strip_prefix(root).map_or(0, |inside| inside.iter().count()));
     let line = |path: &PathBuf| {

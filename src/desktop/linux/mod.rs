@@ -252,9 +252,7 @@ impl Desktop for Linux {
     }
 
     fn lineage(&self, pid: u32) -> Vec<u32> {
-        let first = rustix::process::Pid::from_raw(pid.cast_signed());
-        let line = std::iter::successors(first, |pid| crate::process::keeper::parent_of(*pid));
-        line.take(64).map(|pid| pid.as_raw_nonzero().get().cast_unsigned()).collect()
+        std::iter::successors(Some(pid), |pid| crate::process::parent_of(*pid)).take(64).collect()
     }
 
     fn run_of(&self, pid: u32) -> Option<String> {

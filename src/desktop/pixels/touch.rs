@@ -15,7 +15,8 @@ const NEAR: i32 = 12;
 
 /// The file that a model's path names, as rules are matched against it.
 pub fn real_path(scope: &Scope, path: &Path) -> Done<PathBuf> {
-    scope.place.cwd.join(path).canonicalize().or_else(|error| fail(format!("{}: {error}.", path.display())))
+    dunce::canonicalize(scope.place.cwd.join(path))
+        .or_else(|error| fail(format!("{}: {error}.", path.display())))
 }
 
 /// The control that a point is on or just beside, unless two are equally near.

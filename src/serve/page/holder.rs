@@ -13,7 +13,7 @@ pub fn interrupt(run: &Path, is_one_run: fn(&[OsString]) -> bool) -> Result<(), 
     use std::fs;
     use std::os::unix::ffi::OsStringExt;
 
-    let journal = run.join(crate::journal::store::FILE).canonicalize().unwrap_or_default();
+    let journal = dunce::canonicalize(run.join(crate::journal::store::FILE)).unwrap_or_default();
     let holds = |process: &Path| {
         fs::read_dir(process.join("fd")).into_iter().flatten().flatten().any(|open| {
             let locks =

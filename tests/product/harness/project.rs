@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_crewhand");
 
+const WINDOWS_NEEDS: [&str; 7] = ["COMSPEC", "DOTNET_", "PATHEXT", "PROGRAM", "SYSTEM", "WINDIR", "WINE"];
+
 pub struct Project {
     /// The user's tree.
     pub dir: PathBuf,
@@ -25,7 +27,7 @@ impl Project {
     /// A folder with these files, and no git.
     pub fn plain(files: &[(&str, &str)]) -> Self {
         let temporary = tempfile::Builder::new().prefix("ch").tempdir().unwrap();
-        let scratch = temporary.path().canonicalize().unwrap();
+        let scratch = dunce::canonicalize(temporary.path()).unwrap();
         for folder in ["project", "home", "user", "tmp"] {
             fs::create_dir(scratch.join(folder)).unwrap();
         }
@@ -84,6 +86,13 @@ impl Project {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.dir).env_clear().stdin(Stdio::null());
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
+        if cfg!(windows) {
+            // Few programs start without these, and Wine's own settings must reach its children.
+            let is_needed =
+                |name: &str| WINDOWS_NEEDS.iter().any(|start| name.to_uppercase().starts_with(start));
+            command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));
+            command.env("TEMP", self.scratch.join("tmp")).env("TMP", self.scratch.join("tmp"));
+        }
         command.env("HOME", self.scratch.join("user")).env("TMPDIR", self.scratch.join("tmp"));
         command
             .env("CREWHAND_HOME", &self.home)
@@ -147,6 +156,7 @@ impl Project {
     }
 
     /// The command line of each live process that descends from a command of this project.
+    #[cfg(target_os = "linux")]
     pub fn processes(&self) -> Vec<String> {
         let mark = format!("TEST_MARK={}\0", self.scratch.display());
         let text = |path: PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
@@ -171,6 +181,7 @@ impl Started {
         String::from_utf8_lossy(&fs::read(self.streams.with_extension("err")).unwrap()).into()
     }
 
+    #[cfg(unix)]
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }

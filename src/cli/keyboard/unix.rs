@@ -1,0 +1,54 @@
+//! The keyboard on Unix, where the terminal itself edits a line.
+
+use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, Termios};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+
+pub struct Keyboard(File);
+
+/// Puts the terminal back as it was, on drop.
+pub struct Modes<'a>(&'a Keyboard, Option<Termios>);
+
+impl Keyboard {
+    pub fn open() -> Option<Self> {
+        File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").ok().map(Self)
+    }
+
+    /// A job in the background would be stopped by its first read.
+    pub fn is_ours(&self) -> bool {
+        termios::tcgetpgrp(&self.0).is_ok_and(|group| group == rustix::process::getpgrp())
+    }
+
+    /// Drops what was typed and not yet read.
+    pub fn discard(&self) {
+        let _ = termios::tcflush(&self.0, QueueSelector::IFlush);
+    }
+
+    pub fn modes(&self) -> Modes<'_> {
+        Modes(self, termios::tcgetattr(&self.0).ok())
+    }
+}
+
+impl Read for &Keyboard {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.0).read(buffer)
+    }
+}
+
+impl Modes<'_> {
+    pub fn hide_typing(&self) {
+        if let Some(mut modes) = self.1.clone() {
+            modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+            let _ = termios::tcsetattr(&self.0.0, OptionalActions::Now, &modes);
+        }
+    }
+}
+
+impl Drop for Modes<'_> {
+    fn drop(&mut self) {
+        if let Some(modes) = &self.1 {
+            let _ = termios::tcsetattr(&self.0.0, OptionalActions::Now, modes);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A program to start, and running one to its end.
+
+use super::{Keeper, Reader, Sandbox};
+use crate::protocol::Env;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
+
+/// What to start. It gets `env` and nothing else, and has no terminal.
+#[derive(Clone)]
+pub struct Command {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub env: Env,
+    /// Give it a pipe to read. Otherwise it reads end of file at once.
+    pub stdin: bool,
+    /// Send its errors down the same pipe as its output.
+    pub merge_stderr: bool,
+    pub sandbox: Option<Sandbox>,
+}
+
+impl Command {
+    pub fn new(program: impl Into<OsString>, cwd: &Path, env: &Env) -> Self {
+        let (cwd, env) = (cwd.into(), env.clone());
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            cwd,
+            env,
+            stdin: false,
+            merge_stderr: false,
+            sandbox: None,
+        }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+}
+
+/// All that a short command printed.
+pub struct Finished {
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Keeper {
+    /// Uses the executable that `cargo test` built beside the tests.
+    #[cfg(test)]
+    pub fn for_tests() -> Self {
+        Self::new(std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("crewhand"))
+    }
+
+    /// Runs a short command to its end, with `input` to read. What it leaves running is ended.
+    pub async fn output(&self, command: Command, input: &[u8], limit: Duration) -> io::Result<Finished> {
+        let mut child = self.spawn(Command { stdin: !input.is_empty(), ..command }).await?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let feed = async {
+            if let Some(mut stdin) = stdin {
+                drop(stdin.write_all(input).await);
+            }
+        };
+        let exit = async move { child.wait().await };
+        let all = async { tokio::join!(feed, exit, read_all(stdout), read_all(stderr)) };
+        let ((), code, stdout, stderr) = timeout(limit, all).await.map_err(|_| {
+            io::Error::new(
+                io::ErrorKind::TimedOut,
+                format!("it did not end within {}", humantime::format_duration(limit)),
+            )
+        })?;
+        Ok(Finished { code, stdout: stdout?, stderr: stderr? })
+    }
+}
+
+async fn read_all(reader: Option<Reader>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(mut reader) = reader {
+        reader.read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
+}

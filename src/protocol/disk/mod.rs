@@ -1,0 +1,97 @@
+//! What differs between systems in files and paths: modes, links, locks and the ways to spell a name.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+pub use system::*;
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+/// A path with `/` between its parts, as git, globs and models take it.
+pub fn slashed(path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+    if cfg!(windows) { text.replace('\\', "/").into() } else { text }
+}
+
+/// A path as it was written, perhaps for Git Bash, in which `/c/work` is `C:/work`.
+pub fn native(written: &str) -> Cow<'_, str> {
+    cfg!(windows).then(|| with_drive(written)).flatten().map_or(written.into(), Cow::Owned)
+}
+
+fn with_drive(written: &str) -> Option<String> {
+    let rest = written.strip_prefix('/')?;
+    let (drive, rest) = rest.split_once('/').unwrap_or((rest, ""));
+    matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic())
+        .then(|| format!("{}:/{rest}", drive.to_uppercase()))
+}
+
+/// An absolute path with no links in it, in the one spelling that the disk has for it. Windows and macOS
+/// also answer to `.SSH` and the like, which a comparison of names would miss.
+pub fn as_stored(path: PathBuf) -> PathBuf {
+    if cfg!(target_os = "linux") {
+        return path;
+    }
+    let known = path.ancestors().find_map(|start| Some((dunce::canonicalize(start).ok()?, start)));
+    let Some((mut stored, start)) = known else { return path };
+    for name in path.strip_prefix(start).into_iter().flatten() {
+        match name.to_str() {
+            Some(name) if cfg!(windows) => stored.push(as_windows_makes_it(name)),
+            _ => stored.push(name),
+        }
+    }
+    stored
+}
+
+/// Windows drops dots and spaces from the end of a new name, and takes what follows a colon for a stream.
+fn as_windows_makes_it(name: &str) -> &str {
+    name.split(':').next().unwrap_or(name).trim_end_matches(['.', ' '])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs::{File, TryLockError};
+    use std::io::Write;
+
+    #[test]
+    fn a_drive_is_known_in_git_bashs_spelling() {
+        assert_eq!(with_drive("/c/Users/a b").unwrap(), "C:/Users/a b");
+        assert_eq!(with_drive("/d").unwrap(), "D:/");
+        for other in ["c/a", "/tmp/a", "/", "//c/a", "/1/a", "/é"] {
+            assert_eq!(with_drive(other), None, "{other}");
+        }
+    }
+
+    #[test]
+    fn a_windows_name_cannot_be_disguised_by_its_end() {
+        for name in [".git", ".git.", ".git . ", ".git::$INDEX_ALLOCATION", ".git.:a"] {
+            assert_eq!(as_windows_makes_it(name), ".git");
+        }
+    }
+
+    #[test]
+    fn a_name_in_another_case_is_the_stored_one_where_the_disk_takes_it_so() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = dunce::canonicalize(folder.path()).unwrap();
+        std::fs::create_dir(root.join(".ssh")).unwrap();
+        let expected = if root.join(".SSH").exists() { ".ssh/new" } else { ".SSH/new" };
+        assert_eq!(as_stored(root.join(".SSH/new")), root.join(expected));
+    }
+
+    #[test]
+    fn a_lock_keeps_out_other_lockers_but_no_reader() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        let open = || File::options().read(true).append(true).create(true).open(&path).unwrap();
+        let mut held = open();
+        try_lock(&held).unwrap();
+        held.write_all(b"text").unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"text");
+        assert!(matches!(try_lock(&open()), Err(TryLockError::WouldBlock)));
+        assert!(is_locked(&open()));
+        unlock(&held);
+        assert!(!is_locked(&open()));
+    }
+}
