@@ -1,8 +1,8 @@
-//! What this machine offers: git, the sandbox, a desktop and OCR.
+//! What this machine offers: git, a shell, the sandbox, a desktop and OCR.
 
 use super::finding::{Finding, with_its_fix};
 use crate::cli::app::{App, Context};
-use crate::process::{Command, Sandbox};
+use crate::process::{Command, Sandbox, ShellProgram};
 use crate::protocol::text::one_line;
 use crate::protocol::{DesktopChoice, Gui, Problem, Scope};
 use crate::workspace::Workspace;
@@ -11,12 +11,28 @@ use std::time::Duration;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 const WITHOUT_GIT: &str = "Agents that write take turns, and `undo` and batches that write are refused.";
-const APT: &str = "On Debian or Ubuntu, run: sudo apt-get install";
+
+/// How to get a program, by its names in Debian, Homebrew and winget.
+fn install([debian, brew, winget]: [&str; 3]) -> String {
+    match std::env::consts::OS {
+        "macos" => format!("Run: brew install {brew}"),
+        "windows" => format!("Run `winget install {winget}`, and put it on the PATH."),
+        _ => format!("On Debian or Ubuntu, run: sudo apt-get install {debian}"),
+    }
+}
 
 /// What a program prints for one flag, or else why it prints nothing.
 async fn ask(context: &Context, program: &str, flag: &str) -> Result<String, String> {
     let path = context.env.which(program).ok_or_else(|| format!("{program} is not on the PATH."))?;
-    let command = Command::new(path, Path::new("/"), &context.env).args([flag]);
+    printed_by(context, Command::new(path, Path::new("/"), &context.env).args([flag]), program, flag).await
+}
+
+async fn printed_by(
+    context: &Context,
+    command: Command,
+    program: &str,
+    flag: &str,
+) -> Result<String, String> {
     let ran = context.keeper.output(command, &[], Duration::from_secs(20)).await;
     let ran = ran.map_err(|error| format!("{program} does not run: {error}."))?;
     if ran.code != 0 {
@@ -34,7 +50,7 @@ pub async fn git(context: &Context, workspace: Option<&Workspace>) -> Finding {
             return Finding::broken(
                 "git",
                 used,
-                Problem::new(format!("{why} {WITHOUT_GIT}"), format!("{APT} git")),
+                Problem::new(format!("{why} {WITHOUT_GIT}"), install(["git", "git", "Git.Git"])),
             );
         }
     };
@@ -60,13 +76,29 @@ fn release(said: &str) -> Option<(u32, u32)> {
     numbers.next()?.zip(numbers.next()?)
 }
 
+pub async fn shell(context: &Context) -> Finding {
+    let shell = ShellProgram::of(&context.env);
+    let (name, line) = (shell.name(), "echo ready");
+    let fix = "Name one that works, such as bash or pwsh, in CREWHAND_SHELL.";
+    match printed_by(context, shell.running(line, &context.folder, &context.env), &name, line).await {
+        Ok(said) if said.contains("ready") => Finding::ok("shell", format!("Commands run in {name}.")),
+        Ok(_) => Finding::failed("shell", Problem::new(format!("{name} prints nothing for `{line}`."), fix)),
+        Err(why) => Finding::failed("shell", Problem::new(why, fix)),
+    }
+}
+
 pub fn sandbox() -> Finding {
     if Sandbox::is_available() {
-        return Finding::ok("sandbox", "Landlock confines the commands of `--permissions auto`.");
+        let name = if cfg!(target_os = "macos") { "Seatbelt" } else { "Landlock" };
+        return Finding::ok("sandbox", format!("{name} confines the commands of `--permissions auto`."));
     }
     let what = "This system has none, so `--permissions auto` asks before commands.";
-    let fix = "Use Linux 5.19 or later with `landlock` in /sys/kernel/security/lsm. In a container that you can \
-               throw away, `--permissions full` needs no sandbox.";
+    let way = match std::env::consts::OS {
+        "macos" => "It needs /usr/bin/sandbox-exec.",
+        "windows" => "Allow the commands that you trust with --allow, or use the Linux executable in WSL 2.",
+        _ => "Use Linux 5.19 or later with `landlock` in /sys/kernel/security/lsm.",
+    };
+    let fix = format!("{way} In a container that you can throw away, `--permissions full` needs no sandbox.");
     Finding::warning("sandbox", Problem::new(what, fix))
 }
 
@@ -105,13 +137,23 @@ pub async fn ocr(context: &Context, gui: &Gui) -> Finding {
     }
     let listed = match ask(context, "tesseract", "--list-langs").await {
         Ok(listed) => listed,
-        Err(why) => return Finding::failed("ocr", Problem::new(why, format!("{APT} tesseract-ocr"))),
+        Err(why) => {
+            return Finding::failed(
+                "ocr",
+                Problem::new(why, install(["tesseract-ocr", "tesseract", "UB-Mannheim.TesseractOCR"])),
+            );
+        }
     };
     match gui.ocr_language.split('+').find(|language| !listed.lines().any(|line| line == *language)) {
         None => Finding::ok("ocr", format!("tesseract reads {}.", gui.ocr_language)),
         Some(language) => {
             let what = format!("tesseract lacks the language `{language}` of gui.ocr_language.");
-            let fix = format!("{APT} tesseract-ocr-{}", language.to_lowercase().replace('_', "-"));
+            let package = format!("tesseract-ocr-{}", language.to_lowercase().replace('_', "-"));
+            let fix = if cfg!(windows) {
+                format!("Put {language}.traineddata in tesseract's tessdata folder.")
+            } else {
+                install([&package, "tesseract-lang", ""])
+            };
             Finding::failed("ocr", Problem::new(what, fix))
         }
     }

@@ -18,7 +18,7 @@ use futures::{FutureExt, StreamExt, stream::FuturesOrdered};
 use serde_json::json;
 use std::sync::{Arc, Mutex};
 
-/// Check the settings, models, git, the sandbox, the desktop, OCR and MCP servers
+/// Check the settings, models, git, the shell, the sandbox, the desktop, OCR and MCP servers
 #[derive(clap::Args)]
 #[command(
     after_help = "Each model is sent one short request, and each MCP server is started. The exit code \
@@ -92,6 +92,7 @@ impl Report<'_> {
         // What is quick comes first, so that it is on the screen while the rest is waited for.
         let mut checks = FuturesOrdered::from_iter([
             machine::git(context, Some(&app.workspace)).boxed_local(),
+            machine::shell(context).boxed_local(),
             async { machine::sandbox() }.boxed_local(),
             machine::desktop(app, scope).boxed_local(),
             machine::ocr(context, &scope.run.gui).boxed_local(),

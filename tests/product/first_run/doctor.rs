@@ -58,6 +58,7 @@ fn a_healthy_setup_passes_and_leaves_nothing_behind() {
     for part in [
         "accepts the key from MY_KEY and calls tools. Its window is 32768 tokens.",
         "ok       git       git version",
+        "ok       shell     Commands run in bash.",
         "ok       sandbox",
         "ok       desktop   There is no display. A private",
         "ok       ocr       tesseract reads eng.",
