@@ -139,7 +139,8 @@ impl Hands<'_> {
         let mut seen = self.locate(node).await?;
         let path = tree::path(&self.windows, &node.handle);
         for holder in path.iter().rev().skip(1) {
-            if matches!(holder.role, Role::Menu | Role::Combo | Role::Popup | Role::Item) {
+            // What these hold may lie outside the window.
+            if matches!(holder.role, Role::Menubar | Role::Menu | Role::Combo | Role::Popup | Role::Item) {
                 break;
             }
             if (holder.role.is_window()

@@ -1,7 +1,7 @@
 //! Operating desktop applications: the `gui_*` tools, and the desktops that they work on.
 //!
-//! A back end (`linux/`) only reads nodes and sends input, behind [`backend::Desktop`]. Every
-//! decision is made above it, in code that is the same on each platform.
+//! A back end (`linux/`, or `native/` over `windows/` or `macos/`) only reads nodes and sends input, behind
+//! [`backend::Desktop`]. Every decision is made above it, in code that is the same on each platform.
 
 mod act;
 mod action;
@@ -15,7 +15,12 @@ pub mod flow;
 mod hands;
 mod keys;
 mod launch;
+#[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(test, not(target_os = "linux")))]
+mod native;
 mod perform;
 mod picture;
 mod pixels;
@@ -28,8 +33,16 @@ mod tools;
 mod tree;
 mod view;
 mod wait;
+#[cfg(windows)]
+mod windows;
 
+#[cfg(target_os = "linux")]
 use linux as platform;
+#[cfg(windows)]
+use {self::windows as system, native::desktop as platform};
+#[cfg(target_os = "macos")]
+use {macos as system, native::desktop as platform};
+
 pub use platform::{Private, has_display};
 
 /// What the one test suite of all back ends is written against.

@@ -32,8 +32,24 @@ const GRAVE: [&str; 17] = [
     "uninstall",
     "shutdown",
 ];
-const TERMINALS: [&str; 9] =
-    ["term", "konsole", "kitty", "alacritty", "rxvt", "tilix", "ghostty", "ptyxis", "kgx"];
+/// Parts of the names of terminals. On Windows a console goes by the shell that runs in it.
+const TERMINALS: [&str; 15] = [
+    "term",
+    "konsole",
+    "kitty",
+    "alacritty",
+    "rxvt",
+    "tilix",
+    "ghostty",
+    "ptyxis",
+    "kgx",
+    "warp",
+    "cmd.exe",
+    "powershell",
+    "pwsh",
+    "conhost",
+    "mintty",
+];
 
 /// One agent's use of a desktop.
 #[derive(Default)]

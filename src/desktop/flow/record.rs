@@ -220,8 +220,9 @@ impl Recorder<'_> {
             Some(node) if !right && node.role.takes_label() && node.role != Role::Combo => {
                 self.script.add(app, Verb::Focus, aim_at(&sight.windows, node, Verb::Input), None);
                 self.field = Some((sight.clone(), node.clone()));
-                // These change under the pointer alone.
-                if matches!(node.role, Role::Spin | Role::Slider) {
+                // These change under the pointer alone, and macOS hides the keys that go to a password.
+                let unseen = cfg!(target_os = "macos") && node.role == Role::Password;
+                if unseen || matches!(node.role, Role::Spin | Role::Slider) {
                     self.typing(pid, when).edited = true;
                 }
                 return Ok(());
@@ -295,7 +296,9 @@ impl Recorder<'_> {
         let multiline = field.as_ref().is_some_and(|it| it.states.multiline);
         let edits = match keys.rsplit('+').next().unwrap_or_default() {
             "Up" | "Down" => multiline || field.as_ref().is_some_and(|it| it.role != Role::Field),
-            "a" | "v" | "x" | "z" => keys.starts_with("ctrl+") && keys.len() == 6,
+            "a" | "v" | "x" | "z" => {
+                parsed(&keys).is_some_and(|it| it.len() == 2 && it[0] == keys::shortcut('a')[0])
+            }
             key => EDITS.contains(&key),
         };
         if keys == "BackSpace" && self.typing.as_mut().and_then(|it| it.typed.pop()).is_some() {

@@ -1,0 +1,138 @@
+//! One application's tree, and what is asked of its controls.
+
+use super::element::Element;
+use crate::desktop::backend::{Fault, Probe, Reach, Request};
+use crate::desktop::native::desktop::control_gone;
+use crate::desktop::native::rules::ax::{self, Facts};
+use crate::desktop::native::rules::known::Known;
+use crate::desktop::native::rules::text;
+use crate::desktop::native::rules::walk::{self, Level, MOST_CHILDREN, Source};
+use crate::desktop::tree::{Handle, Node, Rect, Role};
+use objc2_core_foundation::{CFNumber, CFString};
+
+pub struct Reader {
+    application: Element,
+    known: Known<Element>,
+}
+
+impl Reader {
+    pub fn new(pid: u32) -> Self {
+        let application = Element::application(pid);
+        // Electron builds its tree when it is told to, and Chrome and Firefox when asked for their role.
+        drop(application.turn_on("AXManualAccessibility").and_then(|_| application.get("AXRole")));
+        Self { application, known: Known::new(pid) }
+    }
+
+    pub fn read(&mut self, reach: &Reach) -> Result<Vec<Node>, Fault> {
+        self.known.begin();
+        let mut tops = Vec::new();
+        for (element, node) in self.nodes(self.application.get("AXChildren")?.elements())? {
+            if element.get("AXMinimized")?.truth() != Some(true) {
+                tops.push(walk::window(self, &element, node, reach)?);
+            }
+        }
+        Ok(ax::arrange(tops))
+    }
+
+    fn keep(&mut self, element: &Element) -> Handle {
+        self.known.add_hashed(element.hash(), element.clone())
+    }
+
+    fn nodes(&mut self, elements: Vec<Element>) -> Result<Vec<(Element, Node)>, Fault> {
+        let nodes = elements.into_iter().map(|it| Ok(self.node(&it)?.map(|node| (it, node))));
+        nodes.filter_map(Result::transpose).collect()
+    }
+
+    /// `None` also for one that has gone meanwhile.
+    fn node(&mut self, it: &Element) -> Result<Option<Node>, Fault> {
+        #[rustfmt::skip]
+        let [
+            role, subrole, title, description, placeholder, help, value, enabled, focused,
+            selected, expanded, disclosing, modal, mark, position, size, label,
+        ] = it.get_all([
+            "AXRole", "AXSubrole", "AXTitle", "AXDescription", "AXPlaceholderValue", "AXHelp", "AXValue",
+            "AXEnabled", "AXFocused", "AXSelected", "AXExpanded", "AXDisclosing", "AXModal",
+            "AXMenuItemMarkChar", "AXPosition", "AXSize", "AXTitleUIElement",
+        ])?;
+        let Some(role) = role.text() else { return Ok(None) };
+        let facts = Facts {
+            subrole: subrole.text().unwrap_or_default(),
+            names: [title, description, placeholder, help].map(|name| name.text().unwrap_or_default()),
+            text: value.text(),
+            number: value.number(),
+            settable: ax::may_take_text(&role) && it.is_settable("AXValue")?,
+            disabled: enabled.truth() == Some(false),
+            focused: focused.truth() == Some(true),
+            selected: selected.truth() == Some(true),
+            expanded: expanded.truth().or(disclosing.truth()),
+            modal: modal.truth() == Some(true),
+            marked: mark.text().is_some_and(|mark| !mark.is_empty()),
+            has_menu: ax::may_have_menu(&role) && it.count("AXChildren")? > 0,
+            bounds: position.with_size(&size),
+            role,
+        };
+        let label = label.element().map(|label| self.keep(&label));
+        Ok(ax::node(facts).map(|node| Node { handle: self.keep(it), label, ..node }))
+    }
+
+    fn element(&self, node: &Node) -> Result<&Element, Fault> {
+        self.known.get(&node.handle).ok_or_else(control_gone)
+    }
+
+    pub fn probe(&self, node: &Node) -> Result<Probe, Fault> {
+        let names = ["AXRole", "AXFocused", "AXValue", "AXSelectedTextRange"];
+        let [role, focused, value, selection] = self.element(node)?.get_all(names)?;
+        role.text().ok_or_else(control_gone)?;
+        // A secure field gives one bullet for each character.
+        let raw = value.text().or(value.number().filter(|_| node.role.takes_label()).map(text::number));
+        let selection =
+            text::selection(raw.as_deref().unwrap_or_default(), selection.range().unwrap_or(0..0));
+        Ok(Probe { focused: focused.truth() == Some(true), text: raw.as_deref().map(text::ours), selection })
+    }
+
+    pub fn request(&self, node: &Node, request: Request<'_>) -> Result<bool, Fault> {
+        let it = self.element(node)?;
+        // This goes the way of typed text. Many applications never hear of a value that is simply set.
+        let replace = |start, end, new| {
+            let raw = it.get("AXValue")?.text().unwrap_or_default();
+            Ok(it.is_settable("AXSelectedText")?
+                && it.select(text::units_before(&raw, start)..text::units_before(&raw, end))?
+                && it.set("AXSelectedText", &CFString::from_str(new))?
+                && (new.is_empty() || it.get("AXValue")?.text() != Some(raw)))
+        };
+        match request {
+            Request::Press => it.perform("AXPress"),
+            Request::Focus => Ok(it.is_settable("AXFocused")? && it.turn_on("AXFocused")?),
+            Request::SetText(new) => {
+                Ok(replace(0, usize::MAX, new)? || it.set("AXValue", &CFString::from_str(new))?)
+            }
+            Request::Replace(start, end, new) => replace(start, end, new),
+            Request::SetNumber(new) => it.set("AXValue", &CFNumber::new_f64(new)),
+            Request::Select if matches!(node.role, Role::Tab | Role::Item) => it.perform("AXPress"),
+            Request::Select => it.turn_on("AXSelected"),
+            Request::ScrollIntoView => it.perform("AXScrollToVisible"),
+            // The wheel does it: few scroll areas carry out the actions that they list.
+            Request::Scroll(..) => Ok(false),
+        }
+    }
+
+    pub fn locate(&self, node: &Node) -> Result<Option<Rect>, Fault> {
+        self.element(node)?.place()
+    }
+}
+
+impl Source for Reader {
+    type Element = Element;
+
+    fn children(&mut self, of: &Element, node: &Node, deep: bool) -> Result<Level<Element>, Fault> {
+        let rows = if node.role == Role::Table { of.count("AXRows")? } else { 0 };
+        // Each row takes round trips of its own.
+        if rows > if deep { 10 * MOST_CHILDREN } else { MOST_CHILDREN } {
+            let [header, seen] = of.get_all(["AXHeader", "AXVisibleRows"])?;
+            let seen = seen.elements();
+            let unread = rows.saturating_sub(seen.len());
+            return Ok((self.nodes(header.element().into_iter().chain(seen).collect())?, unread));
+        }
+        Ok((self.nodes(of.get("AXChildren")?.elements())?, 0))
+    }
+}

@@ -1,0 +1,71 @@
+//! One thread for each application that is read. It owns the system's objects for that application, so
+//! one that hangs holds up nobody but its own callers.
+
+use crate::desktop::backend::Fault;
+use crate::desktop::system::{self, Reader};
+use crate::protocol::lock;
+use std::collections::HashMap;
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+use tokio::sync::{oneshot, watch};
+
+type Job = Box<dyn FnOnce(&mut Reader) + Send>;
+
+/// An application's threads end when its entries are dropped.
+#[derive(Default)]
+pub struct Readers {
+    jobs: Mutex<HashMap<u32, mpsc::Sender<Job>>>,
+    changes: Mutex<HashMap<u32, watch::Receiver<()>>>,
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
+    // Without the thread its channel is closed, which its callers see.
+    drop(std::thread::Builder::new().name(name.into()).spawn(work));
+}
+
+impl Readers {
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        pid: u32,
+        limit: Duration,
+        work: impl FnOnce(&mut Reader) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let (answer, answered) = oneshot::channel();
+        let job: Job = Box::new(move |reader| {
+            // A press whose caller has given up must not happen later.
+            if !answer.is_closed() {
+                drop(answer.send(work(reader)));
+            }
+        });
+        let start = || {
+            let (sender, jobs) = mpsc::channel::<Job>();
+            spawn("reader", move || {
+                let mut reader = Reader::new(pid);
+                jobs.into_iter().for_each(|job| job(&mut reader));
+            });
+            sender
+        };
+        drop(lock(&self.jobs).entry(pid).or_insert_with(start).send(job));
+        tokio::time::timeout(limit, answered).await.map_err(|_| Fault::Frozen)?.unwrap_or_else(|_| {
+            lock(&self.jobs).remove(&pid);
+            Err(Fault::Other("The application could not be read. Try again.".into()))
+        })
+    }
+
+    pub fn changes(&self, pid: u32) -> watch::Receiver<()> {
+        let start = || {
+            let (sender, changes) = watch::channel(());
+            spawn("changes", move || system::observe(pid, sender));
+            changes
+        };
+        let mut changes = lock(&self.changes).entry(pid).or_insert_with(start).clone();
+        changes.mark_unchanged();
+        changes
+    }
+
+    /// Ends the threads of the applications that have gone.
+    pub fn retain(&self, lives: impl Fn(u32) -> bool) {
+        lock(&self.jobs).retain(|pid, _| lives(*pid));
+        lock(&self.changes).retain(|pid, _| lives(*pid));
+    }
+}

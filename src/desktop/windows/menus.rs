@@ -1,0 +1,65 @@
+//! Win32 menus, which the system keeps and which can be read while they are closed.
+
+use super::text_of;
+use super::window::{Pane, rect};
+use crate::desktop::native::rules::win32;
+use crate::desktop::tree::{Node, Rect, Role, States};
+use windows::Win32::Foundation::RECT;
+use windows::Win32::UI::WindowsAndMessaging::*;
+use windows::core::PWSTR;
+
+#[derive(Clone, Copy)]
+pub struct Menu {
+    pub own: HMENU,
+    /// The window whose bar it is.
+    bar_of: Option<Pane>,
+}
+
+impl Menu {
+    pub fn bar(top: Pane) -> Option<Self> {
+        Some(Self { own: unsafe { GetMenu(top.0) }, bar_of: Some(top) }).filter(|bar| bar.len() > 0)
+    }
+
+    /// What a window of the menu class shows.
+    pub fn shown_by(popup: Pane) -> Option<Self> {
+        Some(Self { own: HMENU(popup.send(MN_GETHMENU, 0, 0).ok()? as _), bar_of: None })
+    }
+
+    pub fn len(self) -> u32 {
+        unsafe { GetMenuItemCount(Some(self.own)) }.max(0) as u32
+    }
+
+    pub fn below(self, index: u32) -> Option<Self> {
+        let own = unsafe { GetSubMenu(self.own, index as i32) };
+        (!own.is_invalid()).then_some(Self { own, bar_of: None })
+    }
+
+    pub fn place(self, index: u32) -> Option<Rect> {
+        let mut place = RECT::default();
+        unsafe { GetMenuItemRect(self.bar_of.map(|top| top.0), self.own, index, &raw mut place) }.ok()?;
+        Some(rect(place))
+    }
+
+    /// `None` for a separator. `open` are the menus on the screen.
+    pub fn entry(self, index: u32, open: &[Self]) -> Option<Node> {
+        let mut text = [0; 256];
+        let mut info = MENUITEMINFOW {
+            cbSize: size_of::<MENUITEMINFOW>() as u32,
+            fMask: MIIM_FTYPE | MIIM_STATE | MIIM_STRING,
+            dwTypeData: PWSTR(text.as_mut_ptr()),
+            cch: text.len() as u32,
+            ..MENUITEMINFOW::default()
+        };
+        unsafe { GetMenuItemInfoW(self.own, index, true, &raw mut info) }.ok()?;
+        let below = self.below(index);
+        let states = States {
+            disabled: info.fState.0 & MFS_DISABLED.0 != 0,
+            checked: info.fState.contains(MFS_CHECKED),
+            expanded: below.is_some_and(|below| open.iter().any(|it| it.own == below.own)),
+            ..States::default()
+        };
+        let role = if below.is_some() { Role::Menu } else { Role::Item };
+        let name = win32::caption(&text_of(&text), role, 0);
+        (!info.fType.contains(MFT_SEPARATOR)).then(|| Node { role, name, states, ..Node::default() })
+    }
+}

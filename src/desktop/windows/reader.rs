@@ -1,0 +1,216 @@
+//! One application's tree. Each window is read through UI Automation and, if that shows nothing in it, through
+//! its child windows. What neither can tell is left to the pixels.
+
+use super::automation::{self, Automation};
+use super::classic::{self, Control};
+use super::menus::Menu;
+use super::window::Pane;
+use crate::desktop::backend::{Fault, Probe, Reach, Request};
+use crate::desktop::native::desktop::control_gone;
+use crate::desktop::native::rules::known::Known;
+use crate::desktop::native::rules::screen::Layer;
+use crate::desktop::native::rules::walk::{self, Level, Source};
+use crate::desktop::native::rules::{uia, win32};
+use crate::desktop::tree::{Node, Rect, Role, States};
+use uiautomation::UIElement;
+use windows::Win32::UI::WindowsAndMessaging::{GW_OWNER, WM_NULL};
+
+#[derive(Clone)]
+pub enum Part {
+    Automated(UIElement),
+    Window(Control),
+    /// The inside of a window that draws it all by itself.
+    Inside(Pane),
+    Choice(Control, usize),
+    Menu(Menu),
+    Entry(Menu, u32),
+}
+
+pub struct Reader {
+    pid: u32,
+    /// `None` on a system that lacks it.
+    automation: Option<Automation>,
+    known: Known<Part>,
+    /// The process's top-level windows, and its open menus, as of the last reading.
+    tops: Vec<Layer>,
+    open: Vec<Menu>,
+    dpi: u32,
+}
+
+fn pane_of(layer: &Layer) -> Pane {
+    Pane::from_id(layer.window.id)
+}
+
+impl Reader {
+    pub fn new(pid: u32) -> Self {
+        let (automation, known) = (Automation::new().ok(), Known::new(pid));
+        Self { pid, automation, known, tops: Vec::new(), open: Vec::new(), dpi: 96 }
+    }
+
+    pub fn read(&mut self, reach: &Reach) -> Result<Vec<Node>, Fault> {
+        super::may_operate(self.pid)?;
+        self.known.begin();
+        self.tops = super::layers().into_iter().filter(|layer| layer.pid == self.pid).collect();
+        let menus = self.tops.iter().map(pane_of).filter(|pane| pane.class() == win32::MENU);
+        self.open = menus.filter_map(Menu::shown_by).collect();
+        // In an order that raising does not change, and a popup after the control that it may belong to.
+        let mut tops = self.tops.clone();
+        tops.sort_by_key(|top| (!top.listed, pane_of(top).related(GW_OWNER).is_some(), top.window.id));
+        let mut windows = Vec::new();
+        for top in tops {
+            match self.window(&top, reach) {
+                Err(_) if !pane_of(&top).is_visible() => {}
+                window => windows.extend(window?),
+            }
+        }
+        Ok(windows)
+    }
+
+    fn window(&mut self, top: &Layer, reach: &Reach) -> Result<Option<Node>, Fault> {
+        let (pane, owner) = (pane_of(top), pane_of(top).related(GW_OWNER).filter(|it| it.is_visible()));
+        let Some(role) = win32::top_role(&pane.class(), top.listed, owner.is_some()) else { return Ok(None) };
+        pane.send(WM_NULL, 0, 0)?;
+        self.dpi = pane.monitor_dpi();
+        let modal = role == Role::Dialog && pane.is_enabled() && owner.is_some_and(|it| !it.is_enabled());
+        let (name, bounds) = (top.window.title.clone(), Some(top.window.bounds));
+        let node =
+            Node { role, name, bounds, states: States { modal, ..States::default() }, ..Node::default() };
+        let (own, node) = self.keep(Part::Window(Control { pane, role }), node);
+
+        let element = self.automation.as_ref().map(|it| it.window(pane)).transpose()?.flatten();
+        let automated = element.map(|it| walk::window(self, &Part::Automated(it), node.clone(), reach));
+        let mut window = match automated.transpose()? {
+            Some(window) if uia::has_content(&window) => window,
+            _ => {
+                let shown = (pane.class() == win32::MENU).then(|| Menu::shown_by(pane)).flatten();
+                walk::window(self, &shown.map_or(own, Part::Menu), node, reach)?
+            }
+        };
+        let inside = Node { role: Role::Canvas, bounds: pane.inside(), ..Node::default() };
+        win32::leave_to_pixels(&mut window, self.keep(Part::Inside(pane), inside).1);
+        Ok(Some(window))
+    }
+
+    /// Gives a node its handle.
+    fn keep(&mut self, part: Part, node: Node) -> (Part, Node) {
+        let name = match &part {
+            Part::Automated(it) => match automation::identity(it).filter(|id| !id.is_empty()) {
+                Some(id) => format!("{id:?}"),
+                None => format!("{} {:?} {}", node.role, node.bounds, node.name),
+            },
+            Part::Window(it) => format!("window {}", it.pane.id()),
+            Part::Inside(pane) => format!("inside {}", pane.id()),
+            Part::Choice(of, index) => format!("window {} {index}", of.pane.id()),
+            Part::Menu(it) => format!("menu {:?}", it.own.0),
+            Part::Entry(of, index) => format!("menu {:?} {index}", of.own.0),
+        };
+        (part.clone(), Node { handle: self.known.add(&name, part), ..node })
+    }
+
+    fn automated(&self, element: UIElement, parent: Role) -> Option<(Part, Node)> {
+        let pane = automation::pane(&element);
+        // A dialog comes as its owner's child too.
+        if self.tops.iter().any(|top| top.listed && Some(pane_of(top)) == pane) {
+            return None;
+        }
+        let node = uia::node(automation::facts(&element, self.dpi), parent)?;
+        // Messages tell more of these, and the application hears of what they change.
+        let standard = pane.and_then(Control::of).filter(|it| it.role == node.role && it.role.takes_label());
+        match standard.and_then(|it| Some((it, it.node().ok()?))) {
+            Some((control, own)) => Some((Part::Window(control), Node { name: node.name, ..own })),
+            None => Some((Part::Automated(element), node)),
+        }
+    }
+
+    fn entries(&self, menu: Option<Menu>) -> Vec<(Part, Node)> {
+        let all = menu.into_iter().flat_map(|menu| (0..menu.len()).map(move |index| (menu, index)));
+        all.filter_map(|(menu, index)| Some((Part::Entry(menu, index), menu.entry(index, &self.open)?)))
+            .collect()
+    }
+
+    fn inner(of: Control, node: &Node, deep: bool) -> Result<Level<Part>, Fault> {
+        let bar = Menu::bar(of.pane).filter(|_| of.role.is_window());
+        let mut parts =
+            Vec::from_iter(bar.map(|it| (Part::Menu(it), Node { role: Role::Menubar, ..Node::default() })));
+        for control in of.pane.children().filter_map(Control::of) {
+            match control.node() {
+                Err(_) if !control.pane.exists() => {}
+                node => parts.push((Part::Window(control), node?)),
+            }
+        }
+        if of.role != Role::List && (of.role != Role::Combo || !(deep || node.states.expanded)) {
+            return Ok((parts, 0));
+        }
+        let (count, first) = of.choices()?;
+        // A choice in an open combo box is reached by counting from the top.
+        let rows = walk::rows(count, first, deep || of.role == Role::Combo);
+        for index in rows.clone() {
+            parts.push((Part::Choice(of, index), of.choice(index)?));
+        }
+        Ok((parts, count - rows.len()))
+    }
+
+    fn part(&self, node: &Node) -> Result<&Part, Fault> {
+        self.known.get(&node.handle).ok_or_else(control_gone)
+    }
+
+    pub fn probe(&self, node: &Node) -> Result<Probe, Fault> {
+        match (self.part(node)?, &self.automation) {
+            (Part::Automated(element), Some(automation)) => automation.probe(element, node.role),
+            (Part::Window(control), _) => control.probe(),
+            (Part::Choice(Control { pane, .. }, _) | Part::Inside(pane), _) => {
+                Ok(Probe { focused: pane.has_focus(), ..Probe::default() })
+            }
+            _ => Ok(Probe::default()),
+        }
+    }
+
+    pub fn request(&self, node: &Node, request: Request<'_>) -> Result<bool, Fault> {
+        match (self.part(node)?, &self.automation) {
+            (Part::Automated(element), Some(automation)) => automation.request(element, node, request),
+            (Part::Window(control), _) => control.request(request),
+            (Part::Choice(of, index), _) => of.request_choice(*index, request),
+            // A menu is clicked for real: an application disables its items only as it opens.
+            _ => Ok(false),
+        }
+    }
+
+    pub fn locate(&self, node: &Node) -> Result<Option<Rect>, Fault> {
+        Ok(match self.part(node)? {
+            Part::Automated(element) => Automation::locate(element)?,
+            Part::Window(control) => control.pane.place(),
+            Part::Inside(pane) => pane.inside(),
+            Part::Choice(of, index) if of.role == Role::List => {
+                classic::row(of.pane, *index)?.zip(of.pane.inside()).and_then(|(row, view)| row.within(view))
+            }
+            Part::Choice(_, index) => {
+                match self.tops.iter().map(pane_of).find(|it| it.class() == win32::CHOICES) {
+                    Some(list) => classic::row(list, *index)?
+                        .zip(list.inside())
+                        .and_then(|(row, view)| row.within(view)),
+                    None => None,
+                }
+            }
+            Part::Menu(_) => None,
+            Part::Entry(of, index) => of.place(*index),
+        })
+    }
+}
+
+impl Source for Reader {
+    type Element = Part;
+
+    fn children(&mut self, of: &Part, node: &Node, deep: bool) -> Result<Level<Part>, Fault> {
+        let (parts, unread) = match (of, &self.automation) {
+            (Part::Automated(element), Some(automation)) => {
+                let (elements, unread) = automation.children(element, deep)?;
+                (elements.into_iter().filter_map(|it| self.automated(it, node.role)).collect(), unread)
+            }
+            (Part::Window(control), _) => Self::inner(*control, node, deep)?,
+            (Part::Menu(menu), _) => (self.entries(Some(*menu)), 0),
+            (Part::Entry(menu, index), _) => (self.entries(menu.below(*index)), 0),
+            _ => (Vec::new(), 0),
+        };
+        Ok((parts.into_iter().map(|(part, node)| self.keep(part, node)).collect(), unread))
+    }
+}
