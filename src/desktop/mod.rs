@@ -90,12 +90,12 @@ impl Desktops {
         Ok(Self { tools, seats })
     }
 
-    /// Opens the desktop that this scope would work on, to see whether it can be done.
-    pub async fn try_out(&self, scope: &Scope) -> Result<DesktopChoice, ToolError> {
-        if choice(scope) != DesktopChoice::Off {
-            self.seats.get(scope).await?;
-        }
-        Ok(choice(scope))
+    /// Opens the desktop that this scope would work on, to see whether it can be done and what it lacks.
+    pub async fn try_out(&self, scope: &Scope) -> Result<(DesktopChoice, Option<String>), ToolError> {
+        Ok(match choice(scope) {
+            DesktopChoice::Off => (DesktopChoice::Off, None),
+            choice => (choice, self.seats.get(scope).await?.desktop.caveat()),
+        })
     }
 }
 

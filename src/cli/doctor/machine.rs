@@ -105,24 +105,18 @@ pub fn sandbox() -> Finding {
 pub async fn desktop(app: &App, scope: &Scope) -> Finding {
     let gui = &scope.run.gui;
     match app.desktops.try_out(scope).await {
-        Ok(DesktopChoice::Off) => Finding::off("desktop", "Agents get no GUI tools."),
-        Ok(DesktopChoice::Private) => {
+        Ok((DesktopChoice::Off, _)) => Finding::off("desktop", "Agents get no GUI tools."),
+        Ok((DesktopChoice::Private, _)) => {
             let why = if gui.desktop.is_none() { "There is no display. " } else { "" };
             Finding::ok("desktop", format!("{why}A private, headless desktop starts."))
         }
-        Ok(DesktopChoice::Current) if scope.env.get("WAYLAND_DISPLAY").is_some() => {
-            let what = "Yours runs on Wayland, where only X11 applications can be operated.";
-            Finding::warning(
-                "desktop",
-                Problem::new(what, "Use `--desktop private`, or log in to an X11 session."),
-            )
-        }
-        Ok(DesktopChoice::Current) => {
+        Ok((DesktopChoice::Current, Some(caveat))) => Finding::warning("desktop", with_its_fix(&caveat, "")),
+        Ok((DesktopChoice::Current, None)) => {
             let allowed = match gui.allow_apps.join(", ") {
                 apps if apps.is_empty() => "No application is allowed yet: name one with --allow-app.".into(),
                 apps => format!("Allowed: {apps}."),
             };
-            Finding::ok("desktop", format!("Yours answers, with its accessibility bus. {allowed}"))
+            Finding::ok("desktop", format!("Yours answers. {allowed}"))
         }
         Err(error) => {
             let or = "To do without a desktop, set `gui: {desktop: off}`.";
