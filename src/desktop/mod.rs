@@ -49,7 +49,7 @@ pub use platform::{Private, has_display};
 #[doc(hidden)]
 pub mod contract {
     pub use super::backend::*;
-    pub use super::keys::{Chord, Key, shortcut};
+    pub use super::keys::{Chord, Key, parse as parse_keys, shortcut};
     pub use super::platform::open;
     pub use super::tree::{App, Node, Point, Rect, Role, Window, walk};
     pub use crate::protocol::Env;

@@ -21,3 +21,5 @@ mod run;
 mod serve;
 mod shell;
 mod survival;
+#[cfg(windows)]
+mod windows;
