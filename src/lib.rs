@@ -17,3 +17,5 @@ mod tools;
 mod workspace;
 
 pub use cli::main;
+#[doc(hidden)]
+pub use desktop::contract;

@@ -1,6 +1,6 @@
 //! Real input from outside crewhand's process, standing in for a person.
 
-use crewhand::desktop::contract::*;
+use crewhand::contract::*;
 use tokio::runtime::Runtime;
 
 pub struct Person {
