@@ -3,10 +3,7 @@
 use crate::protocol::text::nearest;
 use crate::protocol::{OUTPUT_VARIABLE, Scope, ToolError, disk};
 use std::io;
-use std::path::{Component, Path, PathBuf};
-
-/// The most links followed for one path, as in the kernel.
-const LINK_LIMIT: u32 = 40;
+use std::path::{Path, PathBuf};
 
 /// Absolute, with every link and `..` resolved, whether or not the file exists.
 pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
@@ -21,15 +18,12 @@ pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
         (_, Ok(rest), Some(home)) => Path::new(home).join(rest),
         _ => scope.place.cwd.join(written),
     };
-    let mut links = 0;
     let looped = || ToolError::Failed(format!("{} leads through a loop of links.", written.display()));
-    let path = disk::as_stored(follow(&path, &mut links).ok_or_else(looped)?);
+    let path = disk::resolve_fully(&path).ok_or_else(looped)?;
     // A brief may name files by the user's tree, but an agent in a worktree must get its own copies.
     let own = path.starts_with(&scope.place.root) || path.starts_with(&scope.run.dir);
     let path = match path.strip_prefix(&scope.run.place.root) {
-        Ok(inside) if !own => {
-            disk::as_stored(follow(&scope.place.root.join(inside), &mut links).ok_or_else(looped)?)
-        }
+        Ok(inside) if !own => disk::resolve_fully(&scope.place.root.join(inside)).ok_or_else(looped)?,
         _ => path,
     };
     // The journal could not record it.
@@ -38,25 +32,6 @@ pub fn resolve(scope: &Scope, written: &str) -> Result<PathBuf, ToolError> {
         return Err(ToolError::Failed(why));
     }
     Ok(path)
-}
-
-fn follow(path: &Path, links: &mut u32) -> Option<PathBuf> {
-    let mut real = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
-            _ => {
-                real.push(part);
-                if let Ok(target) = std::fs::read_link(&real) {
-                    *links += 1;
-                    real.pop();
-                    real = (*links <= LINK_LIMIT).then(|| follow(&real.join(target), links))??;
-                }
-            }
-        }
-    }
-    Some(real)
 }
 
 /// The path as a model is told it: from the working folder where it lies inside.

@@ -1,12 +1,12 @@
 //! The deeds of a shell line: each command in it, however wrapped, and each file that it names.
 
 use super::deed::{Access, Deed, Kind, Spelling, Spellings};
-use super::ground::{Ground, expand, resolve};
+use super::ground::{Ground, expand};
 use super::line::{Step, steps};
 use super::programs::{Part, name_of, parts};
 use super::readers::{is_harmless_variable, is_own_variable};
 use super::word::{Form, Word, spell};
-use crate::protocol::disk;
+use crate::protocol::disk::{self, resolve};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

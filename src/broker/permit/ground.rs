@@ -107,7 +107,7 @@ impl Ground {
     }
 
     fn is_own(&self, path: &Path) -> bool {
-        self.scope.run.permissions.own.iter().any(|own| resolve(own) == path)
+        self.scope.run.permissions.own.iter().any(|own| disk::resolve(own) == path)
     }
 
     /// A command may also write where the sandbox lets it.
@@ -280,24 +280,4 @@ pub fn expand(folder: &Path, word: &Word) -> Option<Vec<PathBuf>> {
     }
     // A glob that matches nothing stays as it is.
     Some(if paths.is_empty() { vec![folder.join(&*written)] } else { paths })
-}
-
-/// An absolute path with links and `..` resolved, though its end need not exist.
-pub fn resolve(path: &Path) -> PathBuf {
-    fn walk(mut real: PathBuf, path: &Path, links_left: &mut u32) -> PathBuf {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(real.pop()),
-                part => real.push(part),
-            }
-            if let Some(target) = real.read_link().ok().filter(|_| *links_left > 0) {
-                *links_left -= 1;
-                real.pop();
-                real = walk(real, &target, links_left);
-            }
-        }
-        real
-    }
-    disk::as_stored(walk(PathBuf::new(), path, &mut 40))
 }

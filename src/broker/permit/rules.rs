@@ -1,9 +1,9 @@
 //! Whether a rule covers a deed. A rule that restricts is read widely, and one that allows narrowly.
 
 use super::deed::{Access, Deed, Kind, Spellings};
-use super::ground::resolve;
+use crate::protocol::disk::{self, resolve};
 use crate::protocol::text::wildcard;
-use crate::protocol::{Rule, Scope, disk};
+use crate::protocol::{Rule, Scope};
 use std::path::{Path, PathBuf};
 
 /// Stands for a tool in a rule about an application as a whole.

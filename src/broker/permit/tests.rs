@@ -1,7 +1,7 @@
 //! Verdicts on whole calls, in a real folder.
 
 use super::*;
-use crate::protocol::{Mode, Permissions, Place, seeded};
+use crate::protocol::{Mode, Permissions, Place, disk, seeded};
 use proptest::prelude::*;
 use std::fs;
 
@@ -66,7 +66,7 @@ impl Bench {
 
     fn file(&self, tool: &str, path: &str) -> Verdict {
         let effect = if tool == "read" { Effect::Read } else { Effect::Ordinary };
-        self.judge(&[], tool, Subject::Path(ground::resolve(&self.scope.place.root.join(path))), effect)
+        self.judge(&[], tool, Subject::Path(disk::resolve(&self.scope.place.root.join(path))), effect)
     }
 
     fn class(&self, line: &str) -> &'static str {

@@ -7,7 +7,10 @@ mod system;
 pub use system::*;
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+/// The most links followed for one path, as in the kernel.
+const LINK_LIMIT: u32 = 40;
 
 /// A path with `/` between its parts, as git, globs and models take it.
 pub fn slashed(path: &Path) -> Cow<'_, str> {
@@ -25,6 +28,34 @@ fn with_drive(written: &str) -> Option<String> {
     let (drive, rest) = rest.split_once('/').unwrap_or((rest, ""));
     matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic())
         .then(|| format!("{}:/{rest}", drive.to_uppercase()))
+}
+
+/// An absolute path with links and `..` resolved, though its end need not exist. A loop of links is left in it.
+pub fn resolve(path: &Path) -> PathBuf {
+    as_stored(follow(PathBuf::new(), path, &mut 0))
+}
+
+/// As [`resolve`], but `None` for a loop of links.
+pub fn resolve_fully(path: &Path) -> Option<PathBuf> {
+    let mut links = 0;
+    let real = follow(PathBuf::new(), path, &mut links);
+    (links <= LINK_LIMIT).then(|| as_stored(real))
+}
+
+fn follow(mut real: PathBuf, path: &Path, links: &mut u32) -> PathBuf {
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            part => real.push(part),
+        }
+        if let Some(target) = real.read_link().ok().filter(|_| *links <= LINK_LIMIT) {
+            *links += 1;
+            real.pop();
+            real = follow(real, &target, links);
+        }
+    }
+    real
 }
 
 /// An absolute path with no links in it, in the one spelling that the disk has for it. Windows and macOS
