@@ -35,10 +35,3 @@ impl Toolbox for Files {
         Box::pin(async { self.0.iter().filter(|tool| scope.role.has(&tool.spec().name)).cloned().collect() })
     }
 }
-
-/// Runs slow file work off the threads that serve the actors.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error.to_string())))
-}

@@ -1,9 +1,10 @@
 //! The `read` tool: a text file with line numbers, a picture, or a folder's listing.
 
-use super::{blocking, paths};
+use super::paths;
 use crate::protocol::text::{clip, count, digest};
 use crate::protocol::{
-    Effect, Image, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, picture_type,
+    Effect, Image, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, blocking,
+    picture_type,
 };
 use futures::future::BoxFuture;
 use serde::Deserialize;

@@ -1,9 +1,9 @@
 //! The `search` tool: lines by a regular expression, or files by a glob, on ripgrep's crates.
 
-use super::{blocking, paths};
+use super::paths;
 use crate::protocol::text::{clip, count};
 use crate::protocol::{
-    Act, Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, lock,
+    Act, Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, blocking, lock,
 };
 use futures::future::BoxFuture;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};

@@ -3,8 +3,8 @@
 use super::git::{Repository, Turn};
 use super::snapshot::entry;
 use super::trees::Difference;
-use super::{At, Error, blocking, gone, inside};
-use crate::protocol::{ChangeKind, disk, fault};
+use super::{At, Error, gone, inside};
+use crate::protocol::{ChangeKind, blocking, disk, fault};
 use std::collections::HashSet;
 use std::fs;
 use std::io;

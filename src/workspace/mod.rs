@@ -24,7 +24,7 @@ pub use slots::Slot;
 pub use worktree::unmerged_ref;
 
 use crate::process::Keeper;
-use crate::protocol::{Change, Env, Place, Problem, text};
+use crate::protocol::{Change, Env, Place, Problem, blocking, text};
 use git::Repository;
 use manifest::Manifests;
 use std::io;
@@ -281,13 +281,4 @@ fn store(path: &Path, value: &impl serde::Serialize) -> Result<(), Error> {
         file.persist(path).map(drop).map_err(|failed| failed.error)
     };
     write().at(path)
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }

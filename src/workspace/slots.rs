@@ -5,9 +5,9 @@
 
 use super::git::{Git, Repository, fields, git_dir, path};
 use super::worktree::delete_folder;
-use super::{At, Error, Store, Workspace, blocking, gone, inside};
+use super::{At, Error, Store, Workspace, gone, inside};
 use crate::process::Keeper;
-use crate::protocol::{Env, Place};
+use crate::protocol::{Env, Place, blocking};
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

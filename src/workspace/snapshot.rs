@@ -4,9 +4,8 @@
 //! with no network, and edits to them are counted, merged and undone like any other.
 
 use super::git::{Repository, fields, git_dir, path};
-use super::{At, Error, blocking};
-use crate::protocol::Place;
-use crate::protocol::disk;
+use super::{At, Error};
+use crate::protocol::{Place, blocking, disk};
 use std::collections::BTreeSet;
 use std::fs::{File, Metadata};
 use std::io::{self, Seek};

@@ -2,8 +2,8 @@
 
 use super::git::{Repository, fields, path, pointer, ref_of};
 use super::record::{Phase, Record};
-use super::{At, Error, blocking, checkout, gone, inside};
-use crate::protocol::{Change, Place, disk, fault};
+use super::{At, Error, checkout, gone, inside};
+use crate::protocol::{Change, Place, blocking, disk, fault};
 use std::fs;
 use std::path::{Path, PathBuf};
 
