@@ -2,19 +2,15 @@
 
 mod app;
 mod batch;
-mod batch_display;
-mod batch_services;
 mod chat;
 mod completions;
 mod display;
 mod doctor;
 mod flags;
-mod flow;
 mod gui;
 mod init;
 mod keyboard;
 mod mcp;
-mod mcp_serve;
 mod output;
 mod question;
 mod run;
@@ -24,7 +20,6 @@ mod show;
 mod signals;
 mod trust;
 mod undo;
-mod worker;
 
 use crate::protocol::Problem;
 use app::Context;
@@ -58,7 +53,7 @@ enum Command {
     Runs(runs::Runs),
     Undo(undo::Undo),
     Batch(batch::Batch),
-    Worker(worker::Worker),
+    Worker(batch::Worker),
     Serve(serve::Serve),
     Gui(gui::Gui),
     Mcp(mcp::Mcp),

@@ -1,9 +1,9 @@
 //! What `batch` and `worker` share: services for tasks that differ in their options, and enough open files.
 
-use super::app::Context;
-use super::output;
 use crate::batch::Needs;
 use crate::batch::queue::Address;
+use crate::cli::app::Context;
+use crate::cli::output;
 use crate::crew::Services;
 use crate::protocol::{Env, Overrides, Problem};
 use std::path::PathBuf;

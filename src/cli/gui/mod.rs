@@ -1,5 +1,7 @@
 //! `crewhand gui`: the GUI tools, called by hand or from a script.
 
+mod flow;
+
 use super::app::Context;
 use super::signals::Signals;
 use super::{Exit, output};
@@ -80,8 +82,8 @@ enum Verb {
         #[arg(long, value_name = "X,Y,WIDTH,HEIGHT")]
         region: Option<String>,
     },
-    Record(super::flow::Record),
-    Replay(super::flow::Replay),
+    Record(flow::Record),
+    Replay(flow::Replay),
     /// Run a command with a private, headless desktop as its current one
     #[command(after_help = "Example:\n  crewhand gui desktop -- ./gui-tests.sh")]
     Desktop {

@@ -1,8 +1,12 @@
 //! `crewhand batch`.
 
+mod display;
+mod services;
+mod worker;
+
+pub use worker::Worker;
+
 use super::app::Context;
-use super::batch_display::Lines;
-use super::batch_services::{Equipment, make_room_for};
 use super::flags::{dollars, not_blank};
 use super::signals::Signals;
 use super::{Exit, output};
@@ -10,6 +14,8 @@ use crate::batch::queue::{Access, Address};
 use crate::batch::{self, Budget, List, Needs, Options, Shard};
 use crate::protocol::text::duration;
 use crate::protocol::{Overrides, Status};
+use display::Lines;
+use services::{Equipment, make_room_for};
 use std::io::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};

@@ -1,9 +1,9 @@
 //! `crewhand gui record` and `crewhand gui replay`.
 
-use super::app::{App, Context, Notes};
-use super::flags::need_writable;
-use super::signals::Signals;
-use super::{Exit, output};
+use crate::cli::app::{App, Context, Notes};
+use crate::cli::flags::need_writable;
+use crate::cli::signals::Signals;
+use crate::cli::{Exit, output};
 use crate::crew::{self, Start};
 use crate::desktop::flow::{Case, Job, Options, Report, Watcher};
 use crate::desktop::has_display;

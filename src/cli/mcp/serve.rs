@@ -1,8 +1,8 @@
 //! `crewhand mcp serve`.
 
-use super::app::{App, Context, Notes};
-use super::signals::Signals;
-use super::{Exit, display, output};
+use crate::cli::app::{App, Context, Notes};
+use crate::cli::signals::Signals;
+use crate::cli::{Exit, display, output};
 use crate::config::{Config, read_text};
 use crate::journal::Ledger;
 use crate::protocol::text::digest;

@@ -1,7 +1,7 @@
 //! A batch or a worker on standard error: a line for each task, above a bar if there is a terminal.
 
-use super::output;
 use crate::batch::{News, Record, Tell};
+use crate::cli::output;
 use crate::protocol::text::{count, one_line};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::sync::Arc;

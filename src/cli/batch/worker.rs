@@ -1,12 +1,12 @@
 //! `crewhand worker`.
 
-use super::app::Context;
-use super::batch_display::Lines;
-use super::batch_services::{Equipment, make_room_for};
-use super::signals::Signals;
-use super::{Exit, output};
+use super::display::Lines;
+use super::services::{Equipment, make_room_for};
 use crate::batch::Needs;
 use crate::batch::queue::{self, Access, Address};
+use crate::cli::app::Context;
+use crate::cli::signals::Signals;
+use crate::cli::{Exit, output};
 use crate::protocol::text::count;
 use crate::protocol::{Mode, Overrides};
 use std::num::NonZeroUsize;

@@ -1,5 +1,6 @@
 //! `crewhand mcp`: looking at servers, calling their tools and logging in to them.
 
+mod serve;
 mod setup;
 
 use super::app::{App, Context};
@@ -21,7 +22,7 @@ pub struct Mcp {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    Serve(super::mcp_serve::Serve),
+    Serve(serve::Serve),
     List(List),
     Call(Call),
     Add(setup::Add),
