@@ -1,5 +1,6 @@
 //! crewhand carries out a task with a crew of AI agents. Its contract is the executable, so the
 //! library exports only the entry point. `docs/architecture.md` has the code map.
+#![cfg_attr(all(target_os = "linux", not(test)), warn(unused_crate_dependencies))]
 
 mod batch;
 mod broker;
