@@ -1,14 +1,13 @@
 //! crewhand's side of the keeper: asking it for a child, and holding on to that child.
 
 use super::Command;
-use super::keeper::{NAME, Report, Request};
+use super::keeper::{NAME, Report, Request, nothing};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest, Lines};
@@ -109,7 +108,7 @@ impl Keeper {
         let mut keeper = std::process::Command::new(&self.0.0);
         // It is given no process group, since the leader of one cannot begin a session.
         keeper.arg0(NAME).env_clear();
-        keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        keeper.stdin(OwnedFd::from(theirs)).stdout(nothing()?).stderr(nothing()?).spawn()?;
         send_fds(socket.insert(asynchronous(ours)?), fds).await
     }
 }

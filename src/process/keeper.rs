@@ -9,12 +9,12 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
@@ -140,6 +140,12 @@ fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Ow
     Ok(())
 }
 
+/// `/dev/null` or, in a root file system that has none, a pipe that nobody writes to.
+pub(super) fn nothing() -> io::Result<OwnedFd> {
+    let null = File::options().read(true).write(true).open("/dev/null");
+    null.map(OwnedFd::from).or_else(|_| io::pipe().map(|(reader, _)| reader.into()))
+}
+
 fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<u32> {
     let mut command = std::process::Command::new(&request.program);
     #[cfg(target_os = "macos")]
@@ -148,7 +154,7 @@ fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Owne
         command.args(super::seatbelt::arguments(sandbox)).arg(&request.program);
     }
     command.args(request.args).current_dir(request.cwd).env_clear().envs(request.env).process_group(0);
-    command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
+    command.stdin(stdin.map_or_else(nothing, Ok)?).stdout(stdout).stderr(stderr);
     #[cfg(target_os = "linux")]
     if let Some(sandbox) = &request.sandbox {
         super::landlock::confine(&mut command, sandbox)?;

@@ -12,6 +12,7 @@ mod flows;
 mod gateway;
 mod guard;
 mod harness;
+mod install;
 mod layout;
 mod manual;
 mod mcp;
