@@ -1,26 +1,45 @@
 //! Tests of the built executable, with real git, processes, applications and servers. Only the
-//! model is scripted, behind real HTTP.
+//! model is scripted, behind real HTTP. Most areas need Linux's programs and its `/proc`.
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
+#[cfg(target_os = "linux")]
 mod batch;
+#[cfg(target_os = "linux")]
 mod chat;
+#[cfg(target_os = "linux")]
 mod desktop;
+#[cfg(target_os = "linux")]
 mod extending;
+#[cfg(target_os = "linux")]
 mod first_run;
+#[cfg(target_os = "linux")]
 mod fixtures;
+#[cfg(target_os = "linux")]
 mod flows;
+#[cfg(target_os = "linux")]
 mod gateway;
+#[cfg(target_os = "linux")]
 mod guard;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod harness;
 mod install;
 mod layout;
+#[cfg(target_os = "linux")]
 mod manual;
+#[cfg(target_os = "linux")]
 mod mcp;
+#[cfg(target_os = "linux")]
 mod page;
+#[cfg(target_os = "linux")]
 mod parallel;
+mod platform;
+#[cfg(target_os = "linux")]
 mod run;
+#[cfg(target_os = "linux")]
 mod serve;
+#[cfg(target_os = "linux")]
 mod shell;
+#[cfg(target_os = "linux")]
 mod survival;
 #[cfg(windows)]
 mod windows;

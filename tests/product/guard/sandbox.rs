@@ -128,7 +128,7 @@ fn ordinary_work_needs_no_question_in_the_users_tree_or_a_worktree() {
         ),
         ". .venv/bin/activate && pytest -q",
         "make && git status && git diff && git log -1 && rm -rf target node_modules",
-        "seq 5000 && grep -c . $CREWHAND_OUTPUT/*.log",
+        "seq 5000 && until grep -c . $CREWHAND_OUTPUT/*.log; do sleep 0.05; done",
     ];
     let commit = "export GIT_{AUTHOR,COMMITTER}_NAME=Test EMAIL=test@example.invalid; echo a > new.txt && git add -A && \
                   git commit -m Add && git revert --no-edit HEAD && git cherry-pick HEAD~ && git status";

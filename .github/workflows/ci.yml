@@ -1,0 +1,79 @@
+name: ci
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  CARGO_INCREMENTAL: 0
+  RUSTUP_TOOLCHAIN: 1.95.0
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  # The linters and every test, on the system that scripts/setup is written for.
+  linux:
+    runs-on: ubuntu-latest
+    container:
+      image: rust:1.95.0-bookworm
+      options: --init
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: .ci/run
+
+  native:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo test --locked --no-fail-fast
+      - name: The same commands in each PowerShell
+        if: runner.os == 'Windows'
+        run: |
+          for shell in pwsh powershell; do
+            CREWHAND_SHELL=$shell cargo test --locked --test product platform::
+          done
+
+  release:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - os: ubuntu-latest
+          - os: macos-latest
+          # So that it needs no Visual C++ runtime.
+          - os: windows-latest
+            flags: -C target-feature=+crt-static
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo install --locked --path . --root dist
+        env:
+          RUSTFLAGS: ${{ matrix.flags }}
+      - run: dist/bin/crewhand --version
+      - uses: actions/upload-artifact@v4
+        with:
+          name: crewhand-${{ runner.os }}-${{ runner.arch }}
+          path: dist/bin/
+          if-no-files-found: error
