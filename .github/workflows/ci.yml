@@ -43,6 +43,20 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - name: The test application, and OCR
+        if: runner.os == 'Windows'
+        run: |
+          application=$RUNNER_TEMP/contract_win32.exe
+          gcc -municode -mwindows tests/apps/contract_win32.c -lcomctl32 -o "$application"
+          echo "CREWHAND_TEST_APP=$application" >>"$GITHUB_ENV"
+          choco install --no-progress tesseract
+          printf '%s\n' 'C:\Program Files\Tesseract-OCR' >>"$GITHUB_PATH"
+      - name: The test application
+        if: runner.os == 'macOS'
+        run: |
+          application=$RUNNER_TEMP/contract_mac
+          clang -fobjc-arc -framework Cocoa tests/apps/contract_mac.m -o "$application"
+          echo "CREWHAND_TEST_APP=$application" >>"$GITHUB_ENV"
       - run: cargo test --locked --no-fail-fast
       - name: The same commands in each PowerShell
         if: runner.os == 'Windows'
