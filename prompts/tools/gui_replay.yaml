@@ -16,4 +16,5 @@ parameters:
     encoding: {type: string}
     rows: {type: string, description: "Like 1-3, for a trial"}
     keep_going: {type: boolean, description: "After a bad row, run the flow's `recover` steps and go on"}
+    unconfirmed: {type: string, enum: [enter, done], description: "For rows reported as unconfirmed: done if you saw that the application took them, enter if it did not"}
   required: [flow]

@@ -179,6 +179,16 @@ impl Table {
                 ));
             }
         }
+        let used: Vec<usize> = wanted.iter().filter_map(|name| table.column(name)).collect();
+        let is_blank = |row: &&Line| used.iter().all(|column| row.cell(*column).trim().is_empty());
+        // With one column, an empty cell may well be the value that is meant.
+        if let Some(row) = table.rows.iter().find(is_blank).filter(|_| used.len() > 1) {
+            let what = format!("line {} has nothing in the columns that the flow uses.", row.number);
+            return Err(Problem::new(
+                what,
+                "It would be entered as an empty record. Remove it, or fill it in.",
+            ));
+        }
         if table.rows.is_empty() {
             return Err(Problem::new(
                 "it has a header and no rows.",
@@ -282,6 +292,7 @@ mod tests {
             ("item,qty\n\n\nnuts, salted,2", "line 4 has more cells"),
             ("item,qty\na,1\n\"b,2\nc,3\n", "opens on line 3"),
             ("item,qty\na,1\nExported today", "line 3 has one cell"),
+            ("item,qty,price\n,,(EUR)\na,1,2", "line 2 has nothing in the columns"),
             ("i\0t\0e\0m\0", "--encoding"),
         ] {
             let error = read(text, &["item", "qty"]).unwrap_err().to_string();

@@ -243,6 +243,13 @@ impl Flow {
     }
 }
 
+/// Whether something is pressed once a cell has been used, which an application may take as Save.
+pub fn may_submit(steps: &[Step]) -> bool {
+    let uses_a_cell = |step: &Step| step.texts().flat_map(blanks::columns).next().is_some();
+    let mut actions = steps.iter().skip_while(|step| !uses_a_cell(step)).filter_map(Step::action);
+    actions.any(|it| matches!(it.action, Verb::Click | Verb::DoubleClick | Verb::Drag | Verb::Key))
+}
+
 impl Part {
     /// How a message names one of its steps.
     pub fn step(self, index: usize) -> String {

@@ -34,7 +34,10 @@ pub struct Options {
     /// Settle the rows that an earlier replay was cut off in
     #[arg(long, value_name = "HOW", requires = "data")]
     #[serde(skip)]
-    pub cut_off: Option<CutOff>,
+    pub cut_off: Option<Settle>,
+    /// Settle the rows that failed after they may have been submitted
+    #[arg(long, value_name = "HOW", requires = "data")]
+    pub unconfirmed: Option<Settle>,
     /// Forget which rows were entered, and enter them again
     #[arg(long, requires = "data")]
     #[serde(skip)]
@@ -45,8 +48,10 @@ pub struct Options {
     pub results: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum CutOff {
+/// What to do with rows that the application may or may not have.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settle {
     /// The application does not have them: enter them
     Enter,
     /// The application has them: count them as done

@@ -1,9 +1,9 @@
 //! A replay from end to end: the setup, then each row that is not done yet.
 
 use super::data::Table;
-use super::format::{Flow, Part, Step};
+use super::format::{Flow, Part, Step, may_submit};
 use super::heal;
-use super::job::{Cells, CutOff, Job, Options, file_name};
+use super::job::{Cells, Job, Options, Settle, file_name};
 use super::player::{Player, Stumble};
 use super::report::{Case, Fate, Report};
 use super::results::{Mark, Results};
@@ -46,6 +46,14 @@ struct Replay<'a> {
     screenshots: usize,
     /// What a person must see to, once it has stopped the replay.
     halt: Option<ToolError>,
+}
+
+/// Where a part of a flow stopped.
+struct Failure {
+    step: String,
+    /// How many of the part's steps may have reached the application.
+    sent: usize,
+    stumble: Stumble,
 }
 
 impl Desktops {
@@ -119,10 +127,13 @@ fn list_rows(table: &Table, results: &mut Results, options: &Options, report: &m
         if options.rows.as_ref().is_some_and(|rows| !rows.holds(index + 1)) {
             continue;
         }
-        let status = match (results.of(index), options.cut_off) {
+        let mark = results.of(index);
+        let settle = if mark == Some(Mark::Started) { options.cut_off } else { options.unconfirmed };
+        let status = match (mark, settle) {
             (Some(Mark::Done), _) => Fate::DoneEarlier,
             (Some(Mark::Started), None) => Fate::CutOff,
-            (Some(Mark::Started), Some(CutOff::Done)) => {
+            (Some(Mark::Unconfirmed), None) => Fate::Failed,
+            (Some(Mark::Started | Mark::Unconfirmed), Some(Settle::Done)) => {
                 results.mark(index, Mark::Done, None).map_err(unsaved)?;
                 Fate::DoneEarlier
             }
@@ -132,8 +143,15 @@ fn list_rows(table: &Table, results: &mut Results, options: &Options, report: &m
             }
         };
         let name = format!("row {} (line {})", index + 1, line.number);
-        let error = (status == Fate::CutOff).then(|| CUT_OFF.into());
-        report.cases.push(Case { name, row: Some(index + 1), status, error, ..Case::default() });
+        let unconfirmed = status == Fate::Failed;
+        let error = match status {
+            Fate::CutOff => Some(CUT_OFF.into()),
+            Fate::Failed => {
+                Some(format!("in an earlier replay, {}", results.error_of(index).unwrap_or_default()))
+            }
+            _ => None,
+        };
+        report.cases.push(Case { name, row: Some(index + 1), status, unconfirmed, error, ..Case::default() });
     }
     let again = crate::protocol::text::clip(&again.join(", "), 200).into_owned();
     report.notes.extend(
@@ -156,8 +174,13 @@ impl Replay<'_> {
                 Case { status: Fate::CutOff, error: Some(CUT_OFF.into()), ..case.clone() };
             let (case, can_go_on) = self.case(case, Part::Steps, cells).await;
             let (failed, error) = (case.status == Fate::Failed, case.error.clone());
+            let mark = match failed {
+                true if case.unconfirmed => Mark::Unconfirmed,
+                true => Mark::Failed,
+                false => Mark::Done,
+            };
             self.report.cases[at] = case;
-            results.mark(index, if failed { Mark::Failed } else { Mark::Done }, error).map_err(unsaved)?;
+            results.mark(index, mark, error).map_err(unsaved)?;
             bad_in_a_row = if failed { bad_in_a_row + 1 } else { 0 };
             if !failed {
                 continue;
@@ -193,7 +216,8 @@ impl Replay<'_> {
         let outcome = self.part(part, cells).await;
         (case.status, case.seconds) = (Fate::Done, start.elapsed().as_secs_f64());
         let mut can_go_on = true;
-        if let Err((step, stumble)) = outcome {
+        if let Err(Failure { step, sent, stumble }) = outcome {
+            case.unconfirmed = case.row.is_some() && may_submit(&self.flow.steps[..sent]);
             let dialogs = self.player.dialogs();
             let dialogs = if dialogs.is_empty() { dialogs } else { format!("\nOpen now:\n{dialogs}") };
             let error = format!("{step}\n{}{dialogs}", stumble.error);
@@ -209,10 +233,9 @@ impl Replay<'_> {
         (case, can_go_on)
     }
 
-    /// An error names the step.
-    async fn part(&mut self, part: Part, cells: Cells<'_>) -> Result<(), (String, Stumble)> {
-        let _turn =
-            self.seat.take_turn(self.scope).await.map_err(|error| ("its start".into(), error.into()))?;
+    async fn part(&mut self, part: Part, cells: Cells<'_>) -> Result<(), Failure> {
+        let no_turn = |error: ToolError| Failure { step: "its start".into(), sent: 0, stumble: error.into() };
+        let _turn = self.seat.take_turn(self.scope).await.map_err(no_turn)?;
         let (mut index, mut dialogs) = (0, String::new());
         while let Some(step) = self.flow.part(part).get(index).cloned() {
             if step.action().is_none_or(|it| it.action != Verb::WaitUntil) {
@@ -224,7 +247,10 @@ impl Replay<'_> {
             };
             match Box::pin(self.heal(part, index, &step, &stumble, cells)).await {
                 Some(steps) => index += steps,
-                None => return Err((format!("{}: {step}", part.step(index)), stumble)),
+                None => {
+                    let sent = index + usize::from(!stumble.untouched);
+                    return Err(Failure { step: format!("{}: {step}", part.step(index)), sent, stumble });
+                }
             }
         }
         // With no assertion after it, a refusal would otherwise be put down to the next row.
@@ -239,7 +265,11 @@ impl Replay<'_> {
         {
             let why = "It opened a dialog. If that is as it should be, end the flow by answering it or waiting for it.";
             let stumble = Stumble { error: ToolError::Failed(why.into()), untouched: false, reachable: true };
-            return Err((format!("{}, the last", part.step(index - 1)), stumble));
+            return Err(Failure {
+                step: format!("{}, the last", part.step(index - 1)),
+                sent: index,
+                stumble,
+            });
         }
         Ok(())
     }

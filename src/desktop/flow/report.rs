@@ -1,6 +1,6 @@
 //! How a replay went: for a person or a model, as data, and as JUnit.
 
-use crate::protocol::text::{count, inert};
+use crate::protocol::text::{clip, count, inert};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 use std::path::PathBuf;
@@ -26,6 +26,8 @@ pub struct Case {
     pub name: String,
     pub row: Option<usize>,
     pub status: Fate,
+    /// It failed after a step that may have submitted it.
+    pub unconfirmed: bool,
     pub seconds: f64,
     pub error: Option<String>,
     pub screenshot: Option<PathBuf>,
@@ -91,8 +93,18 @@ impl Report {
             0 => format!("{}: {}.", self.flow, if self.is_success() { "done" } else { "not done" }),
             all => format!("{}: {}.", count(all, "row"), tally.collect::<Vec<_>>().join(", ")),
         });
-        if rows.contains(&Failed) || rows.contains(&NotTried) {
-            lines.push("The same replay again goes on with the rows that failed or were not tried.".into());
+        let unconfirmed = self.cases.iter().filter(|it| it.unconfirmed).filter_map(|it| it.row);
+        let unconfirmed: Vec<String> = unconfirmed.map(|row| row.to_string()).collect();
+        if !unconfirmed.is_empty() {
+            lines.push(format!(
+                "Unconfirmed: row {}. The application may have it, so it is not entered again unless its \
+                 cells change. Look, then give `--unconfirmed enter` or `--unconfirmed done`.",
+                clip(&unconfirmed.join(", "), 200)
+            ));
+        }
+        if rows.iter().filter(|row| matches!(row, Failed | NotTried)).count() > unconfirmed.len() {
+            let other = if unconfirmed.is_empty() { "" } else { "other " };
+            lines.push(format!("The same replay again goes on with the {other}rows that are not done."));
         }
         lines.extend(self.results.iter().map(|path| format!("Results: {}", path.display())));
         lines.extend(self.rejected.iter().map(|path| format!("Rejected rows: {}", path.display())));

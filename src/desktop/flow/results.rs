@@ -23,6 +23,8 @@ pub enum Mark {
     Started,
     Done,
     Failed,
+    /// It failed after a step that may have submitted it.
+    Unconfirmed,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,7 +54,8 @@ pub struct Results {
     /// Is written with the first mark, so that a replay which does nothing forgets nothing.
     opening: Option<Entry>,
     keys: Vec<String>,
-    marks: HashMap<String, Mark>,
+    /// The last entry of each row.
+    marks: HashMap<String, Entry>,
     /// What the user should know about earlier replays.
     pub notes: Vec<String>,
 }
@@ -133,7 +136,7 @@ impl Results {
             let what = format!("Rows entered earlier are known by the columns {}.", known_by.join(", "));
             Problem::new(what, "Put those columns back, or enter every row again with --restart.")
         })?;
-        let marks = ours.iter().skip(1).map(|entry| (entry.key.clone(), entry.status)).collect();
+        let marks = ours.iter().skip(1).map(|entry| (entry.key.clone(), entry.clone())).collect();
         let mut results = Self { file, own, opening: None, keys, marks, notes: Vec::new() };
         if ours.is_empty() {
             results.opening = Some(Entry { columns: known_by, ..results.own.clone() });
@@ -149,7 +152,8 @@ impl Results {
 
     fn missing(&self) -> Option<String> {
         let present: HashSet<&String> = self.keys.iter().collect();
-        let gone = self.marks.iter().filter(|(key, mark)| **mark != Mark::Failed && !present.contains(key));
+        let entered = self.marks.values().filter(|entry| matches!(entry.status, Mark::Started | Mark::Done));
+        let gone = entered.filter(|entry| !present.contains(&entry.key));
         let gone = Some(gone.count()).filter(|gone| *gone > 0)?;
         Some(format!(
             "The data no longer holds {} entered earlier. A changed row counts as new.",
@@ -159,7 +163,12 @@ impl Results {
 
     /// The last thing known of the row at this index.
     pub fn of(&self, index: usize) -> Option<Mark> {
-        self.marks.get(&self.keys[index]).copied()
+        self.marks.get(&self.keys[index]).map(|entry| entry.status)
+    }
+
+    /// Why the row at this index failed in an earlier replay.
+    pub fn error_of(&self, index: usize) -> Option<String> {
+        self.marks.get(&self.keys[index])?.error.clone()
     }
 
     pub fn mark(&mut self, index: usize, status: Mark, error: Option<String>) -> io::Result<()> {

@@ -40,11 +40,32 @@ fn a_bad_row_stops_the_replay_or_is_set_aside_and_is_entered_once_corrected() {
     assert_has(&desk.project.read("reports/flow.xml"), r#"failures="1""#);
 
     desk.gui(&["click", "OK"]).exits(0);
-    assert_has(&replay(&desk, &["--keep-going"]).exits(1).stdout, "1 done, 1 done earlier, 1 failed");
+    let again = replay(&desk, &["--keep-going", "--unconfirmed", "enter"]).exits(1);
+    assert_has(&again.stdout, "1 done, 1 done earlier, 1 failed");
     assert_has(&desk.project.read("items.rejected.csv"), "item,qty,rejected because\n<b>,many,\"step 4");
     desk.project.write("items.csv", "item,qty\nc,3\n<b>,2\na,1\n");
     replay(&desk, &[]).exits(0);
     assert_eq!(written(&desk.project, "out"), json!([["a", "1"], ["c", "3"], ["<b>", "2"]]));
+}
+
+#[test]
+fn a_row_that_failed_after_it_was_saved_is_not_entered_again_once_the_flow_is_corrected() {
+    let desk = inventory("");
+    desk.project.write("items.csv", "item,qty\na,1\nb,2\n");
+    desk.project.write("entry.yaml", ENTRY.replace("name: Save,", "name: Keep, timeout: 0,"));
+    assert_lacks(&replay(&desk, &[]).exits(1).stdout, "Unconfirmed");
+    desk.project.write("entry.yaml", ENTRY.replace("name: Saved", "name: Stored, timeout: 0"));
+    assert_has(&replay(&desk, &[]).exits(1).stdout, "Unconfirmed: row 1.");
+
+    desk.project.write("entry.yaml", ENTRY);
+    let corrected = replay(&desk, &[]).exits(1);
+    assert_has(&corrected.stderr, "row 1 (line 2), in an earlier replay, step 4");
+    assert_has(&corrected.stdout, "1 done, 1 failed");
+    let settle = json!({"flow": "entry.yaml", "data": "items.csv", "unconfirmed": "done"});
+    let model = crate::desktop::operator([call("gui_replay", settle)]);
+    desk.project.run(&model, &["--agent", "gui-operator", "--allow-app", "inventory"]).exits(0);
+    assert_has(&replay(&desk, &[]).exits(0).stdout, "2 done earlier");
+    assert_eq!(written(&desk.project, "out"), json!([["a", "1"], ["b", "2"]]));
 }
 
 #[test]
