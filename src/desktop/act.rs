@@ -24,6 +24,7 @@ const QUIET: Duration = Duration::from_millis(60);
 const SETTLING: Duration = Duration::from_millis(1500);
 /// How long a control may be in coming, after an earlier action of the same call.
 const COMING: Duration = Duration::from_secs(2);
+const NO_CHANGE: &str = "No change.";
 
 pub struct Acting<'a> {
     pub hands: Hands<'a>,
@@ -65,6 +66,12 @@ impl Seat {
         actions: &[Action],
     ) -> Done<Output> {
         let _turn = self.take_turn(scope).await?;
+        let printed = self.listen_to(&app);
+        // A traceback is often the only sign of why nothing happened.
+        let explained = |text: String| match printed() {
+            Some(printed) => format!("{text}\nThe application printed:\n{printed}"),
+            None => text,
+        };
         let mut acting = self.begin(scope, app, wanted).await?;
         for (index, action) in actions.iter().enumerate() {
             scope.pulse.beat();
@@ -89,10 +96,12 @@ impl Seat {
             return match error {
                 ToolError::Blocked(_) => Err(ToolError::Blocked(text)),
                 ToolError::Refused(_) => Err(ToolError::Refused(text)),
-                _ => Ok(Output::failure(text)),
+                _ => Ok(Output::failure(explained(text))),
             };
         }
-        Ok(Output::text(acting.lines.join("\n")))
+        let puzzling = acting.hands.windows.is_empty() || acting.lines.iter().any(|line| line == NO_CHANGE);
+        let text = acting.lines.join("\n");
+        Ok(Output::text(if puzzling { explained(text) } else { text }))
     }
 }
 
@@ -372,7 +381,7 @@ impl Acting<'_> {
                     "Appearance changed; the controls are the same.".into()
                 }
                 _ => {
-                    self.lines.push("No change.".into());
+                    self.lines.push(NO_CHANGE.into());
                     return Ok(false);
                 }
             },

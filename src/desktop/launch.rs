@@ -6,6 +6,7 @@ use super::seat::Seat;
 use super::tree::App;
 use super::{diff, view};
 use crate::process::{Capture, Child, Command, Family, Keeper};
+use crate::protocol::text::tail;
 use crate::protocol::{Output, Scope, ToolError, lock};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -21,6 +22,8 @@ const APPEARING: Duration = Duration::from_secs(60);
 const HANDING_OVER: Duration = Duration::from_secs(2);
 /// The longest wait for a new window to fill and come to rest.
 const FILLING: Duration = Duration::from_secs(8);
+/// The most that is told of what an application printed during a call.
+const PRINTED: usize = 1_500;
 const POLL: Duration = Duration::from_millis(40);
 
 /// Dropping it ends the application.
@@ -29,6 +32,7 @@ pub struct Launched {
     /// The workspace that it was started from.
     pub root: PathBuf,
     family: Family,
+    progress: Arc<Mutex<Progress>>,
     stop: CancellationToken,
     task: AbortOnDropHandle<()>,
 }
@@ -89,6 +93,7 @@ impl Seat {
             agent: scope.agent.clone(),
             root: scope.place.root.clone(),
             family: family.clone(),
+            progress: progress.clone(),
             stop,
             task,
         };
@@ -128,6 +133,18 @@ impl Seat {
                 return Ok(Output::failure(format!("{what}\n{}", lock(&progress).output.text()).trim_end()));
             }
             sleep(POLL).await;
+        }
+    }
+
+    /// Listens to an application, if it was launched here. The function gives what it has printed since.
+    pub fn listen_to(&self, app: &App) -> impl FnOnce() -> Option<String> + use<> {
+        let launched =
+            lock(&self.memory).launched.iter().find(|it| it.started(app.pid)).map(|it| it.progress.clone());
+        let before = launched.as_ref().map(|progress| lock(progress).output.text());
+        move || {
+            let (before, now) = (before?, lock(&*launched?).output.text());
+            let news = now.strip_prefix(&before).unwrap_or(&now).trim();
+            (!news.is_empty()).then(|| tail(news, PRINTED).into())
         }
     }
 

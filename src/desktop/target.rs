@@ -104,7 +104,8 @@ fn narrow(nodes: &mut Vec<&Node>, preferred: impl Fn(&Node) -> bool) {
 pub fn explain(miss: &Miss<'_>, windows: &[Node], target: &Target, ids: &mut Ids) -> String {
     let (opening, candidates) = match (miss, target.id) {
         (Miss::Several(nodes), _) => {
-            (format!("{} controls match. Give the id, or nth:", nodes.len()), nodes.clone())
+            let matching = if nodes.len() == 1 { "control matches" } else { "controls match" };
+            (format!("{} {matching}. Give the id, or nth:", nodes.len()), nodes.clone())
         }
         (Miss::Absent, Some(id)) => {
             let why = if ids.get(id).is_some() { "is gone" } else { "was never shown" };

@@ -171,3 +171,14 @@ fn bad_calls_are_explained_and_do_nothing() {
     assert_has(&results[3], "exited with 3 and opened no window.\nno such display");
     assert_eq!(log, "");
 }
+
+#[test]
+fn a_click_that_throws_is_told_with_the_applications_traceback() {
+    let (_turn, project) = (turn(), Project::plain(&[]));
+    let line = format!("echo ear''lier; {}", app("form.py missing/out"));
+    let results = operate(&project, &operator([launch(&line), act(json!([click("Save")]))]), &[]);
+    for part in ["No change.\nThe application printed:\n", "FileNotFoundError"] {
+        assert_has(&results[1], part);
+    }
+    assert_lacks(&results[1], "earlier");
+}
