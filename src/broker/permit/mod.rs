@@ -139,7 +139,7 @@ impl Permits {
         let unanswered = |cause: &str| {
             refusal(format!("{why}, and {cause}. What would allow it: {remedy}{by_rule}"), true)
         };
-        match ask(scope, intent, &why, rule).await {
+        match ask(scope, tool, intent, &why, rule).await {
             Ok(Answer::Once) => Ok("the user, once".into()),
             Ok(Answer::Always) => {
                 for rule in rules.iter().flatten() {
@@ -169,12 +169,16 @@ impl Permits {
 /// An error is why there is no answer, as a clause.
 async fn ask(
     scope: &Scope,
+    tool: &str,
     intent: &Intent,
     why: &str,
     rule: Option<String>,
 ) -> Result<Answer, &'static str> {
     let mask = |text: &str| scope.run.secrets.mask(text).into_owned();
-    let (headline, detail) = (mask(&intent.headline), intent.detail.as_deref().map(mask));
+    // A path or a tool's arguments do not say what would be done with them.
+    let speaks = intent.acts.iter().any(|act| matches!(act.subject, Subject::Command(_) | Subject::App(_)));
+    let headline = if speaks { intent.headline.clone() } else { format!("{tool} {}", intent.headline) };
+    let (headline, detail) = (mask(&headline), intent.detail.as_deref().map(mask));
     let answer = scope.ask(Question::Permit { headline, detail, why: mask(why), rule });
     let answer = match scope.run.permissions.patience() {
         Some(patience) => {

@@ -40,7 +40,7 @@ impl Hands<'_> {
         }
         let path = real_path(scope, image)?;
         let name = path.file_name().unwrap_or_default().display().to_string();
-        let intent = Intent::new(format!("read {name}"), Subject::Path(path.clone()), Effect::Read);
+        let intent = Intent::new(&name, Subject::Path(path.clone()), Effect::Read);
         scope.run.broker.permit(scope, "read", intent).await?;
         let template = template::load_template(&path).or_else(fail)?;
         self.refresh().await?;

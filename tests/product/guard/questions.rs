@@ -80,6 +80,18 @@ impl Drop for Seat {
 const CODER: &[&str] = &["--agent", "coder"];
 
 #[test]
+fn a_question_names_the_outside_tool_that_its_arguments_are_for() {
+    let script = "export default { description: 'Sends it.', run() { return 'sent' } }";
+    let project = Project::new(&[(".crewhand/tools/publish.js", script)]);
+    project.settings("permissions: {ask: [publish]}");
+    let model = Model::coder([call("publish", json!({})), done()]);
+    let mut seat = Seat::at(&project, &model, &["--agent", "coder", "--trust"]);
+    seat.answer("y\n");
+    seat.exits(0);
+    assert_has(&seat.screen(), "│ publish {}");
+}
+
+#[test]
 fn a_question_shows_who_what_and_why_and_each_answer_does_what_it_says() {
     let project = Project::new(&[("a.txt", "old line\n")]);
     let edit = call("edit", json!({"path": "a.txt", "old": "old", "new": "new"}));
@@ -94,8 +106,15 @@ fn a_question_shows_who_what_and_why_and_each_answer_does_what_it_says() {
     let mut seat = Seat::at(&project, &model, CODER);
     ["\n", "y\n", "n\n", "n use make\n", "a\n"].iter().for_each(|keys| seat.answer(keys));
     seat.exits(0);
-    for part in ["coder asks", "-old line", "+new line", "the mode is `ask`", "[a]lways allow shell(mkdir *)"]
-    {
+    for part in [
+        "coder asks",
+        "│ edit a.txt",
+        "│ touch no",
+        "-old line",
+        "+new line",
+        "the mode is `ask`",
+        "[a]lways allow shell(mkdir *)",
+    ] {
         assert_has(&seat.screen(), part);
     }
     assert_eq!(project.read("a.txt"), "new line\n");
