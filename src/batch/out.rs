@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const RESULTS: &str = "results.jsonl";
+const JUNIT: &str = "junit.xml";
 pub const SUMMARY: &str = "summary.md";
 pub const COMBINED: &str = "combined.diff";
 pub const TICKET: &str = "queue.json";
@@ -38,10 +39,25 @@ impl Out {
             return Err(Problem::new(what, "Wait for it to end, or give this one its own --out."));
         }
         let out = Self { folder: real, _lock: lock };
+        if let Some(name) = out.anothers_file()? {
+            let what =
+                format!("{} was not written by a batch, and would be replaced.", folder.join(name).display());
+            return Err(Problem::new(what, "Move it, or give --out a folder of its own."));
+        }
         if !out.folder.join(".gitignore").exists() {
             out.write(".gitignore", IGNORED.as_bytes()).map_err(unusable)?;
         }
         Ok(out)
+    }
+
+    /// A file with a report's name, in a folder that no batch has written to.
+    fn anothers_file(&self) -> Result<Option<&'static str>, Problem> {
+        let holds =
+            |name, text: &str| fs::read(self.folder.join(name)).is_ok_and(|held| held == text.as_bytes());
+        if holds(".gitignore", IGNORED) || holds(RESULTS, "") || !self.earlier()?.is_empty() {
+            return Ok(None);
+        }
+        Ok([RESULTS, JUNIT, SUMMARY, COMBINED].into_iter().find(|name| self.folder.join(name).exists()))
     }
 
     /// What earlier batches recorded, by id. A torn or damaged line only means that its task runs again.
@@ -100,7 +116,7 @@ impl Out {
         applied: Option<&Record>,
         notes: &[String],
     ) -> io::Result<()> {
-        self.write("junit.xml", &report::junit(name, records.iter().copied().chain(applied))?)?;
+        self.write(JUNIT, &report::junit(name, records.iter().copied().chain(applied))?)?;
         self.write(SUMMARY, report::markdown(records, notes).as_bytes())
     }
 

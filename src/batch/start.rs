@@ -230,8 +230,12 @@ fn check(task: &Task, services: &Services, workspace: &Workspace, remote: bool) 
     } else if remote && task.is_local {
         wrong("workers use their own settings and endpoints".into(), "Remove its `config` and `base_url`.")
     } else if !workspace.has_git() && (remote || can_write(task, services)) {
-        let what = format!("it needs a worktree, and no git repository tracks {}", task.folder.display());
-        let fix = "Run `git init` there. Only read-only tasks on this machine can do without.";
+        let what = format!(
+            "it needs a worktree, and git is not installed or does not track {}",
+            task.folder.display()
+        );
+        let fix = "Install git, or run `git init` there: `crewhand doctor` says which. \
+                   Only read-only tasks on this machine can do without.";
         wrong(what, fix)
     } else {
         Ok(())

@@ -34,7 +34,10 @@ use std::time::SystemTime;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("This needs git, and the folder is in no repository. Run `git init` there before the next run.")]
+    #[error(
+        "This needs git, which is not installed or has no repository here. \
+         Before the next run, install it or run `git init`: `crewhand doctor` says which."
+    )]
     NoGit,
     #[error("`git {command}` failed: {said}")]
     Git { command: String, said: String },

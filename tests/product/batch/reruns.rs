@@ -78,3 +78,22 @@ fn a_folder_of_results_inside_the_project_is_no_part_of_it() {
     assert!(project.has("results/a.patch"));
     assert_eq!(project.git(&["status", "-s"]), "");
 }
+
+#[test]
+fn a_file_of_the_users_is_not_replaced_by_a_report() {
+    for name in ["results.jsonl", "junit.xml", "summary.md"] {
+        let (project, model) = (Project::new(&[]), obedient());
+        let (mine, tasks) = (out(&project).join(name), "- {id: a, task: 'Do: nothing'}");
+        std::fs::create_dir(out(&project)).unwrap();
+        std::fs::write(&mine, "{\"loss\": 0.1}\n").unwrap();
+        assert_has(&batch(&project, &model, tasks, &[]).exits(2).stderr, name);
+        assert_eq!(std::fs::read_to_string(&mine).unwrap(), "{\"loss\": 0.1}\n");
+
+        // A CI artifact comes back without its hidden files.
+        std::fs::remove_file(mine).unwrap();
+        batch(&project, &model, tasks, &[]).exits(0);
+        std::fs::remove_file(out(&project).join(".gitignore")).unwrap();
+        batch(&project, &model, tasks, &[]).exits(0);
+        assert_eq!(begun(&model), ["nothing"]);
+    }
+}
