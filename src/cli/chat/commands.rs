@@ -4,7 +4,7 @@ use super::{Conversation, transcript};
 use crate::cli::{display, output, show, undo};
 use crate::journal::{Journal, Ledger, store};
 use crate::protocol::text::{count, nearest, one_line};
-use crate::protocol::{Event, Mode, Problem, Recorder};
+use crate::protocol::{Event, Mode, Order, Problem, Recorder};
 use clap::ValueEnum;
 use std::path::Path;
 
@@ -52,7 +52,9 @@ impl Conversation {
             "mcp" => self.servers().await?,
             "resume" => self.resume(argument)?,
             "new" => {
-                self.run = None;
+                // The checks and limits of a run that was resumed are that run's alone.
+                let Order { agent, approve_plans, .. } = std::mem::take(&mut self.order);
+                (self.run, self.order) = (None, Order { agent, approve_plans, ..Order::default() });
                 "Your next message starts a new conversation.".into()
             }
             _ => {

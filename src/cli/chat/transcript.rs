@@ -127,7 +127,10 @@ impl Observer for Transcript {
     fn event(&self, entry: &Entry, _: &str, ledger: &Ledger) {
         let state = &mut *lock(&self.0);
         match &entry.event {
-            Event::Resumed { .. } => return state.answer.clear(),
+            Event::Resumed { .. } => {
+                state.output.clear();
+                return state.answer.clear();
+            }
             Event::Said { .. } => {
                 return state.line(&style("The crew gets that at its next step.").dim().to_string());
             }

@@ -68,6 +68,17 @@ fn a_conversation_keeps_its_context_shows_its_work_and_can_be_undone_and_resumed
 }
 
 #[test]
+fn a_new_conversation_has_no_check_of_the_run_that_was_resumed() {
+    let (project, model) = (Project::new(&[]), Model::coder([say("Answered.")]));
+    project.run_coder(&model, &["--check", "echo ran >> log"]).exits(0);
+    let screen = chat(&project, &model, 100, "");
+    exchange(&screen, "/resume", "Resumed:");
+    exchange(&screen, "/new", "new conversation");
+    exchange(&screen, "Something else", "1 model call");
+    assert_eq!((project.read("log"), project.runs().len()), ("ran\n".into(), 2));
+}
+
+#[test]
 fn a_message_steers_the_crew_and_ctrl_c_stops_only_the_turn() {
     let project = Project::new(&[]);
     let wait = ("shell", json!({"command": "echo wai''ting; until [ -e go ]; do sleep 0.02; done"}));
