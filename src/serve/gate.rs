@@ -110,7 +110,8 @@ impl IntoResponse for Refusal {
             Self::Key => (
                 StatusCode::UNAUTHORIZED,
                 [(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))],
-                "The key is missing or wrong. Send it as `Authorization: Bearer KEY`.\n",
+                "The key is missing or wrong. Send it as `Authorization: Bearer KEY`.\n\
+                 For the live page, open the whole link that `crewhand serve` printed. It is new at each start.\n",
             )
                 .into_response(),
         }

@@ -17,6 +17,7 @@ fn only_the_token_from_this_site_opens_it() {
     {
         assert_eq!(server.send(request, &host, "").status, 401, "{request}");
     }
+    assert_has(&server.send("GET /", &host, "").body, "open the whole link");
     let start = format!("POST /api/runs?token={token}");
     for headers in ["Host: other.example\r\n".into(), format!("{host}Origin: http://other.example\r\n")] {
         assert_eq!(server.send(&start, &headers, r#"{"task": "Do it"}"#).status, 403, "{headers}");
