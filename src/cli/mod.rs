@@ -114,7 +114,7 @@ pub fn main() -> ExitCode {
     };
     let exit = std::panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(work))).unwrap_or(Ok(1));
     runtime.shutdown_background();
-    ExitCode::from(exit.unwrap_or_else(|problem| {
+    ExitCode::from(exit.map(output::unless_lost).unwrap_or_else(|problem| {
         output::progress(&format!("error: {problem}"));
         2
     }))

@@ -4,9 +4,13 @@
 use crate::protocol::text::inert;
 use crate::protocol::{Env, Secrets};
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+/// Why standard output first failed.
+static LOST: OnceLock<io::Error> = OnceLock::new();
 
 /// A line on standard output.
 pub fn answer(text: &str) {
@@ -27,7 +31,21 @@ pub fn json(line: &str) {
 /// Data on standard output, exactly as it is.
 pub fn bytes(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
-    drop(stdout.write_all(bytes).and_then(|()| stdout.flush()));
+    wrote(stdout.write_all(bytes).and_then(|()| stdout.flush()));
+}
+
+/// Takes note of how a write to standard output went.
+pub fn wrote(outcome: io::Result<()>) {
+    if let Some(error) = outcome.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        drop(LOST.set(error));
+    }
+}
+
+/// The exit code, which cannot be 0 if some of the answer was lost, as on a full disk.
+pub fn unless_lost(code: u8) -> u8 {
+    let Some(error) = LOST.get() else { return code };
+    progress(&format!("error: Standard output is incomplete: {error}."));
+    code.max(1)
 }
 
 /// A line on standard error.

@@ -41,7 +41,7 @@ pub struct Resume {
     /// The run's id, or a part of it [default: this folder's latest]
     run: Option<String>,
     /// An answer or a further instruction. A finished run goes on only with one
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
     #[command(flatten)]
     flags: RunFlags,

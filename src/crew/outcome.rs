@@ -120,7 +120,10 @@ fn judge(
     let fault = fault.or_else(|| unchecked.then(|| "Not every --check has passed.".into()));
     let succeeded = ending.status == Status::Success && fault.is_none();
     let verified = succeeded && (!ledger.order.checks.is_empty() || testers.passed_the_final_tree());
-    let with_words = |why: &str| format!("{why} The {} had said: {}", ledger.order.agent, ending.summary);
+    // A claim that its check refuted has its speaker named already.
+    let said = format!("The {} had said: ", ledger.order.agent);
+    let said = if ending.summary.contains(&said) { "" } else { &said };
+    let with_words = |why: &str| format!("{why} {said}{}", ending.summary);
     if ending.status == Status::Blocked {
         (Status::Blocked, false, ending.summary.clone())
     } else if ledger.unasked && !(changed && ledger.acted) && !verified {

@@ -179,12 +179,13 @@ async fn on_private_desktop(context: &Context, words: &[OsString]) -> Exit {
                 child.end().await;
                 code.map_or(signals.code(), |code| code as u8)
             };
-            tokio::join!(
+            let (code, passed, _) = tokio::join!(
                 waiting,
                 pass(out, Some(tokio::io::stdout())),
                 pass(errors, Some(tokio::io::stderr()))
-            )
-            .0
+            );
+            output::wrote(passed);
+            code
         }
         // The codes that a shell gives.
         Err(error) => {
@@ -196,8 +197,7 @@ async fn on_private_desktop(context: &Context, words: &[OsString]) -> Exit {
     Ok(code)
 }
 
-async fn pass(from: Option<impl AsyncRead + Unpin>, to: Option<impl AsyncWrite + Unpin>) {
-    if let Some((mut from, mut to)) = from.zip(to) {
-        drop(tokio::io::copy(&mut from, &mut to).await);
-    }
+async fn pass(from: Option<impl AsyncRead + Unpin>, to: Option<impl AsyncWrite + Unpin>) -> io::Result<()> {
+    let Some((mut from, mut to)) = from.zip(to) else { return Ok(()) };
+    tokio::io::copy(&mut from, &mut to).await.map(drop)
 }

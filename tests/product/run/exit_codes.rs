@@ -113,3 +113,31 @@ fn a_failed_verdict_stands_until_a_later_tester_passes() {
     run(vec![json!([tester("yes", &[])]), json!([tester("no", &[])])]).exits(1);
     run(vec![json!([tester("no", &[])]), json!([tester("yes", &[])])]).exits(0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_answer_that_a_full_disk_lost_is_no_success() {
+    let (project, model) = (Project::new(&[]), Model::coder([done()]));
+    for args in [&["run", "Do the task", "--agent", "coder"][..], &["show", "--html"]] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        let ran = project.command_with(&model, args).stdout(full).output().unwrap();
+        assert_eq!(ran.status.code(), Some(1));
+        assert_has(&String::from_utf8_lossy(&ran.stderr), "No space left");
+    }
+}
+
+#[test]
+fn a_failing_checks_flood_of_output_stays_within_the_window() {
+    let (project, model) = (Project::new(&[]), Model::coder([done()]));
+    project.settings("models: {default: {context_window: 4000}}");
+    project.run_coder(&model, &["--check", "seq 300000; false"]).exits(1);
+    assert!(model.requests().iter().all(|request| request.raw.len() < 4000 * 3));
+    assert_has(&model.last_of("coder").text(), "299999\n300000");
+}
+
+#[test]
+fn the_harnesss_words_are_not_put_in_a_models_mouth() {
+    let (project, model) = (Project::new(&[]), Model::coder([write("a", "x"), done()]));
+    let ran = project.run_coder(&model, &["--permissions", "ask", "--check", "test -f a"]).exits(5);
+    assert_has(ran.result()["summary"].as_str().unwrap(), "nothing was changed. The check `test -f a`");
+}

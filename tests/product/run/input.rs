@@ -49,3 +49,11 @@ fn bad_usage_exits_2_with_the_cause_and_leaves_no_trace() {
     assert_has(&project.crewhand(&["run", "Task"]).exits(2).stderr, "No model");
     assert!(model.requests().is_empty() && project.runs().is_empty());
 }
+
+#[test]
+fn a_message_may_start_with_a_hyphen() {
+    let (project, model) = (Project::new(&[]), Model::coder([done(), done()]));
+    project.run_coder(&model, &[]).exits(0);
+    project.resume(&model, &["--message", "-x is the flag"]).exits(0);
+    assert_has(&model.last_of("coder").news(), "-x is the flag");
+}
