@@ -60,6 +60,12 @@ impl Broker {
         specs
     }
 
+    /// The names of the MCP and script tools that this scope's role has.
+    pub async fn outside_tools(&self, scope: &Scope) -> Vec<String> {
+        let tools = self.0.state.tools(scope).await;
+        tools.iter().map(|tool| tool.spec().name.clone()).filter(|name| !scope.role.has(name)).collect()
+    }
+
     /// Runs a model's call. Its result is in the journal unless the error is `Lost`.
     pub async fn run(&self, scope: &Scope, call: Call) -> Result<Output, ToolError> {
         self.0.ask((Scope { call: call.id.as_str().into(), ..scope.clone() }, call)).await?

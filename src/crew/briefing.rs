@@ -3,6 +3,8 @@
 use super::{Baseline, Crew, Stop, context, guides, map, report};
 use crate::journal::Ledger;
 use crate::protocol::Scope;
+use crate::protocol::text::clip;
+use std::collections::BTreeSet;
 
 pub async fn first_message(crew: &Crew, scope: &Scope) -> Result<String, Stop> {
     // A window of N tokens holds some 4N bytes, so this is a sixteenth of it.
@@ -19,7 +21,7 @@ pub async fn first_message(crew: &Crew, scope: &Scope) -> Result<String, Stop> {
         section("Files", &map),
         guides,
         section("Flows that gui_replay can run", &crate::desktop::flow::listing(scope)),
-        section("Roles that you can dispatch", &roles(crew, scope)),
+        section("Roles that you can dispatch", &roles(crew, scope).await),
         crew.journal.ledger(|ledger| assignment(ledger, &scope.agent)),
         section(
             "What came before your part",
@@ -64,7 +66,8 @@ fn setting(crew: &Crew, scope: &Scope) -> String {
     let own_check = crew.journal.ledger(|ledger| ledger.subtask(&scope.agent)?.check.clone());
     let lines = [
         Some(fill("place", &[("folder", &folder), ("system", std::env::consts::OS), ("shell", &shell)])),
-        scope.place.worktree.then(|| fill("worktree", &[])),
+        crew.is_apart(scope).then(|| fill("worktree", &[])),
+        (scope.place.worktree && !scope.role.has("dispatch")).then(|| fill("port", &[])),
         listed("checks", &crew.order.checks),
         listed("own-check", own_check.as_slice()),
         listed("protected", &crew.order.protect),
@@ -72,9 +75,20 @@ fn setting(crew: &Crew, scope: &Scope) -> String {
     lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
-fn roles(crew: &Crew, scope: &Scope) -> String {
-    let roles = crew.workers().filter(|_| scope.subtask().is_none() && scope.role.has("dispatch"));
-    roles.map(|role| format!("- {}: {}", role.name, role.description)).collect::<Vec<_>>().join("\n")
+async fn roles(crew: &Crew, scope: &Scope) -> String {
+    if scope.subtask().is_some() || !scope.role.has("dispatch") {
+        return String::new();
+    }
+    let (mut lines, mut tools) = (Vec::new(), BTreeSet::new());
+    for role in crew.workers() {
+        lines.push(format!("- {}: {}", role.name, role.description));
+        tools
+            .extend(crew.services.broker.outside_tools(&Scope { role: role.clone(), ..scope.clone() }).await);
+    }
+    if !tools.is_empty() {
+        lines.push(format!("Among them they also have: {}", clip(&Vec::from_iter(tools).join(", "), 1_000)));
+    }
+    lines.join("\n")
 }
 
 /// The outcomes of the subtasks that this one comes after, and the user's checks that last failed.

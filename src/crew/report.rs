@@ -2,7 +2,7 @@
 
 use crate::journal::{Agent, Ledger};
 use crate::protocol::text::{clip, count, one_line, tail};
-use crate::protocol::{Change, ChangeKind, CheckRun, Message, Status, Subtask};
+use crate::protocol::{Change, ChangeKind, CheckRun, Message, Status, Subtask, TOP};
 
 const FILES_SHOWN: usize = 40;
 
@@ -36,7 +36,8 @@ pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
     let last_line =
         |check: &CheckRun| check.output.trim().lines().last().map_or(0, |line| line.len().min(300));
     let passed = agent.checks.first().filter(|check| check.exit_code == 0);
-    let apart = passed.is_some() && agent.start.as_ref().is_some_and(|start| start.place.worktree);
+    let root = |agent: &Agent| agent.start.as_ref().map(|start| start.place.root.clone());
+    let apart = passed.is_some() && root(agent) != ledger.agents.get(TOP).and_then(root);
     let when = if apart { "\n(That was before its work was merged with others'.)" } else { "" };
     let check = checks(&agent.checks, passed.map_or(1_500, last_line)) + when;
     format!("{title}, in {}\n{}\n{files}\n{check}", count(agent.steps, "step"), said.join("\n"))

@@ -13,6 +13,8 @@ pub struct Diff<'a> {
     pub closed: Vec<&'a Node>,
     pub added: Vec<&'a Node>,
     pub changed: Vec<&'a Node>,
+    /// What a changed control lost, since its line is silent on a missing tick or value.
+    lost: HashMap<&'a Handle, &'static str>,
     pub gone: Vec<&'a Node>,
 }
 
@@ -39,6 +41,7 @@ pub fn diff<'a>(before: &'a [Node], after: &'a [Node]) -> Diff<'a> {
         match was.get(&node.handle) {
             Some(earlier) if describe(earlier) != describe(node) || earlier.value != node.value => {
                 diff.changed.push(node);
+                diff.lost.extend(loss(earlier, node).map(|loss| (&node.handle, loss)));
             }
             Some(_) => {}
             None if node.role.is_passive() && gone.get_mut(&describe(node)).and_then(Vec::pop).is_some() => {}
@@ -50,6 +53,15 @@ pub fn diff<'a>(before: &'a [Node], after: &'a [Node]) -> Diff<'a> {
     };
     diff.gone = old.into_iter().filter(|node| !is.contains_key(&node.handle)).filter(went).collect();
     diff
+}
+
+fn loss(earlier: &Node, now: &Node) -> Option<&'static str> {
+    let has_value = |node: &Node| node.value.as_ref().is_some_and(|value| !value.is_empty());
+    if earlier.states.checked && !now.states.checked && !now.states.mixed {
+        Some(" unchecked")
+    } else {
+        (has_value(earlier) && !has_value(now)).then_some(" empty")
+    }
 }
 
 /// Every node that has a line of its own.
@@ -76,9 +88,9 @@ impl Diff<'_> {
         let changed = self.changed.iter().map(|node| ('~', node));
         let shown: Vec<_> =
             changed.chain(self.added.iter().filter(|node| !blank(node)).map(|node| ('+', node))).collect();
-        lines.extend(
-            shown.iter().take(limits.nodes).map(|(sign, node)| format!("{sign} {}", render::line(node, ids))),
-        );
+        lines.extend(shown.iter().take(limits.nodes).map(|(sign, node)| {
+            format!("{sign} {}{}", render::line(node, ids), self.lost.get(&node.handle).unwrap_or(&""))
+        }));
         if shown.len() > limits.nodes {
             lines.push(format!("… {} more; see gui_dump_tree", shown.len() - limits.nodes));
         }
@@ -118,6 +130,16 @@ mod tests {
             "Opened:\n3 dialog \"D\"\n 4 button \"OK\"",
         ];
         assert_eq!(diff(&before, &after).lines(&mut Ids::default(), Limits::default()), expected);
+    }
+
+    #[test]
+    fn a_tick_or_a_text_that_went_is_said() {
+        let after = [node(Role::Window, "W", [leaf(Role::Checkbox, "A"), leaf(Role::Cell, "B")])];
+        let mut before = after.clone();
+        before[0].children[0].states.checked = true;
+        before[0].children[1].value = Some("text".into());
+        let lines = diff(&before, &after).lines(&mut Ids::default(), Limits::default());
+        assert_eq!(lines, ["~ 1 checkbox \"A\" unchecked", "~ 2 cell \"B\" empty"]);
     }
 
     #[test]

@@ -25,7 +25,7 @@ const LINGERING_LIMIT: usize = 64;
 /// In KB. The system passes no longer argument to a program.
 const LINE_LIMIT: usize = if cfg!(windows) { 30 } else { 128 };
 
-/// The parameter that is offered only where there is a sandbox to leave.
+/// The parameter that is offered only where there is a sandbox to leave, and a person to allow it.
 const UNSANDBOXED: &str = "unsandboxed";
 
 pub struct Shell {
@@ -92,8 +92,7 @@ impl Toolbox for Shell {
 
     fn tools<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Vec<Arc<dyn Tool>>> {
         let offered = scope.role.has("shell") && scope.run.permissions.shell;
-        let tool =
-            if Sandbox::holds(scope) && scope.role.is_writer() { &self.sandboxed } else { &self.plain };
+        let tool = if may_ask_to_leave(scope) { &self.sandboxed } else { &self.plain };
         Box::pin(async move { offered.then(|| tool.clone() as Arc<dyn Tool>).into_iter().collect() })
     }
 
@@ -209,6 +208,11 @@ impl ShellTool {
     }
 }
 
+/// No rule lets a command out of the sandbox, so without a person the asking would only waste a step.
+fn may_ask_to_leave(scope: &Scope) -> bool {
+    Sandbox::holds(scope) && scope.role.is_writer() && scope.run.person.is_some()
+}
+
 fn fault_in(command: &str) -> Option<String> {
     if command.trim().is_empty() {
         Some("The command is empty.".into())
@@ -229,8 +233,10 @@ fn denial(output: &str, scope: &Scope) -> Option<String> {
     let offline =
         !scope.run.permissions.network && says(&["resolve", "name resolution", "connect", "eai_again"]);
     let network = if scope.run.permissions.network { "" } else { " The network is off." };
+    let leave = ", or run the command again with `unsandboxed: true` to ask the user";
+    let values = [("network", network), ("leave", if may_ask_to_leave(scope) { leave } else { "" })];
     (denied || offline).then(|| match Sandbox::holds(scope) {
-        true => format!("\n{}", scope.run.prompts.fill("sandbox-denial", &[("network", network)])),
+        true => format!("\n{}", scope.run.prompts.fill("sandbox-denial", &values)),
         false => "\n[A read-only command can write nothing, and cannot read credentials.]".into(),
     })
 }

@@ -36,7 +36,10 @@ pub fn steps(line: &str, variables: &Variables) -> Vec<Step> {
     let reader = Reader { line, variables };
     let mut steps = Vec::new();
     if tree.root_node().has_error() || line.contains("\\\r") {
-        steps.push(Step::Unclear("it does not parse as bash"));
+        steps.push(Step::Unclear(match line.contains("<<") {
+            true => "it does not parse as bash. After a here-document's `<<WORD`, end the line",
+            false => "it does not parse as bash",
+        }));
     }
     // Each node goes with the statement whose redirections follow it directly.
     let mut waiting: Vec<(Node, Option<Node>)> = vec![(tree.root_node(), None)];

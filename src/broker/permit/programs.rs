@@ -52,7 +52,7 @@ pub fn parts(program: &Word, args: &[Word]) -> Vec<Part> {
         return wrappers::assignments(&[std::slice::from_ref(program), args].concat());
     }
     if !program.is_literal() {
-        return unclear("the name of a program in it is only known once it runs");
+        return unclear("a variable or substitution names a program in it");
     }
     let name = name_of(program);
     let mut parts = match name.as_str() {

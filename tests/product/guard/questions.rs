@@ -138,6 +138,7 @@ fn one_command_leaves_the_sandbox_when_a_person_says_so() {
     assert_has(&seat.screen(), "outside the sandbox");
     assert_lacks(&seat.screen(), "[a]lways");
     assert_eq!(fs::read_to_string(file).unwrap(), "asked\n");
+    assert_has(&model.requests().last().unwrap().body.to_string(), "again with `unsandboxed: true`");
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn a_write_outside_the_workspace_fails_by_every_route() {
         );
         told[..judged.len()].iter().for_each(|told| assert_has(told, "Refused: "));
         assert_has(&told[judged.len()], "../outside/script: Permission denied");
-        assert_has(&told[judged.len()], "`unsandboxed: true`");
+        assert_has(&told[judged.len()], "cannot read credentials. Stay within that.]");
         assert_eq!(told.last().unwrap(), "[exit code 0]");
     }
 }
