@@ -214,7 +214,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("npx.cmd"), "").unwrap();
         let env = Env::default().with("PATH", folder.path());
-        assert!(locate(Path::new("npx"), folder.path(), &env).is_err());
+        assert_eq!(locate(Path::new("npx"), folder.path(), &env).is_ok(), cfg!(windows));
         let found = locate(Path::new("npx"), folder.path(), &env.with("PATHEXT", ".EXE;.CMD"));
         assert_eq!(found.unwrap(), folder.path().join("npx.cmd"));
     }

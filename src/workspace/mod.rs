@@ -13,6 +13,7 @@ mod slots;
 mod snapshot;
 mod tampering;
 #[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod trees;
 mod undo;

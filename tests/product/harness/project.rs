@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_crewhand");
 
-const WINDOWS_NEEDS: [&str; 7] = ["COMSPEC", "DOTNET_", "PATHEXT", "PROGRAM", "SYSTEM", "WINDIR", "WINE"];
+const WINDOWS_NEEDS: [&str; 8] =
+    ["COMSPEC", "CREWHAND_SHELL", "DOTNET_", "PATHEXT", "PROGRAM", "SYSTEM", "WINDIR", "WINE"];
 
 pub struct Project {
     /// The user's tree.
@@ -87,7 +88,7 @@ impl Project {
         command.current_dir(&self.dir).env_clear().stdin(Stdio::null());
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
         if cfg!(windows) {
-            // Few programs start without these, and Wine's own settings must reach its children.
+            // Few programs start without these. Wine needs its own settings, and a shell that works there.
             let is_needed =
                 |name: &str| WINDOWS_NEEDS.iter().any(|start| name.to_uppercase().starts_with(start));
             command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));

@@ -6,8 +6,8 @@ use std::path::Path;
 /// Starts a process that would outlast its shell, and writes the system's id for it to `pid`.
 fn linger() -> &'static str {
     let bash = if cfg!(windows) {
-        // Git Bash has ids of its own. Under Wine it has no `sleep`.
-        "(pwsh -NoProfile -Command Start-Sleep 1000; :) & read -r id < /proc/$!/winpid; echo $id > pid"
+        // Git Bash has ids of its own. The system's id of a subshell stays the same, unlike a program's.
+        "(sleep 1000; :) & read -r id < /proc/$!/winpid; echo $id > pid"
     } else {
         "sleep 1000 & echo $! > pid"
     };
@@ -54,25 +54,28 @@ fn a_run_edits_a_file_runs_a_command_and_leaves_no_process() {
     assert_eq!(project.read("my notes/día.txt"), "un\r\ndeux\r\n");
     assert_has(&result.to_string(), "\"my notes/día.txt\"");
     assert!(!lingers(&project.dir));
-
-    let request = model.last_of("coder");
-    assert_has(&request.text(), &format!("The system is {}", std::env::consts::OS));
-    let bash = if cfg!(windows) { "the shell is Git Bash" } else { "the shell is bash" };
-    assert_has(&request.text(), in_shell(bash, "PowerShell"));
-    assert_has(&request.results()[1], "[exit code 0");
+    assert_has(&model.last_of("coder").results()[1], "[exit code 0");
 }
 
 #[test]
-fn a_line_arrives_as_written_and_its_exit_code_is_true() {
-    let project = project(&[]);
-    let lines =
-        [r#"echo 'a "b" c:\\d\ %PATH% 字' # note"#, "git log --no-such-flag", "exit 3", "no-such-program"];
-    let told = told(&project, &[], lines.map(shell));
+fn the_model_is_told_the_shell_and_its_line_arrives_as_written() {
+    let lines = [r#"echo 'a "b" c:\\d\ %PATH% 字' # note"#, "exit 3", "no-such-program"];
+    let model = Model::coder(lines.map(shell).into_iter().chain([done()]));
+    project(&[]).run_coder(&model, &[]).exits(0);
+    let (request, bash) = (model.last_of("coder"), if cfg!(windows) { "Git Bash." } else { "bash." });
+    assert_has(&request.text(), &format!("The system is {}, and the shell is", std::env::consts::OS));
+    assert_has(&request.text(), in_shell(bash, "PowerShell"));
+    let told = request.results();
     assert_has(&told[0], "a \"b\" c:\\\\d\\ %PATH% 字\n[exit code 0]");
-    assert_has(&told[1], "--no-such-flag");
-    assert_has(&told[1], "[exit code 128]");
-    assert_has(&told[2], "[exit code 3]");
-    assert_has(&told[3], in_shell("[exit code 127]", "[exit code 1]"));
+    assert_has(&told[1], "[exit code 3]");
+    assert_has(&told[2], in_shell("[exit code 127]", "[exit code 1]"));
+}
+
+#[test]
+fn a_programs_exit_code_comes_through_the_shell() {
+    let project = project(&[]);
+    let told = told(&project, &[], [shell("git log --no-such-flag")]);
+    assert_has(&told[0], "--no-such-flag\n[exit code 128]");
     project.run_coder(&Model::coder([done()]), &["--check", "git grep -q absent"]).exits(1);
 }
 

@@ -2,6 +2,8 @@
 //! `CREWHAND_SHELL` names or else in the one that crewhand finds.
 
 mod commands;
+#[cfg(windows)]
+mod console;
 mod files;
 
 use crate::harness::*;
