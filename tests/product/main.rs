@@ -22,6 +22,7 @@ mod gateway;
 mod guard;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod harness;
+#[cfg(target_os = "linux")]
 mod install;
 mod layout;
 #[cfg(target_os = "linux")]
