@@ -18,7 +18,7 @@ mod tree;
 pub use graph::Shard;
 pub use meter::Budget;
 pub use record::Record;
-pub use start::{Batch, Options};
+pub use start::{Batch, Ending, Options};
 pub use task::{List, Task};
 
 use crate::protocol::Overrides;

@@ -17,6 +17,9 @@ const TEXT_LIMIT: usize = 256 << 20;
 /// For all the pairs that `after` orders.
 const LINK_LIMIT: usize = 2_000_000;
 
+/// The line of each id, and the tasks that it stands for. Ids are in lower case: some file systems ignore case.
+type Named = HashMap<String, (u64, Range<usize>)>;
+
 pub struct Task {
     pub id: String,
     pub line: u64,
@@ -61,8 +64,7 @@ impl List {
         let written = file::read(path)?;
         let listing = Listing::of(folder);
         let (mut tasks, mut waits, mut bytes) = (Vec::<Task>::new(), Vec::new(), 0);
-        // The tasks that each id stands for, in lower case: some file systems ignore case.
-        let mut named = HashMap::<String, (u64, Range<usize>)>::new();
+        let mut named = Named::new();
         let mut name = |id: &str, line, range| match named.insert(id.to_lowercase(), (line, range)) {
             None => Ok(()),
             Some((first, _)) => Err(Problem::new(
@@ -95,26 +97,11 @@ impl List {
                 name(&id, line, first..tasks.len()).map_err(|why| at(path, line, why))?;
             }
         }
-
-        let (mut after, mut links) = (Vec::new(), 0);
-        for (task, ids) in tasks.iter().zip(&waits) {
-            let mut earlier = Vec::new();
-            for id in listed(ids) {
-                let found = named.get(&id.to_lowercase());
-                let (_, range) = found.ok_or_else(|| at(path, task.line, unknown(id, &tasks)))?;
-                links += range.len();
-                if links > LINK_LIMIT {
-                    let what = format!("`after` may order {LINK_LIMIT} pairs of tasks.");
-                    return Err(at(
-                        path,
-                        task.line,
-                        Problem::new(what, "Put one task between the two groups."),
-                    ));
-                }
-                earlier.extend(range.clone());
-            }
-            after.push(earlier);
-        }
+        let mut links = 0;
+        let after = tasks.iter().zip(&waits).map(|(task, ids)| {
+            positions(listed(ids), &named, &tasks, &mut links).map_err(|why| at(path, task.line, why))
+        });
+        let after = after.collect::<Result<_, _>>()?;
         Self { path: path.into(), tasks, after, checks: written.checks, elsewhere: Vec::new() }.sorted(shard)
     }
 
@@ -136,6 +123,26 @@ impl List {
         let elsewhere = all.into_iter().flatten().map(|task| task.id).collect();
         Ok(Self { tasks, after, elsewhere, ..self })
     }
+}
+
+/// The tasks that the ids of one `after` stand for. `links` counts them over the whole file.
+fn positions(
+    ids: &[String],
+    named: &Named,
+    tasks: &[Task],
+    links: &mut usize,
+) -> Result<Vec<usize>, Problem> {
+    let mut earlier = Vec::new();
+    for id in ids {
+        let (_, range) = named.get(&id.to_lowercase()).ok_or_else(|| unknown(id, tasks))?;
+        *links += range.len();
+        if *links > LINK_LIMIT {
+            let what = format!("`after` may order {LINK_LIMIT} pairs of tasks.");
+            return Err(Problem::new(what, "Put one task between the two groups."));
+        }
+        earlier.extend(range.clone());
+    }
+    Ok(earlier)
 }
 
 fn unknown(id: &str, tasks: &[Task]) -> Problem {

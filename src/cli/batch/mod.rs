@@ -11,7 +11,7 @@ use super::flags::{dollars, not_blank};
 use super::signals::Signals;
 use super::{Exit, output};
 use crate::batch::queue::{Access, Address};
-use crate::batch::{self, Budget, List, Needs, Options, Shard};
+use crate::batch::{self, Budget, Ending, List, Needs, Options, Shard};
 use crate::protocol::text::duration;
 use crate::protocol::{Overrides, Status};
 use display::Lines;
@@ -129,8 +129,11 @@ impl Batch {
         let ending = prepared?.run(signals.interrupt.clone()).await;
         lines.close();
         equipment.close().await;
-        let ending = ending?;
+        Ok(self.conclude(&ending?, context, &signals))
+    }
 
+    /// Says how it went, and gives the exit code.
+    fn conclude(&self, ending: &Ending, context: &Context, signals: &Signals) -> u8 {
         if let Some(page) = context.env.get("GITHUB_STEP_SUMMARY")
             && let Err(error) = append(&ending.summary, page)
         {
@@ -142,12 +145,12 @@ impl Batch {
         } else {
             output::answer(&verdict)
         }
-        Ok(match ending.status {
+        match ending.status {
             Status::Success => 0,
             Status::Interrupted => signals.code(),
             Status::ModelError => 4,
             _ => 1,
-        })
+        }
     }
 }
 
