@@ -18,5 +18,6 @@ mod tools;
 mod workspace;
 
 pub use cli::main;
+/// For the tests of the desktop back ends. It is no API.
 #[doc(hidden)]
 pub use desktop::contract;
