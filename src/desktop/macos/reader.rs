@@ -15,6 +15,17 @@ pub struct Reader {
     known: Known<Element>,
 }
 
+/// A browser takes a text a moment after it has answered, or says that it has and never does.
+fn comes_to_differ(field: &Element, before: &str) -> Result<bool, Fault> {
+    for _ in 0..25 {
+        if field.get("AXValue")?.text().as_deref() != Some(before) {
+            return Ok(true);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    Ok(false)
+}
+
 impl Reader {
     pub fn new(pid: u32) -> Self {
         let application = Element::application(pid);
@@ -98,7 +109,7 @@ impl Reader {
             Ok(it.is_settable("AXSelectedText")?
                 && it.select(text::units_before(&raw, start)..text::units_before(&raw, end))?
                 && it.set("AXSelectedText", &CFString::from_str(new))?
-                && (new.is_empty() || it.get("AXValue")?.text() != Some(raw)))
+                && (new.is_empty() || comes_to_differ(it, &raw)?))
         };
         match request {
             Request::Press => it.perform("AXPress"),

@@ -146,7 +146,7 @@ unsafe extern "C-unwind" fn on_change(
 }
 
 /// Reports the changes of a process for as long as they are listened to.
-pub fn observe(pid: u32, changes: watch::Sender<()>) {
+pub fn observe(pid: u32, changes: watch::Sender<()>, started: impl FnOnce()) {
     let (application, mut observer) = (Element::application(pid), ptr::null_mut());
     unsafe { AXObserver::create(pid.cast_signed(), Some(on_change), NonNull::from(&mut observer)) };
     // SAFETY: it was created for this caller.
@@ -157,5 +157,6 @@ pub fn observe(pid: u32, changes: watch::Sender<()>) {
     while CHANGES.into_iter().any(|name| add(name) == AXError::CannotComplete) && !changes.is_closed() {
         std::thread::sleep(std::time::Duration::from_millis(250));
     }
+    started();
     run(&*unsafe { observer.run_loop_source() }, || !changes.is_closed());
 }

@@ -55,7 +55,10 @@ impl Readers {
     pub fn changes(&self, pid: u32) -> watch::Receiver<()> {
         let start = || {
             let (sender, changes) = watch::channel(());
-            spawn("changes", move || system::observe(pid, sender));
+            let (started, has_started) = mpsc::channel();
+            spawn("changes", move || system::observe(pid, sender, || _ = started.send(())));
+            // So that the effect of the caller's first action is not missed.
+            _ = has_started.recv_timeout(Duration::from_millis(250));
             changes
         };
         let mut changes = lock(&self.changes).entry(pid).or_insert_with(start).clone();

@@ -77,10 +77,11 @@ unsafe extern "system" fn on_event(
 }
 
 /// Reports the changes of a process for as long as they are listened to.
-pub fn observe(pid: u32, changes: watch::Sender<()>) {
+pub fn observe(pid: u32, changes: watch::Sender<()>, started: impl FnOnce()) {
     drop(CHANGES.with(|own| own.set(changes.clone())));
     let _hook = unsafe {
         Owned::new(SetWinEventHook(EVENT_MIN, EVENT_MAX, None, Some(on_event), pid, 0, WINEVENT_OUTOFCONTEXT))
     };
+    started();
     pump(|| changes.is_closed());
 }

@@ -41,6 +41,10 @@ fn pane_of(layer: &Layer) -> Pane {
     Pane::from_id(layer.window.id)
 }
 
+fn menubar() -> Node {
+    Node { role: Role::Menubar, ..Node::default() }
+}
+
 impl Reader {
     pub fn new(pid: u32) -> Self {
         let (automation, known) = (Automation::new().ok(), Known::new(pid));
@@ -77,18 +81,36 @@ impl Reader {
             Node { role, name, bounds, states: States { modal, ..States::default() }, ..Node::default() };
         let (own, node) = self.keep(Part::Window(Control { pane, role }), node);
 
-        let element = self.automation.as_ref().map(|it| it.window(pane)).transpose()?.flatten();
-        let automated = element.map(|it| walk::window(self, &Part::Automated(it), node.clone(), reach));
-        let mut window = match automated.transpose()? {
-            Some(window) if uia::has_content(&window) => window,
-            _ => {
-                let shown = (pane.class() == win32::MENU).then(|| Menu::shown_by(pane)).flatten();
-                walk::window(self, &shown.map_or(own, Part::Menu), node, reach)?
-            }
+        let shown = (pane.class() == win32::MENU).then(|| Menu::shown_by(pane)).flatten();
+        let mut window = match self.by_automation(pane, shown, &node, reach)? {
+            Some(window) => window,
+            None => walk::window(self, &shown.map_or(own, Part::Menu), node, reach)?,
         };
         let inside = Node { role: Role::Canvas, bounds: pane.inside(), ..Node::default() };
         win32::leave_to_pixels(&mut window, self.keep(Part::Inside(pane), inside).1);
         Ok(Some(window))
+    }
+
+    /// `None` if that shows nothing in the window. A Win32 menu is left to Win32, which reads it closed too,
+    /// unless it draws its own items.
+    fn by_automation(
+        &mut self,
+        pane: Pane,
+        shown: Option<Menu>,
+        top: &Node,
+        reach: &Reach,
+    ) -> Result<Option<Node>, Fault> {
+        let automation = self.automation.as_ref().filter(|_| !shown.is_some_and(Menu::is_worded));
+        let Some(element) = automation.map(|it| it.window(pane)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let mut window = walk::window(self, &Part::Automated(element), top.clone(), reach)?;
+        if let Some(bar) = Menu::bar(pane).filter(|bar| bar.is_worded()) {
+            let (bar, node) = self.keep(Part::Menu(bar), menubar());
+            window.children.retain(|child| child.role != Role::Menubar);
+            window.children.insert(0, walk::window(self, &bar, node, reach)?);
+        }
+        Ok(Some(window).filter(uia::has_content))
     }
 
     /// Gives a node its handle.
@@ -101,8 +123,8 @@ impl Reader {
             Part::Window(it) => format!("window {}", it.pane.id()),
             Part::Inside(pane) => format!("inside {}", pane.id()),
             Part::Choice(of, index) => format!("window {} {index}", of.pane.id()),
-            Part::Menu(it) => format!("menu {:?}", it.own.0),
-            Part::Entry(of, index) => format!("menu {:?} {index}", of.own.0),
+            Part::Menu(it) => format!("menu {}", it.id()),
+            Part::Entry(of, index) => format!("menu {} {index}", of.id()),
         };
         (part.clone(), Node { handle: self.known.add(&name, part), ..node })
     }
@@ -130,8 +152,7 @@ impl Reader {
 
     fn inner(of: Control, node: &Node, deep: bool) -> Result<Level<Part>, Fault> {
         let bar = Menu::bar(of.pane).filter(|_| of.role.is_window());
-        let mut parts =
-            Vec::from_iter(bar.map(|it| (Part::Menu(it), Node { role: Role::Menubar, ..Node::default() })));
+        let mut parts = Vec::from_iter(bar.map(|it| (Part::Menu(it), menubar())));
         for control in of.pane.children().filter_map(Control::of) {
             match control.node() {
                 Err(_) if !control.pane.exists() => {}
