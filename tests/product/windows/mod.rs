@@ -4,6 +4,7 @@
 mod person;
 
 use crate::harness::*;
+use crewhand::contract::Role;
 use person::Person;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -114,7 +115,10 @@ fn what_a_person_did_is_recorded_until_the_stop_key_and_replays() {
     };
     person.click("Agree");
     step("Agree");
-    person.click_first_field();
+    person.click_first(Role::Combo);
+    person.click("Blue");
+    step("Blue");
+    person.click_first(Role::Field);
     step("Name");
     person.press("shift+a d a space 1");
     person.click("Save");
@@ -122,7 +126,7 @@ fn what_a_person_did_is_recorded_until_the_stop_key_and_replays() {
     person.press("ctrl+alt+shift+escape");
     recorder.wait().exits(0);
     let once = desk.saved();
-    assert_has(&once, "Ada 1|hunter2||agree 1|");
+    assert_has(&once, "Ada 1|hunter2||agree 1|colour 2|");
     assert_has(&desk.project.read("made.yaml"), "name: Name, role: field");
 
     desk.started.remove(0).kill();
@@ -165,7 +169,10 @@ fn a_frozen_application_is_listed_and_said_to_be_frozen() {
 
 #[test]
 fn an_operator_launches_an_application_which_ends_with_the_run() {
-    let desk = Desk::empty();
+    let mut desk = Desk::empty();
+    // Under Wine, Git's bash starts no Windows program.
+    let shell = std::env::var("CREWHAND_TEST_WINE").map(|_| ("CREWHAND_SHELL".into(), "pwsh".into()));
+    desk.project.env.extend(shell);
     std::fs::copy(program(), desk.project.dir.join("form.exe")).unwrap();
     let actions =
         json!([{"action": "input", "name": "Name", "text": "Ada"}, {"action": "click", "name": "Save"}]);

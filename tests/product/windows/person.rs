@@ -22,6 +22,8 @@ impl Person {
 
     fn click_where(&self, is_it: impl Fn(&Node) -> bool) {
         self.runtime.block_on(async {
+            // The moment that a hand takes to get there.
+            tokio::time::sleep(std::time::Duration::from_millis(700)).await;
             let tops = self.desktop.read(&self.app, &Reach::Showing).await.unwrap();
             let node = walk(&tops).find(|node| is_it(node)).unwrap();
             let at = self.desktop.locate(&self.app, &tops[0], node).await.unwrap().unwrap().centre();
@@ -33,8 +35,8 @@ impl Person {
         self.click_where(|node| node.name == name);
     }
 
-    pub fn click_first_field(&self) {
-        self.click_where(|node| node.role == Role::Field);
+    pub fn click_first(&self, role: Role) {
+        self.click_where(|node| node.role == role);
     }
 
     pub fn press(&self, keys: &str) {
