@@ -68,6 +68,8 @@ pub fn raise(layer: &Layer, sent: &dyn Fn()) -> Result<(), Fault> {
             sent();
             let _ = SetForegroundWindow(window);
         }
+        // A window can have the keyboard and still lie under another.
+        drop(SetWindowPos(window, Some(HWND_TOP), 0, 0, 0, 0, SWP_NOMOVE | SWP_NOSIZE | SWP_ASYNCWINDOWPOS));
     }
     Ok(())
 }
