@@ -23,7 +23,7 @@ use windows_sys::Win32::System::JobObjects::{
 };
 use windows_sys::Win32::System::Threading::{
     CREATE_NO_WINDOW, CREATE_SUSPENDED, GetProcessTimes, OpenProcess, PROCESS_BASIC_INFORMATION,
-    PROCESS_QUERY_LIMITED_INFORMATION, QueryFullProcessImageNameW,
+    PROCESS_QUERY_INFORMATION, PROCESS_QUERY_LIMITED_INFORMATION, QueryFullProcessImageNameW,
 };
 
 #[link(name = "ntdll")]
@@ -140,7 +140,9 @@ impl Child {
 
 impl Family {
     pub fn holds(&self, pid: u32) -> bool {
-        let (Some(job), Some(process)) = (self.0.upgrade(), open(pid)) else { return false };
+        // SAFETY: the call takes no pointer. Wine answers only with this right, which is more than `open` asks for.
+        let process = owned(unsafe { OpenProcess(PROCESS_QUERY_INFORMATION, 0, pid) }).or_else(|| open(pid));
+        let (Some(job), Some(process)) = (self.0.upgrade(), process) else { return false };
         let mut inside = 0;
         // SAFETY: both handles are open.
         unsafe {

@@ -169,10 +169,7 @@ fn a_frozen_application_is_listed_and_said_to_be_frozen() {
 
 #[test]
 fn an_operator_launches_an_application_which_ends_with_the_run() {
-    let mut desk = Desk::empty();
-    // Under Wine, Git's bash starts no Windows program.
-    let shell = std::env::var("CREWHAND_TEST_WINE").map(|_| ("CREWHAND_SHELL".into(), "pwsh".into()));
-    desk.project.env.extend(shell);
+    let desk = Desk::empty();
     std::fs::copy(program(), desk.project.dir.join("form.exe")).unwrap();
     let actions =
         json!([{"action": "input", "name": "Name", "text": "Ada"}, {"action": "click", "name": "Save"}]);
