@@ -2,6 +2,7 @@
 //!
 //! Calls go out as plain messages. A proxy for each control would cost more than the call itself.
 
+use super::presses::Presses;
 use crate::desktop::backend::Fault;
 use crate::desktop::tree::Handle;
 use crate::protocol::{Env, lock};
@@ -10,12 +11,13 @@ use futures::StreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 use zbus::zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Type};
-use zbus::{Connection, MessageStream, connection::Builder};
+use zbus::{Connection, Message, MessageStream, connection::Builder};
 
 /// An application that takes longer over one call is frozen.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -64,7 +66,7 @@ pub struct Bus {
     connection: Connection,
     peers: Mutex<HashMap<String, Arc<Peer>>>,
     listeners: Listeners,
-    _listening: Option<AbortOnDropHandle<()>>,
+    listening: Vec<AbortOnDropHandle<()>>,
 }
 
 /// One application.
@@ -72,10 +74,14 @@ pub struct Peer {
     pub owner: String,
     pub name: String,
     pub toolkit: Toolkit,
+    pub skips_cache: AtomicBool,
+    pub pointing: Mutex<Pointing>,
     bus: Connection,
     /// Its own socket, which halves the cost of a call.
     direct: Option<Connection>,
+    address: Option<String>,
     in_flight: Semaphore,
+    pub presses: Presses,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +91,15 @@ pub enum Toolkit {
     Chromium,
     /// GTK 3 and everything else that goes through ATK.
     Other,
+}
+
+/// Where in an application the pointer can be aimed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pointing {
+    Anywhere,
+    /// On Wayland, GTK 3 does not know where its menus open.
+    OutsideMenus,
+    Nowhere,
 }
 
 async fn dial(address: &str, direct: bool) -> zbus::Result<Connection> {
@@ -112,7 +127,7 @@ impl Bus {
             connection,
             peers: Mutex::default(),
             listeners: Arc::default(),
-            _listening: None,
+            listening: Vec::new(),
         };
         // The first call starts the registry, which an application must find when it comes up.
         bus.owners().await?;
@@ -120,22 +135,24 @@ impl Bus {
     }
 
     pub async fn listen(mut self) -> zbus::Result<Self> {
-        let rule = |kind| format!("type='signal',interface='org.a11y.atspi.Event.{kind}'");
-        let objects = MessageStream::for_match_rule(rule("Object").as_str(), &self.connection, None).await?;
-        let windows = MessageStream::for_match_rule(rule("Window").as_str(), &self.connection, None).await?;
-        let listeners = self.listeners.clone();
-        let listening = futures::stream::select(objects, windows).for_each(move |message| {
-            if let Ok(message) = message
-                && let header = message.header()
-                && header.member().is_some_and(|member| member != "BoundsChanged")
-                && let Some(listener) =
-                    header.sender().and_then(|from| lock(&listeners).get(from.as_str()).cloned())
-            {
-                listener.send_replace(());
-            }
-            std::future::ready(())
-        });
-        self._listening = Some(AbortOnDropHandle::new(tokio::spawn(listening)));
+        // Each stream is drained from the start: a full one would block the connection, and the next rule.
+        for kind in ["Object", "Window"] {
+            let rule = format!("type='signal',interface='org.a11y.atspi.Event.{kind}'");
+            let events = MessageStream::for_match_rule(rule.as_str(), &self.connection, None).await?;
+            let listeners = self.listeners.clone();
+            let listening = events.for_each(move |message| {
+                if let Ok(message) = message
+                    && let header = message.header()
+                    && header.member().is_some_and(|member| member != "BoundsChanged")
+                    && let Some(listener) =
+                        header.sender().and_then(|from| lock(&listeners).get(from.as_str()).cloned())
+                {
+                    listener.send_replace(());
+                }
+                std::future::ready(())
+            });
+            self.listening.push(AbortOnDropHandle::new(tokio::spawn(listening)));
+        }
         let registry = atspi::proxy::registry::RegistryProxy::new(&self.connection).await?;
         futures::future::try_join_all(EVENTS.map(|event| registry.register_event(event))).await?;
         Ok(self)
@@ -175,9 +192,13 @@ impl Bus {
             owner: owner.into(),
             name: String::new(),
             toolkit: Toolkit::Other,
+            skips_cache: false.into(),
+            pointing: Mutex::new(Pointing::Anywhere),
             bus,
             direct: None,
+            address: None,
             in_flight,
+            presses: Presses::default(),
         };
         let root = (owner, ROOT);
         let (name, toolkit, version, address) = tokio::try_join!(
@@ -194,8 +215,9 @@ impl Bus {
             _ => Toolkit::Other,
         };
         // Only a socket: other kinds of address would have us run a program or reach a host.
-        if let Some(address) = address.filter(|address| address.starts_with("unix:")) {
-            peer.direct = dial(&address, true).await.ok();
+        peer.address = address.filter(|address| address.starts_with("unix:"));
+        if let Some(address) = &peer.address {
+            peer.direct = dial(address, true).await.ok();
         }
         Ok(lock(&self.peers).entry(owner.into()).or_insert(Arc::new(peer)).clone())
     }
@@ -212,18 +234,29 @@ impl Peer {
     /// `None` if the control lacks that method, or is gone.
     pub async fn call<T: DeserializeOwned + Type>(
         &self,
-        (owner, path): At<'_>,
+        object: At<'_>,
         interface: &str,
         method: &str,
         arguments: &(impl Serialize + DynamicType + Sync),
     ) -> Result<Option<T>, Fault> {
+        let reply = self.message(object, interface, method, arguments).await?;
+        Ok(reply.and_then(|reply| reply.body().deserialize().ok()))
+    }
+
+    pub async fn message(
+        &self,
+        (owner, path): At<'_>,
+        interface: &str,
+        method: &str,
+        arguments: &(impl Serialize + DynamicType + Sync),
+    ) -> Result<Option<Message>, Fault> {
         let _turn = self.in_flight.acquire().await;
         let direct = self.direct.as_ref().filter(|_| owner == self.owner);
         let (connection, to) = direct.map_or((&self.bus, Some(owner)), |direct| (direct, None));
         // The connection's own timeout does not cover a socket that is too full to write to.
         let calling = connection.call_method(to, path, Some(interface), method, arguments);
         match tokio::time::timeout(PATIENCE, calling).await.map_err(|_| Fault::Frozen)? {
-            Ok(reply) => Ok(reply.body().deserialize().ok()),
+            Ok(reply) => Ok(Some(reply)),
             Err(zbus::Error::InputOutput(error)) if error.kind() == std::io::ErrorKind::TimedOut => {
                 Err(Fault::Frozen)
             }
@@ -250,6 +283,10 @@ impl Peer {
 
     /// Does a control's first action. Qt does not answer if that opens a modal dialog, so it gets little time.
     pub async fn press(&self, (owner, path): At<'_>) -> Result<bool, Fault> {
+        if self.toolkit == Toolkit::Other {
+            let address = self.address.as_deref().unwrap_or_default();
+            return self.presses.press(address, path).await;
+        }
         let pressing = self.bus.call_method(Some(owner), path, Some(ACTION), "DoAction", &0);
         let wait = if self.toolkit == Toolkit::Qt { Duration::from_millis(300) } else { PATIENCE };
         // An application that quits on the spot never answers either, and must not be clicked again.

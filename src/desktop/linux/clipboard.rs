@@ -1,6 +1,7 @@
 //! X's clipboard, which is not stored anywhere: its owner hands it to each application that asks.
 
-use super::screen::{Outcome, Screen};
+use super::display::Outcome;
+use super::screen::Screen;
 use crate::desktop::backend::Clipboard;
 use crate::protocol::Env;
 use std::sync::Arc;
@@ -11,9 +12,9 @@ use x11rb::protocol::xproto::{self, AtomEnum, ConnectionExt as _, EventMask, Pro
 use x11rb::wrapper::ConnectionExt as _;
 use x11rb::{CURRENT_TIME, NONE};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 /// The most that is kept of a clipboard, in all its forms.
-const LARGEST: usize = 64 << 20;
+pub const LARGEST: usize = 64 << 20;
 
 /// A connection with a window of its own, since a clipboard is passed from window to window.
 fn open(env: &Env) -> Outcome<(Screen, u32)> {

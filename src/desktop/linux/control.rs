@@ -1,10 +1,12 @@
 //! Asking one control to do something through accessibility.
 
 use super::bus::{
-    self, ACCESSIBLE, ACTION, At, COMPONENT, Object, PROPERTIES, Peer, SELECTION, TEXT, Toolkit, VALUE, at,
+    self, ACCESSIBLE, ACTION, At, COMPONENT, Object, PROPERTIES, Peer, Pointing, SELECTION, TEXT, Toolkit,
+    VALUE, at,
 };
 use crate::desktop::backend::{Fault, Probe, Request};
 use crate::desktop::tree::{Node, Role};
+use crate::protocol::lock;
 use atspi::{Role as Theirs, ScrollType, State};
 use zbus::zvariant::Value;
 
@@ -46,11 +48,13 @@ impl Peer {
         Ok(Probe { focused, text, selection })
     }
 
-    pub async fn request(&self, this: At<'_>, request: Request<'_>) -> Result<bool, Fault> {
+    pub async fn request(&self, this: At<'_>, role: Role, request: Request<'_>) -> Result<bool, Fault> {
+        let pointing = *lock(&self.pointing);
+        let clickable =
+            pointing == Pointing::Anywhere || (pointing == Pointing::OutsideMenus && role != Role::Item);
         let done = match request {
-            // GTK 3 runs a modal dialog inside the call that opened it. The application then deadlocks at
-            // the first key after the caller has hung up, so its controls are clicked for real.
-            Request::Press if self.toolkit == Toolkit::Other => None,
+            // See `presses` for why GTK 3's controls are better clicked.
+            Request::Press if self.toolkit == Toolkit::Other && clickable => None,
             Request::Press => {
                 let name: Option<String> = match self.get::<i32>(this, ACTION, "NActions").await? {
                     Some(1..) => self.call(this, ACTION, "GetName", &0).await?,

@@ -1,19 +1,60 @@
 //! Typing through XTEST, exactly, whatever the layout. A character that the layout lacks is put on a
 //! spare key for the moment.
 
-use super::screen::{Outcome, Screen};
+use super::display::Outcome;
+use super::screen::Screen;
+use crate::desktop::backend::Input;
 use crate::desktop::keys::{Chord, Key};
 use std::collections::HashMap;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use tokio_util::sync::CancellationToken;
 use x11rb::connection::Connection;
+use x11rb::protocol::Event;
 use x11rb::protocol::xkb::{self, ConnectionExt as _};
-use x11rb::protocol::xproto::{ConnectionExt as _, KEY_PRESS_EVENT, KEY_RELEASE_EVENT, ModMask};
+use x11rb::protocol::xproto::{
+    self, ConnectionExt as _, EventMask, KEY_PRESS_EVENT, KEY_RELEASE_EVENT, ModMask,
+};
 use xkeysym::{Keysym, key};
 
 /// Applications read a new mapping some time after it is made, and keys some time after they are sent.
 const BEFORE_USE: Duration = Duration::from_millis(150);
 const AFTER_USE: Duration = Duration::from_millis(300);
+
+/// The longest wait for an application to take its keys in.
+const TAKING_IN: Duration = Duration::from_secs(10);
+
+/// Keys to press.
+pub struct Typing {
+    pub chords: Vec<Chord>,
+    pub delay: Duration,
+    /// They are a text, which must not go on into another window.
+    pub steady: bool,
+}
+
+impl Typing {
+    /// `None` for the pointer's input.
+    pub fn of(input: &Input) -> Option<Self> {
+        match input {
+            Input::Keys(chords) => {
+                Some(Self { chords: chords.clone(), delay: Duration::from_millis(10), steady: false })
+            }
+            Input::Text { text, delay } => {
+                let chords = text.chars().map(|letter| vec![Key::Char(letter)]).collect();
+                Some(Self { chords, delay: *delay, steady: true })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn may_go_on(stop: &CancellationToken, in_same_window: bool) -> Outcome<()> {
+        match () {
+            () if stop.is_cancelled() => Err("typing was stopped".into()),
+            () if !in_same_window => Err("the keyboard went to another window midway".into()),
+            () => Ok(()),
+        }
+    }
+}
 
 pub fn keysym(key: Key) -> u32 {
     match key {
@@ -122,9 +163,38 @@ impl Screen {
                     Ok(())
                 })
             });
-            pressed.and(self.remap(&lent, false))?;
+            let taken_in = if lent.is_empty() { Ok(()) } else { self.await_application() };
+            pressed.and(taken_in).and(self.remap(&lent, false))?;
         }
         Ok(())
+    }
+
+    /// Waits until the application with the keyboard has read its keys, by a ping that queues behind them. It
+    /// looks a key up only then, so a busy one would find a lent key bare again, or bearing the next letter.
+    fn await_application(&self) -> Outcome<()> {
+        let (x, protocols, ping) = (&self.x, self.atoms.WM_PROTOCOLS, self.atoms._NET_WM_PING);
+        let answers =
+            |window: &u32| matches!(self.numbers(*window, protocols), Ok(Some(it)) if it.contains(&ping));
+        let Some(window) = self.ancestry(x.get_input_focus()?.reply()?.focus).into_iter().find(answers)
+        else {
+            return Ok(());
+        };
+        let listen = |mask| {
+            x.change_window_attributes(self.root, &xproto::ChangeWindowAttributesAux::new().event_mask(mask))
+        };
+        listen(EventMask::SUBSTRUCTURE_NOTIFY)?;
+        let question = [ping, x11rb::CURRENT_TIME, window, 0, 0];
+        let message = xproto::ClientMessageEvent::new(32, window, protocols, question);
+        x.send_event(false, window, EventMask::NO_EVENT, message)?.ignore_error();
+        let deadline = Instant::now() + TAKING_IN;
+        while Instant::now() < deadline && self.bounds(window).is_ok() {
+            match x.poll_for_event()? {
+                Some(Event::ClientMessage(it)) if it.data.as_data32()[..3] == question[..3] => break,
+                Some(_) => {}
+                None => sleep(Duration::from_millis(5)),
+            }
+        }
+        Ok(listen(EventMask::NO_EVENT)?.check()?)
     }
 
     fn remap(&self, lent: &HashMap<u32, u8>, lend: bool) -> Outcome<()> {

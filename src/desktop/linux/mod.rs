@@ -1,10 +1,14 @@
-//! The Linux back end: trees through AT-SPI; windows, input and pixels through X11.
+//! The Linux back end: trees through AT-SPI; windows, input and pixels through X11 or Wayland.
 
 mod bus;
+mod cache;
 mod clipboard;
 mod connect;
 mod control;
+mod display;
 mod keyboard;
+mod mouse;
+mod presses;
 mod private;
 mod record;
 mod roles;
@@ -12,26 +16,26 @@ mod screen;
 mod stop_key;
 mod table;
 mod walk;
+mod wayland;
+mod x11;
 
 pub use private::{Private, accessible};
 pub use record::watch;
 
 use super::backend::{Clipboard, Desktop, Fault, Input, Presence, Probe, Reach, Reply, Request};
-use super::keys::{Chord, Key};
-use super::tree::{App, Node, Point, Rect, Window};
-use crate::protocol::Env;
-use bus::{Bus, Peer, Toolkit, at};
+use super::keys::Chord;
+use super::tree::{App, Node, Point, Rect, Role, Window};
+use crate::protocol::{Env, lock};
+use bus::{Bus, Peer, Pointing, Toolkit, at};
+use display::Display;
 use image::RgbImage;
-use screen::{Outcome, Screen};
 use std::sync::Arc;
 use std::time::Duration;
-use stop_key::StopKey;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use x11rb::protocol::xproto::ConnectionExt as _;
+use wayland::{Compositor, NATIVE, Wayland};
+use x11::X11;
 
-/// The longest wait for the X server.
-const PATIENCE: Duration = Duration::from_secs(15);
 /// A frozen application must not hold up the list of all. It then goes by its window's class.
 const NAMING: Duration = Duration::from_millis(700);
 
@@ -39,43 +43,41 @@ const NAMING: Duration = Duration::from_millis(700);
 const LOCKERS: [&str; 5] = ["freedesktop", "gnome", "cinnamon", "mate", "xfce"];
 
 struct Linux {
-    env: Env,
-    screen: Arc<Screen>,
-    bus: Bus,
+    display: Box<dyn Display>,
+    bus: Arc<Bus>,
     stop: CancellationToken,
-    _stop_key: Option<StopKey>,
 }
 
 /// Whether an environment has a desktop of the user's.
 pub fn has_display(env: &Env) -> bool {
-    env.get("DISPLAY").is_some()
+    env.get("DISPLAY").or(env.get("WAYLAND_DISPLAY")).is_some()
 }
 
 /// Opens the desktop that `env` names.
 pub async fn open(env: &Env, stop_key: Option<Chord>) -> Result<Box<dyn Desktop>, Fault> {
-    let (stop, copy) = (CancellationToken::new(), env.clone());
-    let stopper = stop.clone();
-    let (screen, advertised, stop_key) = blocking(PATIENCE, move || {
-        let screen = Screen::open(&copy)?;
-        let advertised = screen.string(screen.root, screen.atoms.AT_SPI_BUS);
-        Ok((screen, advertised, stop_key.map(|chord| StopKey::watch(&copy, &chord, stopper)).transpose()?))
-    })
-    .await?;
-    let bus = async { Bus::open(env, advertised).await?.listen().await }.await.map_err(|error| {
-        Fault::Other(format!("The desktop has no accessibility bus ({error}). It comes with at-spi2-core."))
-    })?;
-    Ok(Box::new(Linux { env: env.clone(), screen: Arc::new(screen), bus, stop, _stop_key: stop_key }))
+    let stop = CancellationToken::new();
+    if env.get("WAYLAND_DISPLAY").is_some() {
+        match Compositor::open(env).await {
+            Ok(compositor) => {
+                let bus = listen(env, None).await?;
+                let display = Box::new(Wayland::open(env, compositor, bus.clone(), stop_key, &stop).await?);
+                return Ok(Box::new(Linux { display, bus, stop }));
+            }
+            // The variable may be left over from an earlier login.
+            Err(_) if env.get("DISPLAY").is_some() => {}
+            Err(fault) => return Err(fault),
+        }
+    }
+    let display = Box::new(X11::open(env, stop_key, &stop).await?);
+    let advertised =
+        display.on_screen(|screen| Ok(screen.string(screen.root, screen.atoms.AT_SPI_BUS))).await?;
+    Ok(Box::new(Linux { display, bus: listen(env, advertised).await?, stop }))
 }
 
-/// Work on a thread of its own runs to its end even if the caller is dropped, so no key stays down.
-async fn blocking<T: Send + 'static>(
-    limit: Duration,
-    work: impl FnOnce() -> Outcome<T> + Send + 'static,
-) -> Result<T, Fault> {
-    match tokio::time::timeout(limit, tokio::task::spawn_blocking(work)).await {
-        Ok(Ok(outcome)) => outcome.map_err(|error| Fault::Other(format!("The desktop failed: {error}."))),
-        _ => Err(Fault::Other("The X server does not answer.".into())),
-    }
+async fn listen(env: &Env, advertised: Option<String>) -> Result<Arc<Bus>, Fault> {
+    async { Bus::open(env, advertised).await?.listen().await }.await.map(Arc::new).map_err(|error| {
+        Fault::Other(format!("The desktop has no accessibility bus ({error}). It comes with at-spi2-core."))
+    })
 }
 
 fn owner(handle: &str) -> &str {
@@ -83,35 +85,37 @@ fn owner(handle: &str) -> &str {
 }
 
 impl Linux {
-    fn on_screen<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Screen) -> Outcome<T> + Send + 'static,
-    ) -> Reply<'_, T> {
-        let screen = self.screen.clone();
-        Box::pin(blocking(PATIENCE, move || work(&screen)))
-    }
-
     async fn control(&self, node: &Node) -> Result<(Arc<Peer>, bus::Object), Fault> {
         let peer = self.bus.peer(owner(&node.handle)).await?;
         let object = peer.object(node).await?;
         Ok((peer, object))
     }
 
-    /// `steady` is for text, which must not go on into another window.
-    async fn press(&self, chords: Vec<Chord>, delay: Duration, steady: bool) -> Result<(), Fault> {
-        let (screen, stop) = (self.screen.clone(), self.stop.child_token());
-        let _stop_if_dropped = stop.clone().drop_guard();
-        let limit = PATIENCE + (delay + Duration::from_millis(50)) * chords.len() as u32;
-        blocking(limit, move || {
-            let focus = || -> Outcome<u32> { Ok(screen.x.get_input_focus()?.reply()?.focus) };
-            let first = focus()?;
-            screen.press(&chords, delay, || match () {
-                () if stop.is_cancelled() => Err("typing was stopped".into()),
-                () if steady && focus()? != first => Err("the keyboard went to another window midway".into()),
-                () => Ok(()),
-            })
-        })
-        .await
+    /// A control's extents in screen pixels, in a Wayland window. The toolkit measures `own` and `frame` from
+    /// the corner of the window's shadow, and the compositor leaves the shadow out of `window`.
+    async fn in_window(
+        &self,
+        peer: &Peer,
+        top: &Node,
+        own: Rect,
+        frame: Rect,
+        window: Rect,
+    ) -> Result<Rect, Fault> {
+        // Chromium alone counts the monitor's own pixels.
+        let quarters =
+            if peer.toolkit == Toolkit::Chromium { 4 * frame.width / window.width.max(1) } else { 4 };
+        let scaled = |length: i32| length * 4 / quarters.max(4);
+        let side = (scaled(frame.width) - window.width).max(0) / 2;
+        let mut above = (scaled(frame.height) - window.height).max(0) / 2;
+        // A shadow is longer below. The title bar starts where it ends.
+        if above > 0 {
+            for part in peer.children(at(&peer.object(top).await?)).await?.iter().take(4) {
+                let part = peer.extents(at(part)).await?.filter(|part| scaled(part.width) == window.width);
+                above = part.map_or(above, |part| above.min(scaled(part.y - frame.y)));
+            }
+        }
+        let (x, y) = (window.x - side + scaled(own.x - frame.x), window.y - above + scaled(own.y - frame.y));
+        Ok(Rect { x, y, width: scaled(own.width), height: scaled(own.height) })
     }
 
     async fn is_locked(&self) -> Result<bool, Fault> {
@@ -124,14 +128,14 @@ impl Linux {
                 .ok()?
         };
         let answers = tokio::time::timeout(NAMING, futures::future::join_all(LOCKERS.map(ask))).await;
-        Ok(answers.unwrap_or_default().contains(&Some(true)) || self.on_screen(Screen::is_covered).await?)
+        Ok(answers.unwrap_or_default().contains(&Some(true)) || self.display.is_locked().await?)
     }
 }
 
 impl Desktop for Linux {
     fn apps(&self) -> Reply<'_, Vec<App>> {
         Box::pin(async {
-            let (clients, roots) = tokio::try_join!(self.on_screen(Screen::clients), self.bus.roots())?;
+            let (clients, roots) = tokio::try_join!(self.display.clients(), self.bus.roots())?;
             let mut apps: Vec<App> = Vec::new();
             for client in clients {
                 let known = apps.iter().position(|app| app.pid == client.pid).map(|at| apps.remove(at));
@@ -152,6 +156,11 @@ impl Desktop for Linux {
                     .await
                     .ok()?
                     .ok()?;
+                *lock(&peer.pointing) = match app.windows.last()? {
+                    window if wayland::is_nowhere(window.bounds.x) => Pointing::Nowhere,
+                    window if window.id & NATIVE != 0 => Pointing::OutsideMenus,
+                    _ => Pointing::Anywhere,
+                };
                 (!peer.name.is_empty()).then(|| app.name.clone_from(&peer.name))
             });
             futures::future::join_all(naming).await;
@@ -180,7 +189,7 @@ impl Desktop for Linux {
     fn request<'a>(&'a self, node: &'a Node, request: Request<'a>) -> Reply<'a, bool> {
         Box::pin(async move {
             let (peer, object) = self.control(node).await?;
-            peer.request(at(&object), request).await
+            peer.request(at(&object), node.role, request).await
         })
     }
 
@@ -192,61 +201,65 @@ impl Desktop for Linux {
             else {
                 return Ok(None);
             };
-            Ok(Some(on_screen(own, frame, window.bounds, peer.toolkit)))
+            let in_bar = |bar: &Node| {
+                bar.role == Role::Menubar && bar.children.iter().any(|it| it.handle == node.handle)
+            };
+            let in_menu =
+                matches!(node.role, Role::Item | Role::Menu | Role::Option) && !top.walk().any(in_bar);
+            let place = match window.id & NATIVE {
+                0 => on_screen(own, frame, window.bounds, peer.toolkit),
+                // See `Pointing`. Its options are in lists, not in menus.
+                NATIVE if in_menu && peer.toolkit == Toolkit::Other && node.role != Role::Option => {
+                    return Ok(None);
+                }
+                _ => self.in_window(&peer, top, own, frame, window.bounds).await?,
+            };
+            if in_menu {
+                self.display.note_menu(app.pid, place);
+            }
+            Ok(Some(place))
         })
     }
 
     fn raise<'a>(&'a self, window: &'a Window) -> Reply<'a, ()> {
-        let id = window.id as u32;
-        self.on_screen(move |screen| screen.raise(id))
+        self.display.raise(window)
     }
 
     fn receives<'a>(&'a self, app: &'a App, point: Option<Point>) -> Reply<'a, bool> {
-        let pid = app.pid;
-        self.on_screen(move |screen| screen.receives(pid, point))
+        self.display.receives(app.pid, point)
     }
 
     fn pointer(&self) -> Reply<'_, Point> {
-        self.on_screen(|screen| {
-            let pointer = screen.x.query_pointer(screen.root)?.reply()?;
-            Ok((pointer.root_x.into(), pointer.root_y.into()))
-        })
+        self.display.pointer()
     }
 
     fn send(&self, input: Input) -> Reply<'_, ()> {
-        match input {
-            Input::Click { at, button, times } => {
-                self.on_screen(move |screen| screen.click(at, button, times))
-            }
-            Input::Drag { from, to } => self.on_screen(move |screen| screen.drag(from, to)),
-            Input::Wheel { at, by } => self.on_screen(move |screen| screen.wheel(at, by)),
-            Input::Keys(chords) => Box::pin(self.press(chords, Duration::from_millis(10), false)),
-            Input::Text { text, delay } => Box::pin(self.press(
-                text.chars().map(|letter| vec![Key::Char(letter)]).collect(),
-                delay,
-                true,
-            )),
-        }
+        self.display.send(input)
     }
 
     fn capture<'a>(&'a self, area: Option<Rect>, only: Option<&'a App>) -> Reply<'a, RgbImage> {
-        let pid = only.map(|app| app.pid);
-        self.on_screen(move |screen| screen.capture(area, pid))
+        self.display.capture(area, only.map(|app| app.pid))
     }
 
     fn clipboard(&self) -> Reply<'_, Clipboard> {
-        let env = self.env.clone();
-        Box::pin(blocking(PATIENCE, move || clipboard::read(&env)))
+        self.display.clipboard()
     }
 
     fn set_clipboard(&self, content: Clipboard) -> Reply<'_, ()> {
-        let env = self.env.clone();
-        Box::pin(blocking(PATIENCE, move || clipboard::write(&env, content)))
+        self.display.set_clipboard(content)
+    }
+
+    fn caveat(&self) -> Option<String> {
+        self.display.caveat()
+    }
+
+    fn launch_env(&self, env: Env) -> Env {
+        self.display.launch_env(env)
     }
 
     fn presence(&self) -> Reply<'_, Presence> {
         Box::pin(async {
-            let (locked, idle) = tokio::try_join!(self.is_locked(), self.on_screen(Screen::idle))?;
+            let (locked, idle) = tokio::try_join!(self.is_locked(), self.display.idle())?;
             Ok(Presence { locked, stopped: self.stop.is_cancelled(), idle })
         })
     }

@@ -3,14 +3,19 @@
 use super::bus;
 use crate::process::{Child, Command, Keeper};
 use crate::protocol::{Env, text};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 const STARTING: Duration = Duration::from_secs(30);
+/// Beside X's own sockets: a socket's path is limited to 108 bytes, and TMPDIR may be long.
+const PARENT: &str = "/tmp";
+const PREFIX: &str = "crewhand-desktop-";
+const CLAIM: &str = "claim";
 const SCREEN: &str = "1440x900x24";
 
 /// Where distributions keep the accessibility bus's launcher, which is on no `PATH`.
@@ -23,7 +28,7 @@ const BUS: &str = r#"<busconfig><type>session</type><listen>unix:path=SOCKET</li
 
 /// What would lead an application to the user's desktop, or turn its accessibility off.
 const UNSET: [&str; 9] = [
-    "WAYLAND_DISPLAY",
+    "SWAYSOCK",
     "AT_SPI_BUS_ADDRESS",
     "NO_AT_BRIDGE",
     "GTK_A11Y",
@@ -34,10 +39,7 @@ const UNSET: [&str; 9] = [
     "XDG_CURRENT_DESKTOP",
 ];
 
-const SET: [(&str, &str); 8] = [
-    ("XDG_SESSION_TYPE", "x11"),
-    ("GDK_BACKEND", "x11"),
-    ("QT_QPA_PLATFORM", "xcb"),
+const SET: [(&str, &str); 5] = [
     ("GSK_RENDERER", "cairo"),
     ("GSETTINGS_BACKEND", "memory"),
     ("GIO_USE_VFS", "local"),
@@ -50,12 +52,33 @@ pub struct Private {
     children: Vec<Child>,
     display: String,
     folder: TempDir,
+    /// Its lock says that the folder is in use, and goes with this process however that ends.
+    _claim: File,
 }
 
 /// `env` with what makes Qt and Chromium offer their trees.
 pub fn accessible(env: Env) -> Env {
     let env = env.without("NO_AT_BRIDGE");
     env.with("QT_LINUX_ACCESSIBILITY_ALWAYS_ON", "1").with("ACCESSIBILITY_ENABLED", "1")
+}
+
+/// `env` with what makes an application choose X11 over Wayland.
+pub fn on_x11(env: Env) -> Env {
+    let env = env.without("WAYLAND_DISPLAY").with("XDG_SESSION_TYPE", "x11");
+    env.with("GDK_BACKEND", "x11").with("QT_QPA_PLATFORM", "xcb")
+}
+
+/// Removes this user's folders of desktops whose crewhand was killed.
+fn sweep() {
+    let user = rustix::process::geteuid().as_raw();
+    for entry in std::fs::read_dir(PARENT).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == user)
+            && File::open(entry.path().join(CLAIM)).is_ok_and(|claim| claim.try_lock().is_ok())
+        {
+            drop(std::fs::remove_dir_all(entry.path()));
+        }
+    }
 }
 
 impl Private {
@@ -83,14 +106,17 @@ impl Private {
 
     async fn assemble(keeper: &Keeper, env: &Env, programs: [PathBuf; 4]) -> io::Result<Self> {
         let [x, session_bus, launcher, manager] = programs;
-        // Beside X's own sockets: a socket's path is limited to 108 bytes, and TMPDIR may be long.
+        sweep();
         let private = std::fs::Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("crewhand-desktop-").permissions(private).tempdir_in("/tmp")?;
+        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(PARENT)?;
+        // Locked before it has its name, so that no sweep finds it free.
+        let draft = tempfile::NamedTempFile::new_in(folder.path())?;
+        draft.as_file().lock()?;
+        let _claim = draft.persist(folder.path().join(CLAIM))?;
         let at = folder.path().to_owned();
-        let mut desktop = Self { children: Vec::new(), display: String::new(), folder };
+        let mut desktop = Self { children: Vec::new(), display: String::new(), folder, _claim };
         let mut cookie = [0; 16];
-        std::fs::File::open("/dev/urandom")?.read_exact(&mut cookie)?;
+        File::open("/dev/urandom")?.read_exact(&mut cookie)?;
         std::fs::write(at.join("xauth"), super::connect::authority(&cookie, ""))?;
         std::fs::write(at.join("bus.conf"), BUS.replace("SOCKET", &at.join("bus").to_string_lossy()))?;
 
@@ -145,7 +171,7 @@ impl Private {
     /// `env`, with this desktop as its current one.
     pub fn env(&self, env: Env) -> Env {
         let folder = self.folder.path();
-        let env = UNSET.iter().fold(accessible(env), Env::without);
+        let env = UNSET.iter().fold(accessible(on_x11(env)), Env::without);
         let env = SET.iter().fold(env, |env, (name, value)| env.with(name, value));
         let env = if env.get("LANG").is_some() { env } else { env.with("LANG", "C.UTF-8") };
         env.with("DISPLAY", &self.display)

@@ -1,7 +1,8 @@
 //! Watching a person's clicks and keys, through the RECORD extension. Keys that go to any application but
 //! the watched ones are dropped here, before they are even named.
 
-use super::screen::{Outcome, Screen};
+use super::display::{Outcome, PATIENCE, blocking};
+use super::screen::Screen;
 use crate::desktop::backend::Fault;
 use crate::desktop::flow::{Gesture, Sensed};
 use crate::protocol::Env;
@@ -27,8 +28,16 @@ pub struct Watch {
 
 /// Returns once the server is recording.
 pub async fn watch(env: &Env, pids: Vec<u32>) -> Result<Watch, Fault> {
-    let env = env.clone();
-    super::blocking(super::PATIENCE, move || {
+    let (env, copy) = (env.clone(), env.clone());
+    let clients = blocking(PATIENCE, move || Screen::open(&copy)?.clients()).await.unwrap_or_default();
+    if !pids.iter().all(|pid| clients.iter().any(|client| client.pid == *pid)) {
+        return Err(Fault::Other(
+            "Wayland lets no program watch the keys and clicks of another, so only an X11 window can be \
+             recorded. Start the application with GDK_BACKEND=x11 or QT_QPA_PLATFORM=xcb."
+                .into(),
+        ));
+    }
+    blocking(PATIENCE, move || {
         let (screen, data) = (Screen::open(&env)?, Arc::new(super::connect::connect(&env)?.0));
         let context = screen.x.generate_id()?;
         let device_events =

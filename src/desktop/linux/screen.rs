@@ -1,10 +1,11 @@
 //! The X server's windows, pointer and pixels. Every call here blocks.
 
+use super::display::{Client, Inputs, Outcome, hide_others, picture};
+use super::mouse::Mouse;
 use crate::desktop::backend::Button;
 use crate::desktop::tree::{Point, Rect, Window};
-use crate::protocol::{Env, lock};
-use image::{Rgb, RgbImage};
-use std::sync::Mutex;
+use crate::protocol::Env;
+use image::{RgbImage, imageops};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 use x11rb::protocol::res::{ClientIdMask, ClientIdSpec, ConnectionExt as _};
@@ -15,12 +16,10 @@ use x11rb::rust_connection::RustConnection;
 use x11rb::wrapper::ConnectionExt as _;
 use x11rb::{CURRENT_TIME, NONE};
 
-pub type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
 x11rb::atom_manager! {
     pub Atoms: AtomsCookie {
         _NET_CLIENT_LIST_STACKING, _NET_ACTIVE_WINDOW, _NET_WM_NAME, _NET_WM_PID, _GTK_FRAME_EXTENTS,
-        _NET_SUPPORTED, _NET_REQUEST_FRAME_EXTENTS, _NET_FRAME_EXTENTS,
+        _NET_SUPPORTED, _NET_REQUEST_FRAME_EXTENTS, _NET_FRAME_EXTENTS, WM_PROTOCOLS, _NET_WM_PING,
         AT_SPI_BUS, UTF8_STRING, CLIPBOARD, TARGETS, INCR, CREWHAND_TRANSFER,
     }
 }
@@ -29,29 +28,21 @@ pub struct Screen {
     pub x: RustConnection,
     pub root: u32,
     pub atoms: Atoms,
-    /// When crewhand last sent input, and when somebody else was last seen to.
-    inputs: Mutex<(Option<Instant>, Option<Instant>)>,
-}
-
-/// A top-level window and who owns it.
-pub struct Client {
-    pub window: Window,
-    pub pid: u32,
-    pub class: Vec<String>,
+    inputs: Inputs,
 }
 
 impl Screen {
     pub fn open(env: &Env) -> Outcome<Self> {
         let (x, root) = super::connect::connect(env)?;
         let atoms = Atoms::new(&x)?.reply()?;
-        Ok(Self { x, root, atoms, inputs: Mutex::default() })
+        Ok(Self { x, root, atoms, inputs: Inputs::default() })
     }
 
     fn property(&self, window: u32, name: impl Into<u32>) -> Outcome<xproto::GetPropertyReply> {
         Ok(self.x.get_property(false, window, name.into(), AtomEnum::ANY, 0, 1 << 14)?.reply()?)
     }
 
-    fn numbers(&self, window: u32, name: u32) -> Outcome<Option<Vec<u32>>> {
+    pub fn numbers(&self, window: u32, name: u32) -> Outcome<Option<Vec<u32>>> {
         Ok(self.property(window, name)?.value32().map(Iterator::collect))
     }
 
@@ -129,7 +120,7 @@ impl Screen {
         Ok(ids.into_iter().filter_map(client).collect())
     }
 
-    fn ancestry(&self, window: u32) -> Vec<u32> {
+    pub fn ancestry(&self, window: u32) -> Vec<u32> {
         let parent = |window: &u32| Some(self.x.query_tree(*window).ok()?.reply().ok()?.parent);
         std::iter::successors(Some(window), parent).take_while(|id| *id > 1 && *id != self.root).collect()
     }
@@ -191,69 +182,19 @@ impl Screen {
 
     pub fn fake(&self, kind: u8, detail: u8, (x, y): Point) -> Outcome<()> {
         self.x.xtest_fake_input(kind, detail, CURRENT_TIME, self.root, x as i16, y as i16, 0)?.check()?;
-        lock(&self.inputs).0 = Some(Instant::now());
+        self.inputs.sent();
         Ok(())
     }
 
-    fn button(&self, button: u8, down: bool) -> Outcome<()> {
-        self.fake(
-            if down { xproto::BUTTON_PRESS_EVENT } else { xproto::BUTTON_RELEASE_EVENT },
-            button,
-            (0, 0),
-        )
-    }
-
-    fn point_at(&self, at: Point) -> Outcome<()> {
-        self.fake(xproto::MOTION_NOTIFY_EVENT, 0, at)?;
-        // Toolkits ignore a press that comes with the pointer's arrival, before they have seen it hover.
-        sleep(Duration::from_millis(15));
-        Ok(())
-    }
-
-    fn tap(&self, button: u8, times: u32) -> Outcome<()> {
-        (0..times).try_for_each(|_| self.button(button, true).and(self.button(button, false)))
-    }
-
-    pub fn click(&self, at: Point, button: Button, times: u8) -> Outcome<()> {
-        self.point_at(at)?;
-        for time in 0..times {
-            // A window manager holds the pointer for a moment at each press.
-            sleep(Duration::from_millis(if time == 0 { 0 } else { 60 }));
-            self.tap(if button == Button::Left { 1 } else { 3 }, 1)?;
-        }
-        Ok(())
-    }
-
-    pub fn wheel(&self, at: Point, (right, down): Point) -> Outcome<()> {
-        self.point_at(at)?;
-        self.tap(if down < 0 { 4 } else { 5 }, down.unsigned_abs())?;
-        self.tap(if right < 0 { 6 } else { 7 }, right.unsigned_abs())
-    }
-
-    pub fn drag(&self, from: Point, to: Point) -> Outcome<()> {
-        const STEPS: i32 = 16;
-        self.point_at(from)?;
-        self.button(1, true)?;
-        let between = |start: i32, end: i32, step| start + (end - start) * step / STEPS;
-        let moved =
-            (1..=STEPS).try_for_each(|n| self.point_at((between(from.0, to.0, n), between(from.1, to.1, n))));
-        // Source and target must agree on the drop before the button comes up.
-        for at in [(to.0 + 1, to.1), to] {
-            sleep(Duration::from_millis(100));
-            drop(self.point_at(at));
-        }
-        moved.and(self.button(1, false))
+    fn set_button(&self, button: u8, down: bool) -> Outcome<()> {
+        let kind = if down { xproto::BUTTON_PRESS_EVENT } else { xproto::BUTTON_RELEASE_EVENT };
+        self.fake(kind, button, (0, 0))
     }
 
     /// The time since input that was not ours. The server counts both kinds as one.
     pub fn idle(&self) -> Outcome<Duration> {
         let since = self.x.screensaver_query_info(self.root)?.reply()?.ms_since_user_input;
-        let since = Duration::from_millis(since.into());
-        let mut inputs = lock(&self.inputs);
-        if inputs.0.is_none_or(|ours| ours.elapsed() > since + Duration::from_millis(100)) {
-            inputs.1 = Instant::now().checked_sub(since);
-        }
-        Ok(inputs.1.map_or(Duration::MAX, |theirs| theirs.elapsed()))
+        Ok(self.inputs.idle(Duration::from_millis(since.into()), Duration::from_millis(100)))
     }
 
     /// A locker covers the whole screen with a window of its own, and holds the keyboard.
@@ -269,47 +210,74 @@ impl Screen {
         Ok(status == xproto::GrabStatus::ALREADY_GRABBED)
     }
 
-    pub fn capture(&self, area: Option<Rect>, only: Option<u32>) -> Outcome<RgbImage> {
+    fn clip(&self, area: Option<Rect>) -> Outcome<Rect> {
         let screen = self.bounds(self.root)?;
-        let area = area.unwrap_or(screen).within(screen).ok_or("that area is off the screen")?;
+        Ok(area.unwrap_or(screen).within(screen).ok_or("that area is off the screen")?)
+    }
+
+    /// `area` is counted from the window's corner.
+    fn pixels(&self, window: u32, area: Rect) -> Outcome<RgbImage> {
         let (width, height) = (area.width as u16, area.height as u16);
         let format = xproto::ImageFormat::Z_PIXMAP;
         let shot =
-            self.x.get_image(format, self.root, area.x as i16, area.y as i16, width, height, !0)?.reply()?;
+            self.x.get_image(format, window, area.x as i16, area.y as i16, width, height, !0)?.reply()?;
         if !matches!(shot.depth, 24 | 32) || shot.data.len() != usize::from(width) * usize::from(height) * 4 {
             return Err(
                 format!("only a screen of 24 bits can be captured, and this has {}", shot.depth).into()
             );
         }
-        let mut pixels = vec![0; shot.data.len() / 4 * 3];
-        for (to, from) in pixels.as_chunks_mut::<3>().0.iter_mut().zip(shot.data.as_chunks::<4>().0) {
-            *to = [from[2], from[1], from[0]];
-        }
-        let mut picture =
-            RgbImage::from_raw(width.into(), height.into(), pixels).ok_or("the picture is cut short")?;
-        if let Some(pid) = only {
-            self.hide_others(&mut picture, area, pid)?;
+        picture(&shot.data, area, [2, 1, 0])
+    }
+
+    /// What is drawn, the topmost last: each window, where it is, and whether this process shows in it.
+    fn owned_layers(&self, pid: Option<u32>) -> Outcome<Vec<(u32, Rect, bool)>> {
+        let own = self.clients()?.into_iter().filter(|client| Some(client.pid) == pid);
+        let frames: Vec<u32> =
+            own.filter_map(|client| self.ancestry(client.window.id as u32).pop()).collect();
+        let layers = self.layers()?.into_iter().filter_map(|(id, _)| {
+            Some((id, self.bounds(id).ok()?, pid.is_none() || frames.contains(&id) || self.pid(id) == pid))
+        });
+        Ok(layers.collect())
+    }
+
+    pub fn capture(&self, area: Option<Rect>, only: Option<u32>) -> Outcome<RgbImage> {
+        let area = self.clip(area)?;
+        let mut picture = self.pixels(self.root, area)?;
+        if only.is_some() {
+            let layers = self.owned_layers(only)?.into_iter().rev();
+            hide_others(&mut picture, area, layers.map(|(_, bounds, own)| (bounds, own)));
         }
         Ok(picture)
     }
 
-    fn hide_others(&self, picture: &mut RgbImage, area: Rect, pid: u32) -> Outcome<()> {
-        let own = self.clients()?.into_iter().filter(|client| client.pid == pid);
-        let frames: Vec<u32> =
-            own.filter_map(|client| self.ancestry(client.window.id as u32).pop()).collect();
-        let layers = self.layers()?.into_iter().rev().filter_map(|(id, _)| {
-            Some((self.bounds(id).ok()?.within(area)?, frames.contains(&id) || self.pid(id) == Some(pid)))
-        });
-        let layers: Vec<(Rect, bool)> = layers.collect();
-        if layers.first() != Some(&(area, true)) {
-            for (x, y, pixel) in picture.enumerate_pixels_mut() {
-                let top =
-                    layers.iter().find(|(bounds, _)| bounds.contains((area.x + x as i32, area.y + y as i32)));
-                if !top.is_some_and(|(_, own)| *own) {
-                    *pixel = Rgb([0; 3]);
-                }
+    /// A picture put together from the windows' own, since Xwayland draws no screen.
+    pub fn compose(&self, area: Option<Rect>, only: Option<u32>) -> Outcome<RgbImage> {
+        let area = self.clip(area)?;
+        let mut picture = RgbImage::new(area.width as u32, area.height as u32);
+        for (id, bounds, _) in self.owned_layers(only)?.into_iter().filter(|(.., own)| *own) {
+            // A window may close at any moment.
+            if let Some(part) = bounds.within(area)
+                && let Ok(pixels) =
+                    self.pixels(id, Rect { x: part.x - bounds.x, y: part.y - bounds.y, ..part })
+            {
+                imageops::replace(&mut picture, &pixels, (part.x - area.x).into(), (part.y - area.y).into());
             }
         }
-        Ok(())
+        Ok(picture)
+    }
+}
+
+impl Mouse for Screen {
+    fn move_to(&self, at: Point) -> Outcome<()> {
+        self.fake(xproto::MOTION_NOTIFY_EVENT, 0, at)
+    }
+
+    fn button(&self, button: Button, down: bool) -> Outcome<()> {
+        self.set_button(if button == Button::Left { 1 } else { 3 }, down)
+    }
+
+    fn notch(&self, vertical: bool, by: i32) -> Outcome<()> {
+        let button = if vertical { 4 } else { 6 } + u8::from(by > 0);
+        self.set_button(button, true).and(self.set_button(button, false))
     }
 }

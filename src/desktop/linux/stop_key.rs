@@ -1,8 +1,8 @@
 //! Watching for the key that stops GUI work. It is not grabbed, so that several runs can watch at once
 //! and it is seen even while a menu holds the keyboard.
 
+use super::display::Outcome;
 use super::keyboard::{Layout, keysym};
-use super::screen::Outcome;
 use crate::desktop::keys::Chord;
 use crate::protocol::Env;
 use std::collections::HashSet;

@@ -2,6 +2,7 @@
 //! what is hidden is not entered, and a control is asked only for what its role can have.
 
 use super::bus::{self, ACCESSIBLE, At, COMPONENT, Object, Peer, SELECTION, TEXT, Toolkit, VALUE, at};
+use super::cache::{self, Cache};
 use super::roles;
 use crate::desktop::backend::{Fault, Reach, Reply};
 use crate::desktop::tree::{Node, Rect, Role};
@@ -20,6 +21,7 @@ const LONGEST: i32 = 100_000;
 pub struct Walk<'a> {
     pub peer: &'a Peer,
     reach: &'a Reach,
+    cache: Cache,
     visited: AtomicUsize,
 }
 
@@ -35,13 +37,17 @@ pub struct Above {
     pub deep: bool,
 }
 
+pub fn state_set(words: &[u32]) -> StateSet {
+    let bits = words.iter().take(2).rev().fold(0, |bits, word| bits << 32 | u64::from(*word));
+    // States newer than the crate would make it refuse the whole set.
+    let known = (State::ReadOnly as u64) * 2 - 1;
+    StateSet::from_bits(bits & known).unwrap_or(StateSet::empty())
+}
+
 impl Peer {
     pub async fn states(&self, object: At<'_>) -> Result<StateSet, Fault> {
         let words: Vec<u32> = self.call(object, ACCESSIBLE, "GetState", &()).await?.unwrap_or_default();
-        let bits = words.iter().take(2).rev().fold(0, |bits, word| bits << 32 | u64::from(*word));
-        // States newer than the crate would make it refuse the whole set.
-        let known = (State::ReadOnly as u64) * 2 - 1;
-        Ok(StateSet::from_bits(bits & known).unwrap_or(StateSet::empty()))
+        Ok(state_set(&words))
     }
 
     pub async fn name(&self, object: At<'_>) -> Result<String, Fault> {
@@ -102,10 +108,31 @@ fn gtk4_name(name: &str) -> &str {
 
 impl<'a> Walk<'a> {
     pub async fn windows(peer: &'a Peer, reach: &'a Reach) -> Result<Vec<Node>, Fault> {
-        let walk = Self { peer, reach, visited: AtomicUsize::new(0) };
-        let tops = peer.children((&peer.owner, bus::ROOT)).await?;
+        let (cache, tops) = tokio::try_join!(Cache::fetch(peer), peer.children((&peer.owner, bus::ROOT)))?;
+        let walk = Self { peer, reach, cache, visited: AtomicUsize::new(0) };
         let above = Above { deep: *reach == Reach::All, ..Above::default() };
-        walk.nodes(&tops, above).await
+        let windows = walk.nodes(&tops, above).await?;
+        walk.cache.judge(peer, walk.visited.load(Ordering::Relaxed));
+        peer.presses.note(windows.iter().any(|top| top.role == Role::Dialog || top.states.modal));
+        Ok(windows)
+    }
+
+    fn cached(&self, this: At<'_>) -> Option<&cache::Item> {
+        self.cache.get(self.peer, this)
+    }
+
+    async fn children(&self, this: At<'_>) -> Result<Vec<Object>, Fault> {
+        match self.cached(this).and_then(|item| item.children.clone()) {
+            Some(children) => Ok(children),
+            None => self.peer.children(this).await,
+        }
+    }
+
+    async fn name(&self, this: At<'_>) -> Result<String, Fault> {
+        match self.cached(this) {
+            Some(item) => Ok(item.name.clone()),
+            None => self.peer.name(this).await,
+        }
     }
 
     pub async fn nodes(&self, objects: &[Object], above: Above) -> Result<Vec<Node>, Fault> {
@@ -119,7 +146,11 @@ impl<'a> Walk<'a> {
                 return Ok(None);
             }
             let (peer, this) = (self.peer, at(object));
-            let states = peer.states(this).await?;
+            let cached = self.cached(this);
+            let states = match cached {
+                Some(item) => item.states,
+                None => peer.states(this).await?,
+            };
             let showing = states.contains(State::Showing)
                 || (peer.toolkit == Toolkit::Gtk4 && states.contains(State::Visible));
             // Qt says that the list of a combo box is showing, open or not.
@@ -129,7 +160,8 @@ impl<'a> Walk<'a> {
                     && !states.contains(State::Editable));
             let closed = above.closed || (!showing && above.choices);
             let there = match (closed, showing) {
-                // Qt calls all that is in a closed menu invisible.
+                // Qt calls all that is in a closed menu invisible, and GTK 3 the menu of a combo box.
+                (true, _) if above.parent == Role::Combo => above.deep,
                 (true, _) => {
                     above.deep && (states.contains(State::Visible) || peer.toolkit != Toolkit::Other)
                 }
@@ -146,7 +178,10 @@ impl<'a> Walk<'a> {
             if !there || (peer.toolkit == Toolkit::Gtk4 && above.depth > 0 && peer.has_no_size(this).await?) {
                 return Ok(None);
             }
-            let number = peer.call(this, ACCESSIBLE, "GetRole", &()).await?;
+            let number = match cached {
+                Some(item) => Some(item.role),
+                None => peer.call(this, ACCESSIBLE, "GetRole", &()).await?,
+            };
             let role = match number.and_then(|number| roles::role(number, states)) {
                 None => return Ok(None),
                 Some(Role::Alert) if above.depth == 0 => Role::Dialog,
@@ -191,7 +226,7 @@ impl<'a> Walk<'a> {
         };
         let placed = role.takes_label() || role == Role::Label || above.depth == 0;
         let (name, value, bounds, label, inside) = tokio::try_join!(
-            async { if nameless { Ok(String::new()) } else { peer.name(this).await } },
+            async { if nameless { Ok(String::new()) } else { self.name(this).await } },
             self.value(this, role),
             async { if placed { peer.extents(this).await } else { Ok(None) } },
             async { if role.takes_label() { self.label(this).await } else { Ok(None) } },
@@ -227,7 +262,7 @@ impl<'a> Walk<'a> {
                 let menu =
                     if peer.toolkit == Toolkit::Chromium { peer.children(this).await?.pop() } else { None };
                 match peer.call(menu.as_ref().map_or(this, at), SELECTION, "GetSelectedChild", &0).await? {
-                    Some(choice) if !bus::is_null(&choice) => peer.name(at(&choice)).await.map(Some),
+                    Some(choice) if !bus::is_null(&choice) => self.name(at(&choice)).await.map(Some),
                     _ => Ok(clean(peer.text(this, LONGEST).await?).filter(|text| !text.is_empty())),
                 }
             }
@@ -247,13 +282,16 @@ impl<'a> Walk<'a> {
     async fn other_name(&self, object: &Object, below: Above) -> Result<String, Fault> {
         let (peer, this) = (self.peer, at(object));
         if below.parent.is_pressed() && below.parent != Role::Menu {
-            let inner = self.nodes(&peer.children(this).await?, below).await?;
+            let inner = self.nodes(&self.children(this).await?, below).await?;
             let mut named = crate::desktop::tree::walk(&inner).filter(|node| !node.name.is_empty());
             if let Some(node) = named.next() {
                 return Ok(node.name.clone());
             }
         }
-        Ok(peer.get(this, ACCESSIBLE, "Description").await?.unwrap_or_default())
+        match self.cached(this) {
+            Some(item) => Ok(item.description.clone()),
+            None => Ok(peer.get(this, ACCESSIBLE, "Description").await?.unwrap_or_default()),
+        }
     }
 
     /// A control's children, and how many more there are.
@@ -293,7 +331,7 @@ impl<'a> Walk<'a> {
                 return Ok((Vec::new(), count));
             }
         }
-        let mut children = peer.children(this).await?;
+        let mut children = self.children(this).await?;
         let count = children.len();
         if count > OUT_OF_VIEW && !below.deep {
             children = self.in_view(children).await?;

@@ -167,6 +167,8 @@ impl Seat {
                 if let Some((place, window)) =
                     self.desktop.locate(app, top, canvas).await?.zip(app.window_of(top))
                     && let Some(area) = place.within(window.bounds)
+                    // Not in a window that is off the screen, or whose place is unknown.
+                    && area.right() > 0
                 {
                     found.insert(
                         canvas.handle.clone(),

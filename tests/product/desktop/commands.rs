@@ -101,3 +101,27 @@ fn typed_text_arrives_exactly_under_any_layout_and_caps_lock() {
         assert_eq!(desk.sh("xkbcomp -xkb $DISPLAY - | grep -c U65E5 || true"), keyboard);
     }
 }
+
+#[test]
+fn a_letter_that_the_layout_lacks_reaches_an_application_that_is_busy() {
+    let mut desk = Desk::new();
+    desk.project.settings("gui: {typing_delay_ms: 1}");
+    desk.project.env.push(("TEXT".into(), "Привет 日本".into()));
+    desk.open(&app("busy.py out"), "busy", "Ready");
+    desk.gui(&["type", "{{secret:TEXT}}"]).exits(0);
+    desk.gui(&["key", "Enter"]).exits(0);
+    assert_eq!(desk.project.read("out"), "Привет 日本");
+}
+
+#[test]
+fn the_folder_of_a_killed_desktop_is_swept_and_that_of_a_live_one_is_not() {
+    let (desk, project) = (Desk::new(), Project::plain(&[]));
+    let script = "echo $XDG_RUNTIME_DIR; exec sleep 900";
+    let killed = project.start(&mut project.command(&["gui", "desktop", "--", "sh", "-c", script]));
+    wait_until("the desktop is up", || killed.stdout().ends_with('\n'));
+    let folder = killed.kill().stdout;
+    wait_until("its processes are gone", || project.processes().is_empty());
+    project.crewhand(&["gui", "desktop", "--", "true"]).exits(0);
+    assert!(!project.has(folder.trim()), "{folder}");
+    desk.sh("test -S $XDG_RUNTIME_DIR/bus");
+}

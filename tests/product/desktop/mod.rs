@@ -1,10 +1,11 @@
-//! Real applications on real X servers. Each effect is checked from outside, in what the application wrote.
+//! Real applications on real desktops. Each effect is checked from outside, in what the application wrote.
 
 mod actions;
 mod commands;
 mod tasks;
 mod toolkits;
 mod users_desktop;
+mod wayland;
 
 use crate::harness::*;
 use std::process::Command;
@@ -93,9 +94,19 @@ pub struct Desk {
 
 impl Desk {
     pub fn new() -> Self {
+        Self::inside(&[])
+    }
+
+    /// A Wayland desktop of a kind that `tests/apps/compositor.sh` knows.
+    fn on(kind: &str) -> Self {
+        Self::inside(&[source("tests/apps/compositor.sh").to_str().unwrap(), kind])
+    }
+
+    fn inside(wrapper: &[&str]) -> Self {
         let (_turn, mut project) = (turn(), Project::plain(&[]));
         let script = "env > ../env.new && mv ../env.new ../env && exec sleep 900";
-        let desktop = project.start(&mut project.command(&["gui", "desktop", "--", "sh", "-c", script]));
+        let desktop = project
+            .start(project.command(&["gui", "desktop", "--"]).args(wrapper).args(["sh", "-c", script]));
         wait_until("the desktop is up", || project.has("../env"));
         let variables = project.read("../env");
         project.env = variables

@@ -4,9 +4,15 @@ use super::*;
 
 const NAME: &str = "Zoë 王小明 Ωж <A&b> \"q\" 007";
 
-/// Fills in every kind of control, submits through a modal dialog, and compares what the application holds.
 fn fill_in(line: &str) {
-    let (_turn, project) = (turn(), Project::plain(&[]).with_env("PIN", "s3cret-Ünï"));
+    let (_turn, mut project) = (turn(), Project::plain(&[]));
+    fill_in_on(&mut project, line);
+    assert_eq!(project.processes(), [""; 0]);
+}
+
+/// Fills in every kind of control, submits through a modal dialog, and compares what the application holds.
+pub fn fill_in_on(project: &mut Project, line: &str) {
+    project.env.push(("PIN".into(), "s3cret-Ünï".into()));
     let model = operator([
         launch(line),
         act(json!([
@@ -26,19 +32,19 @@ fn fill_in(line: &str) {
         ])),
         dump(json!({})),
     ]);
-    let results = operate(&project, &model, &[]);
+    let results = operate(project, &model, &[]);
+    assert_lacks(&results[1], "Not done");
     let held: Value = serde_json::from_str(&project.read("out")).unwrap();
+    std::fs::remove_file(project.dir.join("out")).unwrap();
     let expected = json!({
         "name": NAME, "password": "s3cret-Ünï", "notes": "one\ntwo", "count": 42, "colour": "Blue",
         "agree": true, "far": true,
     });
     assert_eq!(held, expected);
-    assert_lacks(&results[1], "Not done");
     for line in ["password \"Password\"", "combo \"Colour\" = \"Blue\"", "checkbox \"Agree\" checked"] {
         assert_has(&results[2], line);
     }
     assert_lacks(&model.last_of("gui-operator").raw, "s3cret");
-    assert_eq!(project.processes(), [""; 0]);
 }
 
 #[test]

@@ -4,10 +4,10 @@ use super::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-const OPERATOR: [&str; 2] = ["--agent", "gui-operator"];
+pub const OPERATOR: [&str; 2] = ["--agent", "gui-operator"];
 
 /// An operator that holds its second reply back until the flag is set.
-fn held_back(first: Response, second: Response) -> (Model, Arc<AtomicBool>) {
+pub fn held_back(first: Response, second: Response) -> (Model, Arc<AtomicBool>) {
     let go = Arc::new(AtomicBool::new(false));
     let flag = go.clone();
     let model = Model::new(move |request| match request.step() {

@@ -1,0 +1,107 @@
+//! An X server as a display.
+
+use super::display::{Client, Display, Outcome, PATIENCE, blocking};
+use super::keyboard::Typing;
+use super::screen::Screen;
+use super::stop_key::StopKey;
+use super::{clipboard, mouse};
+use crate::desktop::backend::{Clipboard, Fault, Input, Reply};
+use crate::desktop::keys::Chord;
+use crate::desktop::tree::{Point, Rect, Window};
+use crate::protocol::Env;
+use image::RgbImage;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+use x11rb::protocol::xproto::ConnectionExt as _;
+
+pub struct X11 {
+    env: Env,
+    screen: Arc<Screen>,
+    stop: CancellationToken,
+    _stop_key: Option<StopKey>,
+}
+
+impl X11 {
+    /// `stop_key` cancels `stop`, which ends typing.
+    pub async fn open(env: &Env, stop_key: Option<Chord>, stop: &CancellationToken) -> Result<Self, Fault> {
+        let (env, stop) = (env.clone(), stop.clone());
+        blocking(PATIENCE, move || {
+            let screen = Arc::new(Screen::open(&env)?);
+            let _stop_key = stop_key.map(|chord| StopKey::watch(&env, &chord, stop.clone())).transpose()?;
+            Ok(Self { env, screen, stop, _stop_key })
+        })
+        .await
+    }
+
+    pub fn on_screen<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Screen) -> Outcome<T> + Send + 'static,
+    ) -> Reply<'_, T> {
+        let screen = self.screen.clone();
+        Box::pin(blocking(PATIENCE, move || work(&screen)))
+    }
+
+    async fn press(&self, Typing { chords, delay, steady }: Typing) -> Result<(), Fault> {
+        let (screen, stop) = (self.screen.clone(), self.stop.child_token());
+        let _stop_if_dropped = stop.clone().drop_guard();
+        let limit = 2 * PATIENCE + (delay + Duration::from_millis(50)) * chords.len() as u32;
+        blocking(limit, move || {
+            let focus = || -> Outcome<u32> { Ok(screen.x.get_input_focus()?.reply()?.focus) };
+            let first = focus()?;
+            screen.press(&chords, delay, || Typing::may_go_on(&stop, !steady || focus()? == first))
+        })
+        .await
+    }
+}
+
+impl Display for X11 {
+    fn clients(&self) -> Reply<'_, Vec<Client>> {
+        self.on_screen(Screen::clients)
+    }
+
+    fn raise<'a>(&'a self, window: &'a Window) -> Reply<'a, ()> {
+        let id = window.id as u32;
+        self.on_screen(move |screen| screen.raise(id))
+    }
+
+    fn receives(&self, pid: u32, point: Option<Point>) -> Reply<'_, bool> {
+        self.on_screen(move |screen| screen.receives(pid, point))
+    }
+
+    fn pointer(&self) -> Reply<'_, Point> {
+        self.on_screen(|screen| {
+            let pointer = screen.x.query_pointer(screen.root)?.reply()?;
+            Ok((pointer.root_x.into(), pointer.root_y.into()))
+        })
+    }
+
+    fn send(&self, input: Input) -> Reply<'_, ()> {
+        match Typing::of(&input) {
+            Some(typing) => Box::pin(self.press(typing)),
+            None => self.on_screen(move |screen| mouse::perform(screen, &input).map(drop)),
+        }
+    }
+
+    fn capture(&self, area: Option<Rect>, only: Option<u32>) -> Reply<'_, RgbImage> {
+        self.on_screen(move |screen| screen.capture(area, only))
+    }
+
+    fn clipboard(&self) -> Reply<'_, Clipboard> {
+        let env = self.env.clone();
+        Box::pin(blocking(PATIENCE, move || clipboard::read(&env)))
+    }
+
+    fn set_clipboard(&self, content: Clipboard) -> Reply<'_, ()> {
+        let env = self.env.clone();
+        Box::pin(blocking(PATIENCE, move || clipboard::write(&env, content)))
+    }
+
+    fn is_locked(&self) -> Reply<'_, bool> {
+        self.on_screen(Screen::is_covered)
+    }
+
+    fn idle(&self) -> Reply<'_, Duration> {
+        self.on_screen(Screen::idle)
+    }
+}
