@@ -59,7 +59,7 @@ fn a_run_edits_a_file_runs_a_command_and_leaves_no_process() {
 
 #[test]
 fn the_model_is_told_the_shell_and_its_line_arrives_as_written() {
-    let lines = [r#"echo 'a "b" c:\\d\ %PATH% 字' # note"#, "exit 3", "no-such-program"];
+    let lines = [r#"echo 'a "b" c:\\d\ %PATH% 字' # note"#, "exit 3"];
     let model = Model::coder(lines.map(shell).into_iter().chain([done()]));
     project(&[]).run_coder(&model, &[]).exits(0);
     let (request, bash) = (model.last_of("coder"), if cfg!(windows) { "Git Bash." } else { "bash." });
@@ -68,14 +68,14 @@ fn the_model_is_told_the_shell_and_its_line_arrives_as_written() {
     let told = request.results();
     assert_has(&told[0], "a \"b\" c:\\\\d\\ %PATH% 字\n[exit code 0]");
     assert_has(&told[1], "[exit code 3]");
-    assert_has(&told[2], in_shell("[exit code 127]", "[exit code 1]"));
 }
 
 #[test]
 fn a_programs_exit_code_comes_through_the_shell() {
     let project = project(&[]);
-    let told = told(&project, &[], [shell("git log --no-such-flag")]);
+    let told = told(&project, &[], ["git log --no-such-flag", "no-such-program"].map(shell));
     assert_has(&told[0], "--no-such-flag\n[exit code 128]");
+    assert_has(&told[1], in_shell("[exit code 127]", "[exit code 1]"));
     project.run_coder(&Model::coder([done()]), &["--check", "git grep -q absent"]).exits(1);
 }
 

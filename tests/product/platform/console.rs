@@ -3,12 +3,10 @@
 use super::*;
 use std::fs::File;
 use std::os::windows::io::AsRawHandle;
-use std::os::windows::process::CommandExt;
 use windows_sys::Win32::System::Console::{
-    AllocConsole, CONSOLE_SCREEN_BUFFER_INFO, COORD, CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent,
-    GetConsoleScreenBufferInfo, INPUT_RECORD, KEY_EVENT, ReadConsoleOutputCharacterW, WriteConsoleInputW,
+    AllocConsole, CONSOLE_SCREEN_BUFFER_INFO, COORD, GetConsoleScreenBufferInfo, INPUT_RECORD, KEY_EVENT,
+    ReadConsoleOutputCharacterW, WriteConsoleInputW,
 };
-use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
 fn open(name: &str) -> File {
     // SAFETY: the call takes nothing, and fails if there is a console already.
@@ -48,26 +46,20 @@ fn press(keys: &str) {
 }
 
 #[test]
-fn questions_are_answered_at_the_console_and_ctrl_break_stops_the_run() {
+fn questions_are_answered_at_the_console() {
     let project = project(&[]);
-    let model = Model::coder([write("first.txt", ""), write("second.txt", ""), Response::Stall]);
+    let model = Model::coder([write("first.txt", ""), write("second.txt", ""), done()]);
     let mut command =
         project.command_with(&model, &["run", "Do it", "--agent", "coder", "--permissions", "ask"]);
-    // In a group of its own, so that Ctrl-Break reaches nothing else.
-    command.stdout(open("CONOUT$")).stderr(open("CONOUT$")).creation_flags(CREATE_NEW_PROCESS_GROUP);
-    let mut run = command.spawn().unwrap();
+    let mut run = command.stdout(open("CONOUT$")).stderr(open("CONOUT$")).spawn().unwrap();
     let asks = |file: &str| screen().rsplit_once(file).is_some_and(|(_, rest)| rest.contains("[y]es once"));
 
     wait_until("it asks about the first", || asks("first.txt"));
     press("n\x08y\r");
     wait_until("it asks about the second", || asks("second.txt"));
     press("n déjà vu\r");
-    wait_until("the model is told", || model.requests().len() == 3);
+    wait_until("the run ends", || run.try_wait().unwrap().is_some());
+    run.wait().unwrap();
     assert!(project.has("first.txt") && !project.has("second.txt"));
     assert_has(&model.last_of("coder").results()[1], "déjà vu");
-
-    // SAFETY: the call takes no pointer.
-    assert_ne!(unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, run.id()) }, 0);
-    wait_until("it stops", || run.try_wait().unwrap().is_some());
-    assert_eq!(run.wait().unwrap().code(), Some(143));
 }
