@@ -36,7 +36,7 @@ fn link_statically(out: &Path) -> io::Result<()> {
     if !native_glibc || env::var_os("CARGO_CFG_FUZZING").is_some() {
         return Ok(());
     }
-    if !["libc.a", "libgcc_eh.a", "rcrt1.o"].into_iter().all(compiler_has) {
+    if !["libc.a", "libgcc_eh.a", "crtbeginT.o"].into_iter().all(compiler_has) {
         println!(
             "cargo::warning=There is no static C library (glibc-static), so crewhand needs the shared one."
         );
@@ -48,7 +48,9 @@ fn link_statically(out: &Path) -> io::Result<()> {
         fs::write(scripts.join(format!("lib{library}.so")), format!("GROUP({archives})"))?;
     }
     println!("cargo::rustc-link-arg-bins=-L{}", scripts.display());
-    println!("cargo::rustc-link-arg-bins=-static-pie");
+    // At a fixed address there are no relocations to store, or to apply at each start.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
+    println!("cargo::rustc-link-arg-bins=-static");
     println!("cargo::rustc-cfg=static_glibc");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Making a connection: the tries, the choice of transport and revision, and the likely cause of a failure.
 
+use super::boxed::{Boxed, Inner};
 use super::http::{self, Http, HttpError, Trouble};
 use super::inbox::{Client, Inbox, Tap};
 use super::launch::{Launch, Remote};
@@ -15,7 +16,6 @@ use crate::protocol::text::one_line;
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError as InitError, ClientLifecycleMode as Greeting, ClientServiceExt};
-use rmcp::transport::Transport;
 use std::path::Path;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -91,7 +91,7 @@ impl Dial<'_> {
             let what = format!("{} cannot be run: {error}.", command.program.display());
             failure(what, "Check that it is executable, and that its interpreter is installed.", Next::GiveUp)
         })?;
-        match self.greet(pipes, greeting, Kind::Stdio).await {
+        match self.greet(Boxed::new(pipes), greeting, Kind::Stdio).await {
             Ok(session) => Ok(session.owning(process)),
             Err(mut failure) => {
                 failure.problem.what += &process.end().await;
@@ -123,18 +123,20 @@ impl Dial<'_> {
     async fn dial(&self, http: &Http, remote: &Remote, kind: Kind) -> Result<Session, Failure> {
         if kind == Kind::Http {
             return self
-                .either_greeting(|way| self.greet(http::streamable(http.clone(), remote), way, kind))
+                .either_greeting(|way| {
+                    self.greet(Boxed::new(http::streamable(http.clone(), remote)), way, kind)
+                })
                 .await;
         }
         let stream = timeout_at(self.deadline, Sse::connect(http.clone(), remote)).await;
         let stream =
             stream.map_err(|_| self.silence(kind))?.map_err(|error| self.http_failure(&error, kind))?;
-        self.greet(stream, Greeting::Initialize, kind).await
+        self.greet(Boxed::new(stream), Greeting::Initialize, kind).await
     }
 
     async fn greet(
         &self,
-        transport: impl Transport<RoleClient> + 'static,
+        transport: Boxed<RoleClient>,
         greeting: Greeting,
         kind: Kind,
     ) -> Result<Session, Failure> {
@@ -176,9 +178,7 @@ impl Dial<'_> {
                 revisions,
                 Next::Discover,
             ),
-            InitError::TransportError { error, .. }
-                if let Some(error) = error.error.downcast_ref::<HttpError>() =>
-            {
+            InitError::TransportError { error, .. } if let Some(error) = Inner::of(error) => {
                 self.http_failure(error, kind)
             }
             InitError::ConnectionClosed(_) | InitError::TransportError { .. } => {

@@ -2,6 +2,7 @@
 //!
 //! A `Link` is a server for as long as the process lives, and a `Session` is one connection to it.
 
+mod boxed;
 mod connect;
 mod elicit;
 pub mod entries;
@@ -21,6 +22,7 @@ mod stale;
 mod stdio;
 mod tool;
 
+pub use boxed::Boxed;
 pub use offer::Offer;
 pub use result::whole_text;
 

@@ -1,6 +1,7 @@
 //! One connection to a server, and the requests made over it. Results stay JSON, so that one odd field
 //! does not cost a whole answer.
 
+use super::boxed::Inner;
 use super::http::{self, HttpError, Trouble};
 use super::inbox::{Client, Inbox};
 use super::logins::Login;
@@ -250,7 +251,7 @@ impl Session {
             }
             ServiceError::ResponseTooLarge { .. } => return Unanswered::TooLarge,
             ServiceError::TransportSend(error) => {
-                match error.error.downcast_ref::<HttpError>().map(http::trouble) {
+                match Inner::of::<HttpError>(&error).map(http::trouble) {
                     Some((Trouble::TooLarge, _)) => return Unanswered::TooLarge,
                     Some((Trouble::Unauthorized(challenge), cause)) => {
                         http::remember(self.login.as_ref(), challenge);

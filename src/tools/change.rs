@@ -3,7 +3,7 @@
 
 use super::{edit, paths, read};
 use crate::journal::Torn;
-use crate::protocol::text::{clip, count, digest};
+use crate::protocol::text::{clip, count, digest, hunks};
 use crate::protocol::{
     Effect, Event, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, fault, lock,
 };
@@ -13,7 +13,6 @@ use serde_json::Value;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 /// Gives the new bytes for a file that holds the old ones, and the words for the model.
 type Plan = fn(&Scope, &Path, Option<&[u8]>, &Value) -> Result<(Vec<u8>, String), ToolError>;
@@ -126,8 +125,7 @@ impl Tool for Changes {
 
 fn diff(old: &[u8], new: &[u8]) -> String {
     let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
-    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
-    clip(&diff.unified_diff().to_string(), 20_000).into()
+    clip(&hunks(&old, &new, 3), 20_000).into()
 }
 
 fn write(scope: &Scope, torn: Torn, old: Option<&[u8]>, new: &[u8]) -> io::Result<()> {

@@ -187,11 +187,11 @@ fn diff_of(call: &Call) -> Option<String> {
         "write" => ("", call.arguments["content"].as_str()?),
         _ => return None,
     };
-    let (old, new): (Vec<&str>, Vec<&str>) =
-        (old.lines().take(2_000).collect(), new.lines().take(2_000).collect());
-    let diff = similar::TextDiff::from_slices(&old, &new);
-    let mut lines: Vec<String> =
-        diff.iter_all_changes().map(|line| format!("{}{}", line.tag(), clip(line.value(), 400))).collect();
+    // A part of a file has no line numbers of its own, and may end anywhere.
+    let [old, new] = [old, new].map(|part| part.lines().flat_map(|line| [line, "\n"]).collect::<String>());
+    let diff = crate::protocol::text::hunks(&old, &new, LINES);
+    let lines = diff.lines().filter(|line| !line.starts_with('@')).take(LINES + 1);
+    let mut lines: Vec<String> = lines.map(|line| clip(line, 400).into()).collect();
     if lines.len() > LINES {
         lines.splice(LINES.., [" …".into()]);
     }

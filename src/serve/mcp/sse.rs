@@ -2,6 +2,7 @@
 //! is told there where to post its messages, and gets the answers on the stream.
 
 use super::{MESSAGE_LIMIT, Server, Web};
+use crate::mcp::Boxed;
 use crate::serve::gate::random_key;
 use axum::Router;
 use axum::body::Bytes;
@@ -56,7 +57,7 @@ async fn open(State(Sessions { server, inboxes }): State<Sessions>) -> Response 
     let endpoint = Event::default().event("endpoint").data(format!("/messages?session_id={id}"));
     inboxes.insert(id.clone(), inbox);
     tokio::spawn(async move {
-        server.converse(Channels { incoming, outgoing }).await;
+        server.converse(Boxed::new(Channels { incoming, outgoing })).await;
         inboxes.remove(&id);
     });
     let answers = stream::poll_fn(move |context| outbox.poll_recv(context));

@@ -2,6 +2,7 @@
 
 use super::handler::Handler;
 use super::{MESSAGE_LIMIT, Server, sse};
+use crate::mcp::Boxed;
 use crate::serve::gate::Gate;
 use axum::Router;
 use axum::http::StatusCode;
@@ -9,7 +10,7 @@ use rmcp::RoleServer;
 use rmcp::service::serve_server_with_ct;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService, Transport};
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -41,7 +42,8 @@ impl Server {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) {
-        self.clone().converse(AsyncRwTransport::new(input, output).with_max_line_length(MESSAGE_LIMIT)).await;
+        let pipes = AsyncRwTransport::new(input, output).with_max_line_length(MESSAGE_LIMIT);
+        self.clone().converse(Boxed::new(pipes)).await;
     }
 
     /// Serves any number of clients until the server is stopped.
@@ -55,7 +57,7 @@ impl Server {
         drop(self.setup.stop.run_until_cancelled(serving.into_future()).await);
     }
 
-    pub(super) async fn converse(self: Arc<Self>, transport: impl Transport<RoleServer> + 'static) {
+    pub(super) async fn converse(self: Arc<Self>, transport: Boxed<RoleServer>) {
         let stop = self.setup.stop.child_token();
         match serve_server_with_ct(Handler(self), transport, stop).await {
             Ok(session) => drop(session.waiting().await),
