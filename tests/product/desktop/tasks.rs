@@ -111,7 +111,8 @@ fn pictures_show_the_change_and_are_at_most_1280_wide() {
     assert_eq!(part.dimensions(), (30, 20));
     assert!(matches!(part.get_pixel(15, 10).0, [0..16, 0..16, 240..=255]), "{:?}", part.get_pixel(15, 10));
     let kept = std::fs::read_dir(project.runs()[0].join("output")).unwrap().flatten();
-    assert_eq!(kept.filter(|file| file.path().extension().unwrap() == "jpeg").count(), 2);
+    // The two that were asked for, and the one that shows people the click.
+    assert_eq!(kept.filter(|file| file.path().extension().unwrap() == "jpeg").count(), 3);
 }
 
 #[test]

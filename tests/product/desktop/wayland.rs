@@ -77,9 +77,9 @@ fn the_users_clipboard_is_put_back_in_its_own_form_on_sway() {
 #[test]
 fn only_an_x11_window_can_be_recorded() {
     let mut desk = Desk::on("sway");
+    desk.open(&format!("env GDK_BACKEND=x11 {}", app("inventory.py saved")), "inventory", "Ready");
     desk.open(&app("form.py out"), "form", "Save");
     assert_has(&desk.gui(&["record", "made.yaml", "--app", "form"]).exits(1).stderr, "GDK_BACKEND=x11");
-    desk.open(&format!("env GDK_BACKEND=x11 {}", app("inventory.py saved")), "inventory", "Ready");
     let recorder =
         desk.project.start(&mut desk.project.command(&["gui", "record", "made.yaml", "--app", "inventory"]));
     wait_until("it is recording", || recorder.stderr().contains("Recording"));

@@ -35,6 +35,8 @@ struct Container {
     name: Option<String>,
     pid: Option<u32>,
     app_id: Option<String>,
+    /// X's own number for it, which is what the recorder knows it by.
+    window: Option<u64>,
     window_properties: Option<Properties>,
     rect: Area,
     window_rect: Area,
@@ -95,7 +97,8 @@ impl Sway {
     }
 
     pub fn focus(&self, window: u64) -> Outcome<()> {
-        self.ask(COMMAND, &format!("[con_id={}] focus", window & !NATIVE)).map(drop)
+        let by = if window & NATIVE == 0 { "id" } else { "con_id" };
+        self.ask(COMMAND, &format!("[{by}={}] focus", window & !NATIVE)).map(drop)
     }
 
     /// Binds the stop key for as long as the result lives.
@@ -137,7 +140,7 @@ fn gather(container: Container, views: &mut Vec<View>) {
     let Container { rect, window_rect: inner, deco_rect: bar, .. } = container;
     if let Some(pid) = container.pid {
         let window = Window {
-            id: container.id | if container.window_properties.is_some() { 0 } else { NATIVE },
+            id: container.window.unwrap_or(container.id | NATIVE),
             title: container.name.unwrap_or_default(),
             bounds: Rect {
                 x: rect.x + inner.x,
