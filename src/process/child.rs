@@ -58,6 +58,10 @@ impl Keeper {
         let stdin = command.stdin.then(io::pipe).transpose()?;
         let mut fds = vec![theirs.as_fd(), stdout.1.as_fd(), stderr.as_ref().unwrap_or(&stdout).1.as_fd()];
         fds.extend(stdin.as_ref().map(|pipe| pipe.0.as_fd()));
+        #[cfg(target_os = "linux")]
+        let rules = command.sandbox.as_ref().map(super::ruleset::Rules::of).transpose()?;
+        #[cfg(target_os = "linux")]
+        fds.extend(rules.as_ref().map(|rules| rules.descriptor.as_fd()));
         self.send(&fds).await?;
         // macOS may discard a socket whose only reference is in flight, so there ours outlasts the journey.
         let _in_flight = cfg!(target_os = "macos").then(move || {
@@ -160,7 +164,7 @@ fn asynchronous(socket: std::os::unix::net::UnixStream) -> io::Result<UnixStream
 
 async fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
     let send = || {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
         let mut extras = SendAncillaryBuffer::new(&mut space);
         extras.push(SendAncillaryMessage::ScmRights(fds));
         Ok(rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut extras, SendFlags::empty())?)

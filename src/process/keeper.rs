@@ -69,9 +69,9 @@ pub fn serve() -> ! {
     while let Some(mut fds) = receive() {
         // SAFETY: this process has one thread, so its copy may do anything.
         if fds.len() >= 3 && unsafe { libc::fork() } == 0 {
-            let stdin = if fds.len() > 3 { fds.pop() } else { None };
+            let further = fds.split_off(3);
             if let Ok([control, stdout, stderr]) = <[OwnedFd; 3]>::try_from(fds) {
-                drop(mind(control.into(), stdin, stdout, stderr));
+                drop(mind(control.into(), further, stdout, stderr));
             }
             std::process::exit(0);
         }
@@ -81,9 +81,10 @@ pub fn serve() -> ! {
     std::process::exit(0)
 }
 
-/// The descriptors of the next command: its socket, its output, its errors and perhaps its input.
+/// The descriptors of the next command: its socket, its output, its errors, and further perhaps its input
+/// and its Landlock ruleset.
 fn receive() -> Option<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut extras = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
         rustix::net::recvmsg(
@@ -105,7 +106,7 @@ fn receive() -> Option<Vec<OwnedFd>> {
 }
 
 /// A minder's whole life.
-fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<()> {
+fn mind(control: UnixStream, further: Vec<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<()> {
     // SAFETY: restores the default, under which children can be waited for.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     descent::gather();
@@ -115,7 +116,7 @@ fn mind(control: UnixStream, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Ow
     let mut orders = BufReader::new(control.try_clone()?);
     let mut line = String::new();
     orders.read_line(&mut line)?;
-    let pid = match start(serde_json::from_str(&line)?, stdin, stdout, stderr) {
+    let pid = match start(serde_json::from_str(&line)?, further, stdout, stderr) {
         Ok(pid) => pid,
         Err(error) => {
             return report(Report::Failed { errno: error.raw_os_error(), message: error.to_string() });
@@ -146,7 +147,7 @@ pub(super) fn nothing() -> io::Result<OwnedFd> {
     null.map(OwnedFd::from).or_else(|_| io::pipe().map(|(reader, _)| reader.into()))
 }
 
-fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<u32> {
+fn start(request: Request, mut further: Vec<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<u32> {
     let mut command = std::process::Command::new(&request.program);
     #[cfg(target_os = "macos")]
     if let Some(sandbox) = &request.sandbox {
@@ -154,11 +155,11 @@ fn start(request: Request, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: Owne
         command.args(super::seatbelt::arguments(sandbox)).arg(&request.program);
     }
     command.args(request.args).current_dir(request.cwd).env_clear().envs(request.env).process_group(0);
-    command.stdin(stdin.map_or_else(nothing, Ok)?).stdout(stdout).stderr(stderr);
     #[cfg(target_os = "linux")]
     if let Some(sandbox) = &request.sandbox {
-        super::landlock::confine(&mut command, sandbox)?;
+        super::landlock::confine(&mut command, sandbox, further.pop().ok_or(io::ErrorKind::InvalidInput)?)?;
     }
+    command.stdin(further.pop().map_or_else(nothing, Ok)?).stdout(stdout).stderr(stderr);
     Ok(command.spawn()?.id())
 }
 

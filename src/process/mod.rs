@@ -17,6 +17,8 @@ pub mod keeper;
 mod kin;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod ruleset;
 mod sandbox;
 #[cfg(any(test, target_os = "macos"))]
 mod seatbelt;

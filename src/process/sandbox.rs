@@ -29,7 +29,7 @@ const SERVICES: &[&str] = &[
 ];
 
 /// Paths have their links resolved: the keeper grants nothing through a link.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     /// Everything else can be read.
     pub(super) hidden: Vec<OsString>,
@@ -62,7 +62,7 @@ impl Sandbox {
     /// Whether this system has a sandbox.
     pub fn is_available() -> bool {
         #[cfg(target_os = "linux")]
-        let available = super::landlock::is_available();
+        let available = super::ruleset::is_available();
         #[cfg(target_os = "macos")]
         let available = Path::new(super::seatbelt::PROGRAM).is_file();
         #[cfg(windows)]

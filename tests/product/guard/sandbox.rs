@@ -54,6 +54,31 @@ fn a_write_outside_the_workspace_fails_by_every_route() {
 }
 
 #[test]
+fn a_command_is_confined_by_the_files_as_they_are_now_and_not_as_an_earlier_one_found_them() {
+    let project = Project::new(&[("look.sh", "cat ~/late ~/.ssh/late; touch ~/open/x")]);
+    let home = put(&project, "user/.ssh/key", "").ancestors().nth(2).unwrap().to_owned();
+    put(&project, "user/open/a", "");
+    project.settings("permissions: {writable: [~/open]}");
+    let steps = std::sync::atomic::AtomicUsize::default();
+    let model = Model::new(move |_| match steps.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
+        step @ 0..10 => shell(&format!("touch {step}")),
+        10 => {
+            fs::write(home.join("late"), "plain\n").unwrap();
+            fs::write(home.join(".ssh/late"), "private\n").unwrap();
+            fs::remove_dir_all(home.join("open")).unwrap();
+            fs::create_dir(home.join("open")).unwrap();
+            shell("sh look.sh")
+        }
+        _ => done(),
+    });
+    project.run_coder(&model, AUTO).exits(0);
+    let told = model.last_of("coder").results().pop().unwrap();
+    assert_has(&told, "plain\n");
+    assert_has(&told, ".ssh/late: Permission denied");
+    assert_has(&told, "[exit code 0]");
+}
+
+#[test]
 fn a_rule_does_not_lift_the_sandbox_and_a_setting_widens_it() {
     let project = Project::new(&[]);
     let (closed, open) = (put(&project, "closed/a", ""), put(&project, "user/open/a", ""));
