@@ -15,5 +15,5 @@ if [ ! -x "$TOOLS/actionlint/bin/actionlint" ]; then
     echo "Install micromamba, or put actionlint at $TOOLS/actionlint/bin/actionlint." >&2
     exit 1
   fi
-  micromamba create -q -y -p "$TOOLS/actionlint" -c conda-forge actionlint=1.7.12 shellcheck >/dev/null
+  conda_install actionlint actionlint=1.7.12 shellcheck
 fi
