@@ -48,6 +48,12 @@ npm_install() {
   echo "$*" >"$folder/.holds"
 }
 
+# conda_forge FOLDER ARGUMENT...: runs scripts/conda.py.
+conda_forge() {
+  pip_install rattler py-rattler==0.30.0
+  "$TOOLS/rattler/bin/python" "$(dirname "${BASH_SOURCE[0]}")/conda.py" "$@"
+}
+
 # conda_install NAME ARGUMENT...: makes the folder $TOOLS/NAME hold packages from conda-forge.
 conda_install() {
   local prefix=$TOOLS/$1
@@ -55,7 +61,7 @@ conda_install() {
   [ "$(cat "$prefix/.holds" 2>/dev/null)" != "$*" ] || return 0
   echo "Installing $*" >&2
   rm -rf "$prefix"
-  MAMBA_ROOT_PREFIX=$TOOLS/conda micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null
+  conda_forge "$prefix" "$@"
   echo "$*" >"$prefix/.holds"
 }
 

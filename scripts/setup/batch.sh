@@ -9,11 +9,4 @@ source "$(dirname "$0")/../packages.sh"
 
 apt_install git nats-server openssl jq bsdutils
 pip_install batch junitparser==5.0.3 markdown-it-py==3.0.0
-
-if [ ! -x "$TOOLS/actionlint/bin/actionlint" ]; then
-  if ! command -v micromamba >/dev/null; then
-    echo "Install micromamba, or put actionlint at $TOOLS/actionlint/bin/actionlint." >&2
-    exit 1
-  fi
-  conda_install actionlint actionlint=1.7.12 shellcheck
-fi
+conda_install actionlint actionlint=1.7.12 shellcheck
