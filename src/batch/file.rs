@@ -1,19 +1,15 @@
 //! A batch file as it is written: YAML, or JSON Lines with a task on each line.
 
-use crate::config::{UserFile, parse_yaml};
+use crate::config::UserFile;
+use crate::protocol::yaml::Node;
 use crate::protocol::{DesktopChoice, Mode, Problem, refuse_newer};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_saphyr::Spanned;
-use std::io::Read;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
 const FILE_LIMIT: u64 = 32 << 20;
-
-/// The most scalars, lists and maps in a YAML file.
-const NODE_LIMIT: usize = 4_000_000;
 
 const FIX: &str = "Correct that line. docs/keys.md lists every key.";
 
@@ -72,10 +68,11 @@ pub struct Written {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a map with `tasks` in it")]
 struct Document {
-    version: Option<u32>,
-    defaults: Option<Spanned<Entry>>,
-    check: Option<Spanned<Texts>>,
-    tasks: Vec<Spanned<Entry>>,
+    #[serde(rename = "version")]
+    _version: u32,
+    defaults: Entry,
+    check: Texts,
+    tasks: Vec<Entry>,
 }
 
 impl Entry {
@@ -99,18 +96,8 @@ pub fn at(path: &Path, line: u64, problem: Problem) -> Problem {
 }
 
 pub fn read(path: &Path) -> Result<Written, Problem> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes)).map_err(
-        |error| {
-            let what = format!("Cannot read {}: {error}.", path.display());
-            Problem::new(what, "Check the path and its permissions.")
-        },
-    )?;
-    if bytes.len() as u64 > FILE_LIMIT {
-        let what = format!("{} is over the limit of {} MB.", path.display(), FILE_LIMIT >> 20);
-        return Err(Problem::new(what, "Split it, or move long tasks to files that `file` names."));
-    }
-    parse(path, &UserFile { path: path.into(), bytes }.text()?)
+    let fix = "Split it, or move long tasks to files that `file` names.";
+    parse(path, &UserFile::read_up_to(path, FILE_LIMIT, fix)?.text()?)
 }
 
 /// The ending of `path` tells the form.
@@ -126,43 +113,22 @@ pub fn parse(path: &Path, text: &str) -> Result<Written, Problem> {
 }
 
 fn yaml(path: &Path, text: &str) -> Result<Written, Problem> {
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        strict_booleans: true,
-        budget: serde_saphyr::budget! {
-            max_nodes: NODE_LIMIT,
-            max_events: 2 * NODE_LIMIT,
-            max_aliases: NODE_LIMIT,
-            max_merge_keys: NODE_LIMIT,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    let parsed: Option<Document> = serde_saphyr::from_str_with_options(text, options).or_else(|error| {
-        // What this crewhand cannot read may be sound in a later format.
-        refuse_newer(
-            path,
-            parse_yaml::<Value>(path, text).unwrap_or_default()["version"].as_u64().unwrap_or(1),
-        )?;
-        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let is_json = text.trim_start().starts_with('{');
-        let fix =
-            if is_json { "Correct that line. If it is JSON Lines, end its name in .jsonl." } else { FIX };
-        Err(Problem::new(format!("{}: {cause}", path.display()), fix))
-    })?;
-    let Document { version, defaults, check, tasks } = parsed.unwrap_or_default();
-    refuse_newer(path, version.unwrap_or(1).into())?;
-    if let Some(own) = defaults.as_ref().filter(|own| Entry::default().over(&own.value) != own.value) {
+    let is_json = text.trim_start().starts_with('{');
+    let fix = if is_json { "Correct that line. If it is JSON Lines, end its name in .jsonl." } else { FIX };
+    let tree = Node::parse(path, text).map_err(|problem| Problem::new(problem.what, fix))?;
+    refuse_newer(path, tree.version())?;
+    let Document { defaults, check, tasks, .. } =
+        tree.read(path).map_err(|problem| Problem::new(problem.what, fix))?;
+    let line_of = |key| tree.get(key).map_or(1, |node| node.line.into());
+    if Entry::default().over(&defaults) != defaults {
         let what = "`defaults` cannot give `id`, `after`, `each`, `each_file`, `each_folder` or `per`.";
-        return Err(at(path, own.referenced.line(), Problem::new(what, "Move it to a task.")));
+        return Err(at(path, line_of("defaults"), Problem::new(what, "Move it to a task.")));
     }
-    if let Some(own) = check.as_ref().filter(|own| own.value.0.iter().any(|line| line.trim().is_empty())) {
-        return Err(at(path, own.referenced.line(), Problem::new("a `check` is empty.", FIX)));
+    if check.0.iter().any(|line| line.trim().is_empty()) {
+        return Err(at(path, line_of("check"), Problem::new("a `check` is empty.", FIX)));
     }
-    Ok(Written {
-        entries: tasks.into_iter().map(|task| (task.referenced.line(), task.value)).collect(),
-        defaults: defaults.map(|own| own.value).unwrap_or_default(),
-        checks: check.map(|own| own.value.0).unwrap_or_default(),
-    })
+    let lines = tree.get("tasks").into_iter().flat_map(Node::items).map(|task| task.line.into());
+    Ok(Written { entries: lines.zip(tasks).collect(), defaults, checks: check.0 })
 }
 
 fn lines(path: &Path, text: &str) -> Result<Written, Problem> {

@@ -1,5 +1,6 @@
 //! Where crewhand's files live, and reading and replacing the ones that users write.
 
+use crate::protocol::yaml::parse_yaml;
 use crate::protocol::{PROJECT_FLOWS, Problem};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 /// The largest settings file, role, prompt, script or task.
 const FILE_LIMIT: u64 = 1 << 20;
+const SHORTEN: &str = "Shorten it. Long material belongs in a file that the agents can read.";
 
 /// The most files under one `.crewhand/` or settings folder.
 const FOLDER_LIMIT: usize = 1_000;
@@ -42,19 +44,27 @@ pub struct UserFile {
 
 impl UserFile {
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
-        Self::read_from(path, file)
+        Self::read_up_to(path, FILE_LIMIT, SHORTEN)
+    }
+
+    /// `fix` says what to do with a file of over `limit` bytes.
+    pub fn read_up_to(path: &Path, limit: u64, fix: &str) -> Result<Self, Problem> {
+        let mut file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
+        Self::bounded(path, &mut file, limit, fix)
     }
 
     /// `path` only names the source.
-    pub fn read_from(path: &Path, source: impl Read) -> Result<Self, Problem> {
+    pub fn read_from(path: &Path, mut source: impl Read) -> Result<Self, Problem> {
+        Self::bounded(path, &mut source, FILE_LIMIT, SHORTEN)
+    }
+
+    fn bounded(path: &Path, source: &mut dyn Read, limit: u64, fix: &str) -> Result<Self, Problem> {
         let mut bytes = Vec::new();
-        source.take(FILE_LIMIT + 1).read_to_end(&mut bytes).map_err(|error| unreadable(path, &error))?;
-        if bytes.len() as u64 > FILE_LIMIT {
-            let what = format!("{} is over the limit of {} MB.", path.display(), FILE_LIMIT >> 20);
+        source.take(limit + 1).read_to_end(&mut bytes).map_err(|error| unreadable(path, &error))?;
+        if bytes.len() as u64 > limit {
             return Err(Problem::new(
-                what,
-                "Shorten it. Long material belongs in a file that the agents can read.",
+                format!("{} is over the limit of {} MB.", path.display(), limit >> 20),
+                fix,
             ));
         }
         Ok(Self { path: path.into(), bytes })
@@ -109,17 +119,6 @@ pub fn read_folder(base: &Path, folder: &str, files: &mut BTreeMap<String, UserF
     }
     let what = format!("{} holds over {FOLDER_LIMIT} files.", base.join(folder).display());
     Err(Problem::new(what, "Move what is not a role, a prompt, a tool or a skill elsewhere."))
-}
-
-/// Parses YAML or JSON. An error gives the file, the line and the cause.
-pub fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<T, Problem> {
-    // No snippet of the file is shown, as it may hold keys. `off` and `no` stay words.
-    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
-    let parsed: Result<Option<T>, _> = serde_saphyr::from_str_with_options(text, options);
-    parsed.map(Option::unwrap_or_default).map_err(|error| {
-        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        Problem::new(format!("{}: {cause}", path.display()), "Correct that line.")
-    })
 }
 
 /// Splits Markdown into its parsed front matter and its body.

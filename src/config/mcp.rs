@@ -196,7 +196,7 @@ mod tests {
     use super::*;
 
     fn entry(text: &str) -> Result<Server, String> {
-        serde_saphyr::from_str(text).map_err(|error| error.to_string())
+        crate::protocol::yaml::parse_yaml("entry".as_ref(), text).map_err(|problem| problem.what)
     }
 
     #[test]

@@ -8,7 +8,8 @@ mod roles;
 mod settings;
 pub mod trust;
 
-pub use files::{Home, UserFile, front_matter, parse_yaml, read_text, stage};
+pub use crate::protocol::yaml::parse_yaml;
+pub use files::{Home, UserFile, front_matter, read_text, stage};
 pub use origins::Origins;
 pub use settings::Settings;
 

@@ -1,6 +1,7 @@
 //! The settings files, and how their layers add up.
 
 use super::{UserFile, mcp, models, parse_yaml};
+use crate::protocol::yaml::Node;
 use crate::protocol::{Gui, Overrides, Permissions, Problem, refuse_newer};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -84,21 +85,12 @@ impl Settings {
     /// Checks one file alone, so that an error has its line, and lays it over the others.
     fn add(merged: &mut Value, file: Option<UserFile>) -> Result<BTreeMap<String, mcp::Server>, Problem> {
         let Some(file) = file else { return Ok(BTreeMap::new()) };
-        let text = file.text()?;
-        let mut layer: Value = parse_yaml(&file.path, &text)?;
-        refuse_newer(&file.path, layer["version"].as_u64().unwrap_or(1))?;
-        let has_empty_keys = drop_empty_keys(&mut layer);
-        let alone = parse_yaml::<Self>(&file.path, &text).or_else(|problem| {
-            // The parser takes no empty key for a map or a list. Without them, the file's lines are unknown.
-            let wanted = ["expected mapping start", "expected sequence start"];
-            if !(has_empty_keys && wanted.iter().any(|words| problem.what.contains(words))) {
-                return Err(problem.what);
-            }
-            parse_yaml(&file.path, &layer.to_string()).map_err(|Problem { what, .. }| {
-                what.rsplit_once(" at line ").map_or(&*what, |(cause, _)| cause).to_owned()
-            })
-        });
-        let alone = alone.map_err(|what| Problem::new(what, "Correct it. docs/keys.md lists every key."))?;
+        let tree = Node::parse(&file.path, &file.text()?)?;
+        refuse_newer(&file.path, tree.version())?;
+        let fix = "Correct it. docs/keys.md lists every key.";
+        let alone: Self = tree.read(&file.path).map_err(|problem| Problem::new(problem.what, fix))?;
+        let mut layer: Value = tree.read(&file.path)?;
+        drop_empty_keys(&mut layer);
         layer.as_object_mut().map(|layer| layer.remove("mcpServers"));
         lay_over(merged, layer, "");
         Ok(alone.mcp_servers)
@@ -111,17 +103,13 @@ impl Settings {
     }
 }
 
-/// Drops the keys with nothing under them, as when it is all commented out, and returns whether there were
-/// any. In a model's `body`, a null has a meaning.
-fn drop_empty_keys(value: &mut Value) -> bool {
-    let mut dropped = false;
+/// Drops the keys with nothing under them, as when it is all commented out. In a model's `body`, a null
+/// has a meaning.
+fn drop_empty_keys(value: &mut Value) {
     if let Value::Object(map) = value {
-        map.retain(|key, value| {
-            dropped |= value.is_null() || (key != "body" && drop_empty_keys(value));
-            !value.is_null()
-        });
+        map.retain(|_, value| !value.is_null());
+        map.iter_mut().filter(|(key, _)| *key != "body").for_each(|(_, value)| drop_empty_keys(value));
     }
-    dropped
 }
 
 /// Maps merge key by key, `deny` and `ask` lists add up, and anything else is replaced. So is a model that
@@ -199,7 +187,7 @@ mod tests {
         assert_eq!(settings.permissions.deny, ["edit"]);
         assert_eq!(settings.models["a"].body.get("stream"), Some(&Value::Null));
         let what = Settings::merge(file("gui:\nmodles: {}\n"), None, None).err().unwrap().what;
-        assert!(what.contains("modles") && !what.contains("line 1"), "{what}");
+        assert!(what.contains("modles") && what.contains("line 2"), "{what}");
     }
 
     #[test]

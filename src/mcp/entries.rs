@@ -2,11 +2,11 @@
 //! settings file without disturbing the rest of it.
 
 use super::{causes, http};
+use crate::config::UserFile;
 use crate::config::mcp::Server;
-use crate::config::{UserFile, parse_yaml};
+use crate::protocol::yaml::{Node, parse_yaml};
 use crate::protocol::{Env, Problem, refuse_newer};
 use reqwest::Url;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,20 +23,12 @@ pub type Entries = Map<String, Value>;
 
 type Servers = BTreeMap<String, Server>;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Manifest<T> {
-    version: u32,
-    #[serde(rename = "mcpServers", alias = "servers")]
-    servers: Option<T>,
-}
-
 /// The entries of a manifest or a settings file: as written, and as understood.
 pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
-    let written: Manifest<Entries> = parse_yaml(path, text)?;
-    refuse_newer(path, written.version.into())?;
-    let mut entries = written.servers.unwrap_or_default();
-    let servers = parse_yaml::<Manifest<Servers>>(path, text)?.servers.unwrap_or_default();
+    let tree = Node::parse(path, text)?;
+    refuse_newer(path, tree.version())?;
+    let block = tree.get(KEY).or(tree.get("servers")).cloned().unwrap_or_default();
+    let (mut entries, servers): (Entries, Servers) = (block.read(path)?, block.read(path)?);
     for (name, server) in &servers {
         // Untyped, YAML reads the version `1.10` as the number 1.1.
         let Some(Value::Object(entry)) = entries.get_mut(name) else { continue };

@@ -1,6 +1,6 @@
 //! The opt-in reply cache: one file for each request that has been answered.
 
-use crate::protocol::{Reply, Secrets, Usage};
+use crate::protocol::{Reply, Secrets, Usage, blocking};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -60,7 +60,7 @@ impl Slot {
             file.persist(&self.0)?;
             Ok(())
         };
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
+        if let Err(error) = blocking(write).await {
             tracing::warn!(%error, "the reply cache cannot be written");
         }
     }

@@ -19,6 +19,7 @@ mod secrets;
 mod service;
 pub mod text;
 mod tool;
+pub mod yaml;
 
 pub use env::*;
 pub use event::*;
@@ -37,6 +38,7 @@ pub use service::*;
 pub use tool::*;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use tokio::task::JoinError;
 
 /// Locks a mutex even if a holder panicked: a crashed agent must not take its siblings with it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -45,11 +47,16 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs slow work off the threads that serve the actors. A panic in it is the caller's.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    let (done, outcome) = tokio::sync::oneshot::channel();
+    // Boxed, as tokio's task is compiled anew for each type of closure.
+    let work: Box<dyn FnOnce() + Send> = Box::new(|| drop(done.send(work())));
+    if let Err(Ok(panic)) = tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        std::panic::resume_unwind(panic);
+    }
+    match outcome.await {
         Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
+        Err(_) => std::future::pending().await,
     }
 }
 

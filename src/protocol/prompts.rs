@@ -1,7 +1,9 @@
 //! The texts under `agents/` and `prompts/`: embedded at build time, and overridable by file.
 
+use super::yaml::parse_yaml;
 use super::{Problem, ToolSpec};
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 /// Each embedded file's path and text.
@@ -37,12 +39,10 @@ impl Prompts {
     /// The description and parameters in `prompts/tools/<name>.yaml`.
     pub fn tool(&self, name: &str) -> Result<Arc<ToolSpec>, Problem> {
         let file = format!("tools/{name}.yaml");
-        let spec: ToolSpec = serde_saphyr::from_str(self.text(&file)).map_err(|error| {
-            Problem::new(
-                format!("prompts/{file}: {error}"),
-                "Correct the file, or delete it to use the built-in one.",
-            )
-        })?;
+        let spec = parse_yaml::<Option<ToolSpec>>(Path::new(&format!("prompts/{file}")), self.text(&file));
+        let fix = "Correct the file, or delete it to use the built-in one.";
+        let spec = spec.map_err(|problem| Problem::new(problem.what, fix))?;
+        let spec = spec.ok_or_else(|| Problem::new(format!("prompts/{file} is empty."), fix))?;
         Ok(Arc::new(ToolSpec { name: name.into(), ..spec }))
     }
 }

@@ -10,7 +10,7 @@ fn setup(models: &str, given: &str) -> Setup {
     let pairs = || given.split_whitespace().map(|pair| pair.split_once('=').unwrap());
     let flag = |flag| pairs().find(|(name, _)| *name == flag).map(|(_, value)| value.to_owned());
     Setup {
-        models: serde_saphyr::from_str(&format!("{{{models}}}")).unwrap(),
+        models: crate::protocol::yaml::parse_yaml("models".as_ref(), &format!("{{{models}}}")).unwrap(),
         overrides: Overrides { model: flag("--model"), base_url: flag("--base-url"), ..Overrides::default() },
         env: pairs().collect(),
         cache_dir: "".into(),

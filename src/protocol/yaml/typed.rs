@@ -1,0 +1,223 @@
+//! Typed values from a node. The type decides what a word is: `1.10` stays as written where text is wanted.
+
+use super::{Error, Node, Shape};
+use serde::de::value::StrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde_json::Number;
+
+impl de::Error for Error {
+    fn custom<T: std::fmt::Display>(cause: T) -> Self {
+        Self::new(cause.to_string())
+    }
+
+    fn invalid_type(found: Unexpected, wanted: &dyn Expected) -> Self {
+        let found = match found {
+            Unexpected::Unit => "nothing",
+            Unexpected::Seq => "a list",
+            Unexpected::Map => "a map",
+            Unexpected::Bool(_) => "a boolean",
+            Unexpected::Float(_) => "a fraction",
+            Unexpected::Signed(_) | Unexpected::Unsigned(_) => "a number",
+            _ => "text",
+        };
+        Self::new(format!("expected {}, not {found}", in_words(wanted)))
+    }
+
+    fn invalid_value(_: Unexpected, wanted: &dyn Expected) -> Self {
+        Self::new(format!("expected {}", in_words(wanted)))
+    }
+}
+
+/// serde names Rust's types.
+fn in_words(wanted: &dyn Expected) -> String {
+    let wanted = wanted.to_string();
+    let words = match wanted.as_str() {
+        "a string" | "path string" => "text",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        "f64" => "a number",
+        "i32" => "a whole number",
+        "u16" => "a whole number up to 65535",
+        "u32" | "u64" | "usize" => "a whole number of 0 or more",
+        other if other.starts_with("a nonzero") => "a whole number of 1 or more",
+        other if other.starts_with("struct ") => "a map",
+        other => other,
+    };
+    words.into()
+}
+
+fn boolean(word: &str) -> Option<bool> {
+    word.to_ascii_lowercase().parse().ok()
+}
+
+fn number(word: &str) -> Option<Number> {
+    let whole = word.parse::<u64>().map(Number::from).or(word.parse::<i64>().map(Number::from));
+    // Digits too many for an integer are an id, which rounding would spoil.
+    whole.ok().or_else(|| Number::from_f64(word.parse().ok().filter(|_| word.contains(['.', 'e', 'E']))?))
+}
+
+fn visit_number<'de, V: Visitor<'de>>(number: &Number, visitor: V) -> Result<V::Value, Error> {
+    match (number.as_u64(), number.as_i64()) {
+        (Some(whole), _) => visitor.visit_u64(whole),
+        (_, Some(negative)) => visitor.visit_i64(negative),
+        _ => visitor.visit_f64(number.as_f64().unwrap_or_default()),
+    }
+}
+
+impl Node {
+    fn is_not(&self, wanted: &dyn Expected) -> Error {
+        let found = match self.shape {
+            Shape::Nothing => Unexpected::Unit,
+            Shape::Word(_) | Shape::Quoted(_) => Unexpected::Str(""),
+            Shape::List(_) => Unexpected::Seq,
+            Shape::Map(_) => Unexpected::Map,
+        };
+        de::Error::invalid_type(found, wanted)
+    }
+
+    /// A field with nothing after it, as when all under it is commented out, is left out.
+    fn entries(&self, fields: &'static [&'static str], wanted: &dyn Expected) -> Result<Entries<'_>, Error> {
+        match &self.shape {
+            Shape::Map(rest) => Ok(Entries { rest, fields }),
+            Shape::Nothing => Ok(Entries { rest: &[], fields }),
+            _ => Err(self.is_not(wanted)),
+        }
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            let number = self.text().and_then(|text| number(&text.replace('_', "")));
+            visit_number(&number.ok_or_else(|| self.is_not(&visitor))?, visitor)
+        }
+    )*};
+}
+
+macro_rules! texts {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            let text = self.text().ok_or_else(|| self.is_not(&visitor))?;
+            visitor.visit_str(text)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for &Node {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        // `007` is an id, and neither 7 nor octal.
+        let is_padded = |word: &str| matches!(word.as_bytes(), [b'0', b'0'..=b'9', ..]);
+        match &self.shape {
+            Shape::Nothing => visitor.visit_unit(),
+            Shape::Word(word) if let Some(flag) = boolean(word) => visitor.visit_bool(flag),
+            Shape::Word(word) if let Some(n) = number(word).filter(|_| !is_padded(word)) => {
+                visit_number(&n, visitor)
+            }
+            Shape::Word(text) | Shape::Quoted(text) => visitor.visit_str(text),
+            Shape::List(items) => visitor.visit_seq(Items(items.iter())),
+            Shape::Map(rest) => visitor.visit_map(Entries { rest, fields: &[] }),
+        }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let flag = self.text().and_then(boolean).ok_or_else(|| self.is_not(&visitor))?;
+        visitor.visit_bool(flag)
+    }
+
+    numbers!(deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64 deserialize_f64);
+    texts!(deserialize_str deserialize_string deserialize_identifier);
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if let Shape::Nothing = self.shape { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.shape {
+            Shape::List(_) | Shape::Nothing => visitor.visit_seq(Items(self.items().iter())),
+            _ => Err(self.is_not(&visitor)),
+        }
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_struct("", &[], visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let entries = self.entries(fields, &visitor)?;
+        visitor.visit_map(entries)
+    }
+
+    /// Variants are words, in any letter case.
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let word = self.text().ok_or_else(|| self.is_not(&"a word"))?;
+        let known = variants.iter().find(|variant| variant.eq_ignore_ascii_case(word));
+        visitor.visit_enum(StrDeserializer::new(known.unwrap_or(&word)))
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 u8 f32 char bytes byte_buf unit unit_struct tuple tuple_struct ignored_any
+    }
+}
+
+struct Items<'a>(std::slice::Iter<'a, Node>);
+
+impl<'de> SeqAccess<'de> for Items<'_> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        self.0.next().map(|item| seed.deserialize(item).map_err(|error| error.at(item))).transpose()
+    }
+}
+
+struct Entries<'a> {
+    /// The first is the one being read.
+    rest: &'a [(Node, Node)],
+    fields: &'static [&'static str],
+}
+
+impl Entries<'_> {
+    fn key(&mut self) -> Option<&Node> {
+        while let [(key, Node { shape: Shape::Nothing, .. }), rest @ ..] = self.rest
+            && key.text().is_some_and(|key| self.fields.contains(&key))
+        {
+            self.rest = rest;
+        }
+        self.rest.first().map(|(key, _)| key)
+    }
+}
+
+impl<'de> MapAccess<'de> for Entries<'_> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some(key) = self.key() else { return Ok(None) };
+        let name = StrDeserializer::<Error>::new(key.text().unwrap_or_default());
+        seed.deserialize(name).map(Some).map_err(|error| error.at(key))
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        let (_, value) =
+            self.rest.split_off_first().ok_or_else(|| Error::new("a value has no key".into()))?;
+        seed.deserialize(value).map_err(|error| error.at(value))
+    }
+}
