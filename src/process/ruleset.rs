@@ -2,11 +2,12 @@
 //! one ruleset serves command after command, until a file that it was made from changes.
 
 use super::sandbox::{Grant, Sandbox};
-use crate::protocol::lock;
+use crate::protocol::{disk, lock};
 use landlock::{ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath};
-use landlock::{Ruleset, RulesetAttr, RulesetCreatedAttr};
+use landlock::{Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
@@ -19,6 +20,8 @@ const KEPT: usize = 8;
 
 /// File times advance in steps of up to 10 ms. A folder changed more lately could change again unseen.
 const SETTLED: Duration = Duration::from_millis(20);
+/// The same, where a file system keeps only seconds, or every other one.
+const SETTLED_COARSELY: Duration = Duration::from_millis(2_020);
 
 /// Version 1 forbids moving a file between folders, which every build does.
 const OLDEST: ABI = ABI::V2;
@@ -38,33 +41,43 @@ pub struct Rules {
     sources: Vec<Source>,
 }
 
-/// A path that was granted, or a folder whose entries were, as it was found just before.
+/// A path that was granted, or a folder whose entries were, as it was found then. A rule follows its file
+/// wherever that is moved, so a ruleset is as a new one would be only while every source holds.
 struct Source {
     path: PathBuf,
     listed: bool,
     found: Found,
 }
 
-/// The device, the inode and, of a listed folder, when its entries last changed.
+/// The device, the inode and, of a listed folder, when it last changed. No program can set that time back.
 type Found = Option<(u64, u64, Option<SystemTime>)>;
 
 impl Source {
-    fn of(path: &Path, listed: bool) -> Self {
-        Self { path: path.into(), listed, found: find(path, listed) }
+    fn of(path: &Path, file: Option<&File>, listed: bool) -> Self {
+        Self { path: path.into(), listed, found: identify(file, listed) }
     }
 
     fn holds(&self) -> bool {
-        find(&self.path, self.listed) == self.found
+        identify(open(&self.path).as_ref(), self.listed) == self.found
     }
 
     fn had_settled(&self, by: SystemTime) -> bool {
-        !matches!(self.found, Some((.., Some(changed))) if changed + SETTLED > by)
+        let Some((.., Some(changed))) = self.found else { return true };
+        let is_coarse =
+            changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
+        changed + if is_coarse { SETTLED_COARSELY } else { SETTLED } <= by
     }
 }
 
-fn find(path: &Path, listed: bool) -> Found {
-    let about = path.symlink_metadata().ok()?;
-    Some((about.dev(), about.ino(), about.modified().ok().filter(|_| listed)))
+/// Nothing is granted through a link.
+fn open(path: &Path) -> Option<File> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok().map(File::from)
+}
+
+fn identify(file: Option<&File>, listed: bool) -> Found {
+    let about = file?.metadata().ok()?;
+    Some((about.dev(), about.ino(), listed.then(|| disk::changed_at(&about))))
 }
 
 impl Rules {
@@ -76,8 +89,9 @@ impl Rules {
         }
         let began = SystemTime::now();
         let rules = Arc::new(Self::make(sandbox)?);
+        let mut recent = lock(&RECENT);
+        recent.retain(|stale| stale.sandbox != *sandbox);
         if rules.sources.iter().all(|source| source.had_settled(began)) {
-            let mut recent = lock(&RECENT);
             recent.push_front(rules.clone());
             recent.truncate(KEPT);
         }
@@ -89,49 +103,108 @@ impl Rules {
         let write = handled & !(AccessFs::MakeBlock | AccessFs::MakeChar);
         let read = AccessFs::ReadFile | AccessFs::Execute;
         let hidden: Vec<&Path> = sandbox.hidden.iter().map(Path::new).collect();
-        let mut sources = Vec::new();
+        let empty = Ruleset::default().handle_access(handled).and_then(Ruleset::create);
+        let mut draft = Draft { rules: empty.map_err(io::Error::other)?, sources: Vec::new() };
 
         // Names can be listed everywhere, since many tools list each parent of their folder.
-        let mut granted: Vec<(PathBuf, BitFlags<AccessFs>)> = vec![("/".into(), AccessFs::ReadDir.into())];
-        granted.extend(around("/".into(), &hidden, &mut sources).into_iter().map(|path| (path, read)));
+        draft.grant("/".as_ref(), AccessFs::ReadDir.into(), &[])?;
+        draft.grant("/".as_ref(), read, &hidden)?;
         for (path, grant) in &sandbox.grants {
-            sources.push(Source::of(path.as_ref(), false));
             match grant {
-                Grant::Read => granted.push((path.into(), read)),
-                Grant::Connect => granted.push((path.into(), AccessFs::ResolveUnix.into())),
-                Grant::Write => granted.push((path.into(), write)),
-                Grant::WriteAround => granted
-                    .extend(around(path.into(), &hidden, &mut sources).into_iter().map(|path| (path, write))),
-            }
+                Grant::Read => draft.grant(path.as_ref(), read, &[]),
+                Grant::Connect => draft.grant(path.as_ref(), AccessFs::ResolveUnix.into(), &[]),
+                Grant::Write => draft.grant(path.as_ref(), write, &[]),
+                Grant::WriteAround => draft.grant(path.as_ref(), write, &hidden),
+            }?;
         }
-        let empty = Ruleset::default().handle_access(handled).and_then(Ruleset::create);
-        let mut rules = empty.map_err(io::Error::other)?;
-        for (path, access) in granted {
-            let flags = OFlags::PATH | OFlags::CLOEXEC;
-            if let Ok(file) = rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-            {
-                rules = rules.add_rule(PathBeneath::new(file, access)).map_err(io::Error::other)?;
-            }
-        }
-        let descriptor = Option::<OwnedFd>::from(rules).ok_or(io::ErrorKind::Unsupported)?;
-        Ok(Self { descriptor, sandbox: sandbox.clone(), sources })
+        let descriptor = Option::<OwnedFd>::from(draft.rules).ok_or(io::ErrorKind::Unsupported)?;
+        Ok(Self { descriptor, sandbox: sandbox.clone(), sources: draft.sources })
     }
 }
 
-/// The fewest paths that cover all of `path` but what is hidden. Landlock can only grant.
-fn around(path: PathBuf, hidden: &[&Path], sources: &mut Vec<Source>) -> Vec<PathBuf> {
-    let inside: Vec<&Path> = hidden.iter().copied().filter(|hidden| hidden.starts_with(&path)).collect();
-    if inside.is_empty() {
-        return vec![path];
+struct Draft {
+    rules: RulesetCreated,
+    sources: Vec<Source>,
+}
+
+impl Draft {
+    /// The source is the very file that gets the rule, whatever takes its name meanwhile.
+    fn grant(&mut self, path: &Path, access: BitFlags<AccessFs>, hidden: &[&Path]) -> io::Result<()> {
+        let file = open(path);
+        self.sources.push(Source::of(path, file.as_ref(), false));
+        file.map_or(Ok(()), |file| self.cover(path, file, access, hidden))
     }
-    if inside.contains(&path.as_path()) {
-        return Vec::new();
+
+    /// Adds the fewest rules that cover all of `path` but what is hidden. Landlock can only grant.
+    fn cover(
+        &mut self,
+        path: &Path,
+        file: File,
+        access: BitFlags<AccessFs>,
+        hidden: &[&Path],
+    ) -> io::Result<()> {
+        let inside: Vec<&Path> = hidden.iter().copied().filter(|hidden| hidden.starts_with(path)).collect();
+        if inside.is_empty() {
+            (&mut self.rules).add_rule(PathBeneath::new(file, access)).map_err(io::Error::other)?;
+        } else if !inside.contains(&path) {
+            self.sources.push(Source::of(path, Some(&file), true));
+            for entry in std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()) {
+                open(&entry).map_or(Ok(()), |file| self.cover(&entry, file, access, &inside))?;
+            }
+        }
+        Ok(())
     }
-    sources.push(Source::of(&path, true));
-    std::fs::read_dir(path)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .flat_map(|entry| around(entry.path(), &inside, sources))
-        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs;
+
+    fn source(path: &Path, listed: bool) -> Source {
+        Source::of(path, open(path).as_ref(), listed)
+    }
+
+    fn scratch() -> (tempfile::TempDir, PathBuf) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = dunce::canonicalize(folder.path()).unwrap();
+        (folder, path)
+    }
+
+    #[test]
+    fn a_file_moved_into_hiding_is_noticed_though_its_folders_time_is_set_back() {
+        let (_folder, home) = scratch();
+        fs::create_dir(home.join(".ssh")).unwrap();
+        fs::write(home.join("key"), "").unwrap();
+        let (source, written) = (source(&home, true), home.metadata().unwrap().modified().unwrap());
+        while !source.had_settled(SystemTime::now()) {
+            std::thread::yield_now();
+        }
+        assert!(source.holds());
+        fs::rename(home.join("key"), home.join(".ssh/key")).unwrap();
+        File::open(&home).unwrap().set_modified(written).unwrap();
+        assert!(!source.holds());
+    }
+
+    #[test]
+    fn a_grant_does_not_follow_its_folder_behind_a_link() {
+        let (_folder, top) = scratch();
+        fs::create_dir_all(top.join("above/granted")).unwrap();
+        let source = source(&top.join("above/granted"), false);
+        fs::rename(top.join("above"), top.join("moved")).unwrap();
+        std::os::unix::fs::symlink("moved", top.join("above")).unwrap();
+        assert!(!source.holds());
+    }
+
+    #[test]
+    fn a_time_in_whole_seconds_takes_longer_to_settle() {
+        let settled_after = |changed: Duration, wait| {
+            let changed = SystemTime::UNIX_EPOCH + changed;
+            let source = Source { path: PathBuf::new(), listed: true, found: Some((0, 0, Some(changed))) };
+            source.had_settled(changed + Duration::from_millis(wait))
+        };
+        let (fine, whole) = (Duration::from_millis(9_001), Duration::from_secs(9));
+        assert!(!settled_after(fine, 5) && settled_after(fine, 50));
+        assert!(!settled_after(whole, 1_500) && settled_after(whole, 2_500));
+    }
 }

@@ -78,6 +78,14 @@ fn a_command_is_confined_by_the_files_as_they_are_now_and_not_as_an_earlier_one_
     assert_has(&told, "[exit code 0]");
 }
 
+/// Whoever holds a ruleset can add to it, and later commands use the same one.
+#[test]
+fn a_command_is_not_handed_its_ruleset() {
+    let (_, told) = attempt(&Project::new(&[]), AUTO, [shell("ls -l /proc/$$/fd; true")]);
+    assert_has(&told[0], "0 -> /dev/null");
+    assert_lacks(&told[0], "landlock");
+}
+
 #[test]
 fn a_rule_does_not_lift_the_sandbox_and_a_setting_widens_it() {
     let project = Project::new(&[]);
