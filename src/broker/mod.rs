@@ -157,9 +157,14 @@ impl Serves for Desk {
 }
 
 impl Desk {
+    /// By priority, and then in the order of their toolboxes.
     async fn tools(&self, scope: &Scope) -> Vec<Arc<dyn Tool>> {
-        let mut tools = join_all(self.toolboxes.iter().map(|toolbox| toolbox.tools(scope))).await.concat();
-        tools.sort_by_key(|tool| std::cmp::Reverse(tool.priority()));
+        let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
+        for toolbox in &self.toolboxes {
+            for tool in toolbox.tools(scope).await {
+                tools.insert(tools.partition_point(|earlier| earlier.priority() >= tool.priority()), tool);
+            }
+        }
         tools
     }
 

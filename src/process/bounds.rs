@@ -81,14 +81,14 @@ const CACHE_VARIABLES: &[&str] = &[
     "UV_CACHE_DIR",
 ];
 
-/// Every path is absolute, with links resolved.
+/// Every path is absolute, with links resolved. They hold for one moment: a question can come between the
+/// judge's look and the sandbox's.
 pub struct Bounds {
+    home: Option<PathBuf>,
     /// The user's credentials and crewhand's own folders.
     pub hidden: Vec<PathBuf>,
     /// Temporary folders.
     pub scratch: Vec<PathBuf>,
-    /// Build caches, and the folders of `permissions.writable`.
-    pub caches: Vec<PathBuf>,
     /// The run's saved output, which can be read though it lies in crewhand's folder.
     pub output: PathBuf,
     /// The run's own temporary folder, if the usual one cannot be granted.
@@ -112,34 +112,35 @@ impl Bounds {
             .filter_map(|name| real(Path::new(name)))
             .filter(is_plain)
             .collect();
-        // A command could have put a link at any path that it can write, so none of those is followed.
-        let is_open = |path: &Path, scratch: &[PathBuf]| {
-            scratch.iter().chain([&scope.place.root]).any(|open| path.starts_with(open))
-        };
         let usual = Path::new(env.get("TMPDIR").unwrap_or("/tmp"));
         let mut own_temp = None;
-        if !is_open(usual, &scratch) {
+        if !is_open(usual, &scratch, scope) {
             let usual = real(usual).filter(is_plain);
             own_temp = usual.is_none().then(|| own_temp_of(scope));
             scratch.extend(usual.or(own_temp.clone()));
         }
-
-        let named = CACHE_VARIABLES.iter().filter_map(|name| env.get(name)).map(PathBuf::from);
-        let usual_caches = caches(env).map(|(_, path)| path).chain(named);
-        let chosen = permissions.writable.iter().map(|path| match (path.strip_prefix("~"), &home) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => scope.run.place.root.join(path),
-        });
-        let follow = |path: PathBuf| if is_open(&path, &scratch) { None } else { real(&path) };
-        let holds_home = |path: &PathBuf| home.as_ref().is_some_and(|home| home.starts_with(path));
-        let caches = usual_caches
-            .filter_map(follow)
-            .filter(|path| !holds_home(path))
-            .chain(chosen.filter_map(follow))
-            .collect();
         let output = real(&scope.run.output_dir()).unwrap_or_else(|| scope.run.output_dir());
-        Self { hidden, scratch, caches, output, own_temp }
+        Self { home, hidden, scratch, output, own_temp }
     }
+
+    /// Build caches, and the folders of `permissions.writable`. Only a command that writes needs them.
+    pub fn caches(&self, scope: &Scope) -> Vec<PathBuf> {
+        let named = CACHE_VARIABLES.iter().filter_map(|name| scope.env.get(name)).map(PathBuf::from);
+        let usual = usual_caches(&scope.env).map(|(_, path)| path).chain(named);
+        let chosen =
+            scope.run.permissions.writable.iter().map(|path| match (path.strip_prefix("~"), &self.home) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => scope.run.place.root.join(path),
+            });
+        let follow = |path: PathBuf| if is_open(&path, &self.scratch, scope) { None } else { real(&path) };
+        let holds_home = |path: &PathBuf| self.home.as_ref().is_some_and(|home| home.starts_with(path));
+        usual.filter_map(follow).filter(|path| !holds_home(path)).chain(chosen.filter_map(follow)).collect()
+    }
+}
+
+/// A command could have put a link at any path that it can write, so none of those is followed.
+fn is_open(path: &Path, scratch: &[PathBuf], scope: &Scope) -> bool {
+    scratch.iter().chain([&scope.place.root]).any(|open| path.starts_with(open))
 }
 
 pub fn own_temp_of(scope: &Scope) -> PathBuf {
@@ -148,7 +149,7 @@ pub fn own_temp_of(scope: &Scope) -> PathBuf {
 
 /// Makes the missing caches of installed programs. A sandboxed command could not, as it cannot write beside them.
 pub fn make_caches(env: &Env) {
-    for (program, path) in caches(env) {
+    for (program, path) in usual_caches(env) {
         let is_lock =
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".package-cache"));
         if !is_lock && !path.exists() && env.which(program).is_some() {
@@ -157,7 +158,7 @@ pub fn make_caches(env: &Env) {
     }
 }
 
-fn caches(env: &Env) -> impl Iterator<Item = (&'static str, PathBuf)> {
+fn usual_caches(env: &Env) -> impl Iterator<Item = (&'static str, PathBuf)> {
     CACHES.iter().flat_map(|(program, variable, usual, parts)| {
         let folder =
             env.get(variable).map(PathBuf::from).or_else(|| Some(Path::new(env.get("HOME")?).join(usual)));

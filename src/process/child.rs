@@ -7,7 +7,7 @@ use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest, Lines};
@@ -22,6 +22,7 @@ const ENDING: Duration = Duration::from_secs(2);
 
 pub type Reader = pipe::Receiver;
 pub type Writer = pipe::Sender;
+type Reports = Lines<BufReader<UnixStream>>;
 
 /// A running command and all its descendants. Dropping it ends them.
 pub struct Child {
@@ -29,7 +30,7 @@ pub struct Child {
     pub stdout: Option<Reader>,
     /// `None` with `merge_stderr`.
     pub stderr: Option<Reader>,
-    reports: Lines<BufReader<UnixStream>>,
+    reports: Reports,
     minder: u32,
     code: Option<i32>,
     /// The command, or something that it started, may still be running.
@@ -42,12 +43,15 @@ pub struct Family(u32);
 
 /// The handle on the keeper process, which starts with the first child. Cheap to clone.
 #[derive(Clone)]
-pub struct Keeper(Arc<(PathBuf, Mutex<Option<UnixStream>>)>);
+pub struct Keeper {
+    executable: Arc<Path>,
+    socket: Arc<Mutex<Option<UnixStream>>>,
+}
 
 impl Keeper {
     /// `executable` is crewhand's own.
     pub fn new(executable: PathBuf) -> Self {
-        Self(Arc::new((executable, Mutex::default())))
+        Self { executable: executable.into(), socket: Arc::default() }
     }
 
     pub async fn spawn(&self, command: Command) -> io::Result<Child> {
@@ -73,28 +77,13 @@ impl Keeper {
         let reader = |pipe: (io::PipeReader, io::PipeWriter)| Reader::from_owned_fd(pipe.0.into());
         let (stdout, stderr) = (Some(reader(stdout)?), stderr.map(reader).transpose()?);
         let stdin = stdin.map(|pipe| Writer::from_owned_fd(pipe.1.into())).transpose()?;
-
-        let env = command.env.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let Command { program, args, cwd, sandbox, .. } = command;
-        let request = Request { program, args, cwd: cwd.into(), env, sandbox };
-        let mut line = serde_json::to_vec(&request)?;
-        line.push(b'\n');
-        let mut control = asynchronous(ours)?;
-        control.write_all(&line).await?;
-        let mut reports = BufReader::with_capacity(256, control).lines();
-        match next_report(&mut reports).await {
-            Some(Report::Started { minder }) => {
-                Ok(Child { minder, stdin, stdout, stderr, reports, code: None, lives: true })
-            }
-            Some(Report::Failed { errno: Some(errno), .. }) => Err(io::Error::from_raw_os_error(errno)),
-            Some(Report::Failed { message, .. }) => Err(io::Error::other(message)),
-            _ => Err(io::Error::other("crewhand's keeper process could not start it")),
-        }
+        let (minder, reports) = order(asynchronous(ours)?, command).await?;
+        Ok(Child { minder, stdin, stdout, stderr, reports, code: None, lives: true })
     }
 
     /// Ends every child, and returns once they are gone.
     pub async fn close(&self) {
-        if let Some(mut socket) = self.0.1.lock().await.take() {
+        if let Some(mut socket) = self.socket.lock().await.take() {
             drop(socket.shutdown().await);
             drop(timeout(ENDING, socket.read(&mut [0])).await);
         }
@@ -102,14 +91,14 @@ impl Keeper {
 
     /// Starts the keeper if there is none, or if it has died.
     async fn send(&self, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
-        let mut socket = self.0.1.lock().await;
+        let mut socket = self.socket.lock().await;
         if let Some(socket) = &*socket
             && send_fds(socket, fds).await.is_ok()
         {
             return Ok(());
         }
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let mut keeper = std::process::Command::new(&self.0.0);
+        let mut keeper = std::process::Command::new(&*self.executable);
         // It is given no process group, since the leader of one cannot begin a session.
         keeper.arg0(NAME).env_clear();
         keeper.stdin(OwnedFd::from(theirs)).stdout(nothing()?).stderr(nothing()?).spawn()?;
@@ -157,6 +146,22 @@ impl Family {
     }
 }
 
+/// Tells a minder what to start. Returns its process id and its further reports.
+async fn order(mut control: UnixStream, command: Command) -> io::Result<(u32, Reports)> {
+    let Command { program, args, cwd, env, sandbox, .. } = command;
+    let env = env.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+    let mut line = serde_json::to_vec(&Request { program, args, cwd: cwd.into(), env, sandbox })?;
+    line.push(b'\n');
+    control.write_all(&line).await?;
+    let mut reports = BufReader::with_capacity(256, control).lines();
+    match next_report(&mut reports).await {
+        Some(Report::Started { minder }) => Ok((minder, reports)),
+        Some(Report::Failed { errno: Some(errno), .. }) => Err(io::Error::from_raw_os_error(errno)),
+        Some(Report::Failed { message, .. }) => Err(io::Error::other(message)),
+        _ => Err(io::Error::other("crewhand's keeper process could not start it")),
+    }
+}
+
 fn asynchronous(socket: std::os::unix::net::UnixStream) -> io::Result<UnixStream> {
     socket.set_nonblocking(true)?;
     UnixStream::from_std(socket)
@@ -172,6 +177,6 @@ async fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> io::Result<()>
     socket.async_io(Interest::WRITABLE, send).await.map(drop)
 }
 
-async fn next_report(reports: &mut Lines<BufReader<UnixStream>>) -> Option<Report> {
+async fn next_report(reports: &mut Reports) -> Option<Report> {
     serde_json::from_str(&reports.next_line().await.ok()??).ok()
 }

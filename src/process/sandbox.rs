@@ -83,8 +83,9 @@ impl Sandbox {
         if !(Self::holds(scope) || reading && Self::is_available()) {
             return (None, env);
         }
-        let Bounds { hidden, scratch, caches, own_temp, .. } = Bounds::of(scope);
-        let hidden = hidden.into_iter().map(Into::into).collect();
+        let bounds = Bounds::of(scope);
+        let Bounds { hidden, scratch, own_temp, .. } = &bounds;
+        let hidden = hidden.iter().map(Into::into).collect();
         let mut sandbox =
             Self { hidden, grants: Vec::new(), network: permissions.network && !reading, desktop: false };
         let (root, git, output) =
@@ -104,7 +105,7 @@ impl Sandbox {
             sandbox.grant(Grant::Read, [root]);
         } else {
             sandbox.grant(Grant::Write, [root, &git.own, &git.shared.join("objects")]);
-            sandbox.grant(Grant::WriteAround, caches);
+            sandbox.grant(Grant::WriteAround, bounds.caches(scope));
             sandbox.grant(Grant::Write, (scope.licence >= Licence::Git).then_some(git.shared));
         }
         (Some(sandbox), own_temp.iter().fold(env, |env, folder| env.with("TMPDIR", folder)))

@@ -109,12 +109,8 @@ impl Tool for Changes {
             // An edit shows the agent nothing of what others changed, so what was stale stays stale.
             let stale =
                 scope.seen.get(&path).is_some_and(|seen| before.as_ref().is_some_and(|now| *now != *seen));
-            let torn = Torn {
-                path: path.clone(),
-                before,
-                after: after.clone(),
-                saved: scope.run.dir.join("writing"),
-            };
+            let saved = scope.run.dir.join(format!("writing.{}", scope.agent));
+            let torn = Torn { path: path.clone(), before, after: after.clone(), saved };
             write(scope, torn, old.as_deref(), &new).map_err(|error| paths::failed(scope, &path, &error))?;
             let seen = (!stale).then_some((path, after));
             seen.iter().for_each(|(path, digest)| drop(scope.seen.insert(path.clone(), digest.clone())));
@@ -130,7 +126,6 @@ fn diff(old: &[u8], new: &[u8]) -> String {
 
 fn write(scope: &Scope, torn: Torn, old: Option<&[u8]>, new: &[u8]) -> io::Result<()> {
     let Torn { path, before, after, saved } = torn;
-    let saved = saved.with_extension(&*scope.agent);
     std::fs::write(&saved, new)?;
     let (agent, call) = (scope.agent.to_string(), scope.call.to_string());
     scope.run.recorder.record(Event::Writing {

@@ -3,13 +3,13 @@
 use super::paths;
 use crate::protocol::text::{clip, count};
 use crate::protocol::{
-    Act, Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, blocking, lock,
+    Effect, Intent, Output, Scope, Subject, Tool, ToolError, ToolSpec, arguments, blocking, lock,
 };
 use futures::future::BoxFuture;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::overrides::{Override, OverrideBuilder};
-use ignore::{WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -58,14 +58,10 @@ impl Tool for Search {
     fn intent<'a>(&'a self, value: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Intent, ToolError>> {
         Box::pin(async {
             let Arguments { pattern, glob, path } = arguments(value)?;
-            let acts =
-                vec![Act { subject: Subject::Path(paths::resolve(scope, &path)?), effect: Effect::Read }];
-            let headline = [pattern, glob, path]
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join(" ");
-            Ok(Intent { headline, detail: None, acts, lease: None })
+            let subject = Subject::Path(paths::resolve(scope, &path)?);
+            let mut parts = vec![pattern, glob, path];
+            parts.retain(|part| !part.is_empty());
+            Ok(Intent::new(parts.join(" "), subject, Effect::Read))
         })
     }
 
@@ -82,47 +78,45 @@ impl Tool for Search {
 fn search(scope: &Scope, wanted: &Arguments) -> Result<String, ToolError> {
     let root = paths::resolve(scope, &wanted.path)?;
     root.metadata().map_err(|error| paths::failed(scope, &root, &error))?;
-    let mut matcher = RegexMatcherBuilder::new();
-    matcher.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
-    let matcher = (!wanted.pattern.is_empty()).then(|| matcher.build(&wanted.pattern)).transpose().map_err(
-        |error| {
-            ToolError::Failed(format!(
-                "`pattern` is a regular expression for one line; put \\ before a literal ( [ {{.\n{error}"
-            ))
-        },
-    )?;
+    let matcher = (!wanted.pattern.is_empty()).then(|| matcher(&wanted.pattern)).transpose()?;
     // With a path, people write the glob from that path or from the working folder.
     let globs = [glob(&root, &wanted.glob)?, glob(&scope.place.cwd, &wanted.glob)?];
     let (found, started) = (Mutex::new(Found::default()), Instant::now());
     let screen = scope.run.broker.screen(scope, &root);
+    let is_wanted = |entry: &DirEntry| {
+        entry.file_type().is_some_and(|kind| kind.is_file())
+            && globs.iter().any(|glob| !glob.matched(entry.path(), false).is_ignore())
+    };
+    let visit = |searcher: &mut Searcher, entry: Option<DirEntry>| {
+        if let Some(file) = entry.filter(is_wanted) {
+            let matches = matcher.as_ref().map(|matcher| lines(scope, searcher, matcher, file.path()));
+            let (lines, total) = matches.unwrap_or_default();
+            if (total > 0 || matcher.is_none()) && screen(file.path()) {
+                lock(&found).add(file.into_path(), lines, total);
+            }
+        }
+        let stops = started.elapsed() > TIME_LIMIT || scope.cancel.is_cancelled();
+        if stops { WalkState::Quit } else { WalkState::Continue }
+    };
     walker(&root).build_parallel().run(|| {
         let mut searcher = SearcherBuilder::new();
         let mut searcher =
             searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LINE_LIMIT)).build();
-        let (found, matcher, globs, screen) = (&found, &matcher, &globs, &screen);
-        Box::new(move |entry| {
-            let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-            if let Some(file) =
-                file.filter(|file| globs.iter().any(|glob| !glob.matched(file.path(), false).is_ignore()))
-            {
-                let (lines, total) = matcher
-                    .as_ref()
-                    .map(|matcher| lines(scope, &mut searcher, matcher, file.path()))
-                    .unwrap_or_default();
-                if (total > 0 || matcher.is_none()) && screen(file.path()) {
-                    lock(found).add(file.into_path(), lines, total);
-                }
-            }
-            if started.elapsed() > TIME_LIMIT || scope.cancel.is_cancelled() {
-                WalkState::Quit
-            } else {
-                WalkState::Continue
-            }
-        })
+        Box::new(move |entry| visit(&mut searcher, entry.ok()))
     });
     let late =
         if started.elapsed() > TIME_LIMIT { "\n[stopped after 60 s: give a narrower path]" } else { "" };
     Ok(lock(&found).render(scope, matcher.is_some()) + late)
+}
+
+fn matcher(pattern: &str) -> Result<RegexMatcher, ToolError> {
+    let built =
+        RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
+    built.map_err(|error| {
+        ToolError::Failed(format!(
+            "`pattern` is a regular expression for one line; put \\ before a literal ( [ {{.\n{error}"
+        ))
+    })
 }
 
 fn glob(root: &Path, glob: &str) -> Result<Override, ToolError> {

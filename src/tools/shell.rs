@@ -1,13 +1,12 @@
 //! The `shell` tool, and the owner of what its commands leave running.
 
 use crate::process::{Bounds, Command, Keeper, Running, Sandbox, make_caches, own_temp_of};
-use crate::protocol::{
-    Act, Effect, Ended, Intent, Mode, Output, Problem, Prompts, Scope, Subject, Tool, ToolError,
-};
-use crate::protocol::{ToolSpec, Toolbox, arguments, lock};
-use futures::future::{BoxFuture, join_all};
+use crate::protocol::{Act, Effect, Ended, Intent, Mode, Output, Problem, Prompts, Scope, Subject, Tool};
+use crate::protocol::{ToolError, ToolSpec, Toolbox, arguments, blocking, lock};
+use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::Value;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::task::JoinHandle;
@@ -43,7 +42,7 @@ struct ShellTool {
 /// What a command left running.
 struct Lingering {
     scope: Scope,
-    stop: DropGuard,
+    _stop: DropGuard,
     task: JoinHandle<()>,
 }
 
@@ -71,11 +70,8 @@ impl Toolbox for Shell {
     fn open<'a>(&'a self, scope: &'a Scope) -> BoxFuture<'a, Result<(), Problem>> {
         if Sandbox::holds(scope) {
             make_caches(&scope.env);
-            if let Some(path) = Bounds::of(scope)
-                .hidden
-                .iter()
-                .find(|path| path.is_dir() && path.starts_with(&scope.place.root))
-            {
+            let is_exposed = |path: &&PathBuf| path.is_dir() && path.starts_with(&scope.place.root);
+            if let Some(path) = Bounds::of(scope).hidden.iter().find(is_exposed) {
                 scope.warn(format!(
                     "The sandbox cannot protect {}, which lies inside the workspace.",
                     path.display()
@@ -106,15 +102,16 @@ impl Toolbox for Shell {
                     Ended::Run => true,
                 }
         };
-        let over: Vec<Lingering> = lock(&self.plain.lingering).extract_if(.., is_over).collect();
+        // Each is told to stop as it is taken out, so all end side by side.
+        let ending: Vec<_> =
+            lock(&self.plain.lingering).extract_if(.., is_over).map(|left| left.task).collect();
         Box::pin(async move {
-            join_all(over.into_iter().map(|Lingering { stop, task, .. }| {
-                drop(stop);
-                task
-            }))
-            .await;
+            for task in ending {
+                drop(task.await);
+            }
             if ended == Ended::Run {
-                drop(tokio::fs::remove_dir_all(own_temp_of(scope)).await);
+                let folder = own_temp_of(scope);
+                blocking(move || drop(std::fs::remove_dir_all(folder))).await;
             }
         })
     }
@@ -204,7 +201,7 @@ impl ShellTool {
         let task = tokio::spawn(running.linger(stop.clone()));
         let mut lingering = lock(&self.lingering);
         lingering.retain(|left| !left.task.is_finished());
-        lingering.push(Lingering { scope: scope.clone(), stop: stop.drop_guard(), task });
+        lingering.push(Lingering { scope: scope.clone(), _stop: stop.drop_guard(), task });
     }
 }
 

@@ -46,13 +46,14 @@ const GLOB_LIMIT: usize = 1_000;
 
 pub struct Ground {
     pub scope: Scope,
-    /// Most lines name no path, so this is worked out on first use.
+    /// Most lines name no path and few write outside the workspace, so these are worked out on first use.
     bounds: OnceLock<Bounds>,
+    caches: OnceLock<Vec<PathBuf>>,
 }
 
 impl Ground {
     pub fn new(scope: &Scope) -> Self {
-        Self { scope: scope.clone(), bounds: OnceLock::new() }
+        Self { scope: scope.clone(), bounds: OnceLock::new(), caches: OnceLock::new() }
     }
 
     fn bounds(&self) -> &Bounds {
@@ -75,7 +76,7 @@ impl Ground {
     }
 
     /// The path as people and models are told it.
-    pub fn show(&self, path: &Path) -> String {
+    fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.scope.place.root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
             inside => inside.unwrap_or(path).display().to_string(),
@@ -114,7 +115,8 @@ impl Ground {
     pub fn writing(&self, path: &Path, by_command: bool) -> Kind {
         let risky = |what: &str| Kind::Risky(format!("it changes {}, {what}", self.show(path)));
         if !path.starts_with(&self.scope.place.root) {
-            let is_granted = by_command && self.is_scratch(path, &self.bounds().caches);
+            let caches = || self.caches.get_or_init(|| self.bounds().caches(&self.scope));
+            let is_granted = by_command && self.is_scratch(path, caches());
             return if is_granted { Kind::Ordinary } else { risky("outside the workspace") };
         }
         if let Some(what) = self.guarded(path) {

@@ -1,6 +1,7 @@
-//! Whether a call may run. Its intent is taken apart into deeds (`command`, `ground`), the deeds get a
-//! verdict (`verdict`), and where the verdict is to ask, a person has the last word.
+//! Whether a call may run. Its intent is taken apart into deeds (`acts`), the deeds get a verdict
+//! (`verdict`), and where the verdict is to ask, a person has the last word.
 
+mod acts;
 mod command;
 mod deed;
 mod foreign;
@@ -18,13 +19,12 @@ mod verdict;
 mod word;
 mod wrappers;
 
-use crate::process::{Dialect, Sandbox};
+use crate::process::Sandbox;
 use crate::protocol::text::clip;
 use crate::protocol::{
-    Act, Answer, Effect, Event, Intent, Problem, Question, Scope, Subject, ToolError, lock,
+    Answer, Event, Intent, Licence, Problem, Question, Scope, Screen, Subject, ToolError, lock,
 };
-use crate::protocol::{Licence, Screen};
-use deed::{Access, Deed, Kind};
+use deed::{Access, Deed};
 use ground::Ground;
 use rules::Matcher;
 use saved::SavedRules;
@@ -59,14 +59,14 @@ impl Permits {
 
     /// Judges a call, asks if need be, and records a refusal.
     pub async fn permit(&self, scope: &Scope, tool: &str, intent: &Intent) -> Result<Permit, ToolError> {
-        // Judging a deletion walks the files that it would delete.
-        let call = (scope.clone(), tool.to_owned(), intent.acts.clone());
-        let deeds = tokio::task::spawn_blocking(move || deeds(&call.0, &call.1, &call.2)).await;
-        let deeds = deeds.map_err(|_| {
+        let (ground, name, acts) = (Ground::new(scope), tool.to_owned(), intent.acts.clone());
+        let judging = tokio::task::spawn_blocking(move || {
+            let deeds = acts::deeds(&ground, &name, &acts);
+            (deeds.iter().map(|deed| ground.licence(deed)).max().unwrap_or(Licence::Usual), deeds)
+        });
+        let (licence, deeds) = judging.await.map_err(|_| {
             ToolError::Failed("crewhand failed to judge this call, and did not run it.".into())
         })?;
-        let ground = Ground::new(scope);
-        let licence = deeds.iter().map(|deed| ground.licence(deed)).max().unwrap_or(Licence::Usual);
         if tool == "shell" && licence != Licence::Reading && only_looks(scope) {
             let line = "You may run only plainly read-only commands, such as `git log`, `ls` and `rg`. Dispatch a subtask for anything else.";
             return Err(ToolError::Failed(line.into()));
@@ -120,26 +120,34 @@ impl Permits {
             // An "always" to an earlier question may have settled this one.
             found = judge();
         }
-        let refusal = |why: String, unasked| Err(Refusal { why, unasked });
-        let (why, remedy, rules) = match found {
+        let why = match found {
             Verdict::Allow(by) => return Ok(by),
-            Verdict::Refuse(why) => return refusal(why, scope.run.person.is_none()),
-            Verdict::ReadOnly => {
-                let why =
-                    "the mode is `read-only`, and this does more than read. It needs `--permissions auto`";
-                return refusal(why.into(), scope.run.person.is_none());
+            Verdict::Ask { why, remedy, rules } => {
+                return self.consult(scope, tool, intent, &why, &remedy, rules).await;
             }
-            Verdict::Ask { why, remedy, rules } => (why, remedy, rules),
+            Verdict::Refuse(why) => why,
+            Verdict::ReadOnly => {
+                "the mode is `read-only`, and this does more than read. It needs `--permissions auto`".into()
+            }
         };
+        Err(Refusal { why, unasked: scope.run.person.is_none() })
+    }
+
+    /// Gives a person the last word, and saves the rules if they say "always".
+    async fn consult(
+        &self,
+        scope: &Scope,
+        tool: &str,
+        intent: &Intent,
+        why: &str,
+        remedy: &str,
+        rules: Option<Vec<String>>,
+    ) -> Result<String, Refusal> {
         // A rule is saved as it stands, so none may hold a secret.
         let rules = rules.filter(|rules| rules.iter().all(|rule| scope.run.secrets.mask(rule) == *rule));
         let rule = rules.as_ref().map(|rules| rules.join(", "));
-        let by_rule =
-            rule.as_ref().map(|rule| format!(", or `{rule}` in `permissions.allow`")).unwrap_or_default();
-        let unanswered = |cause: &str| {
-            refusal(format!("{why}, and {cause}. What would allow it: {remedy}{by_rule}"), true)
-        };
-        match ask(scope, tool, intent, &why, rule).await {
+        let refusal = |why: String, unasked| Err(Refusal { why, unasked });
+        match ask(scope, tool, intent, why, rule.clone()).await {
             Ok(Answer::Once) => Ok("the user, once".into()),
             Ok(Answer::Always) => {
                 for rule in rules.iter().flatten() {
@@ -153,7 +161,11 @@ impl Permits {
                 refusal(format!("the user said no: {}", clip(reason.trim_end_matches('.'), 2000)), false)
             }
             Ok(Answer::No(None)) => refusal("the user said no".into(), false),
-            Err(cause) => unanswered(cause),
+            Err(cause) => {
+                let by_rule =
+                    rule.map(|rule| format!(", or `{rule}` in `permissions.allow`")).unwrap_or_default();
+                refusal(format!("{why}, and {cause}. What would allow it: {remedy}{by_rule}"), true)
+            }
         }
     }
 
@@ -204,61 +216,6 @@ fn policy(scope: &Scope, saved: &[String]) -> Policy {
         typed: scope.typed,
         root: scope.place.root.clone(),
     }
-}
-
-fn deeds(scope: &Scope, tool: &str, acts: &[Act]) -> Vec<Deed> {
-    let ground = Ground::new(scope);
-    let mut deeds = Vec::new();
-    for Act { subject, effect } in acts {
-        let kind = match effect.clone() {
-            Effect::Read => Kind::Read,
-            Effect::Ordinary => Kind::Ordinary,
-            Effect::Risky(why) => Kind::Risky(why),
-            Effect::Consent { why, flag } => Kind::Consent { why, flag },
-        };
-        match subject {
-            Subject::None => deeds.push(Deed::new(kind)),
-            Subject::App(app) => deeds.push(Deed { app: Some(app.clone()), ..Deed::new(kind) }),
-            Subject::Path(path) => {
-                let (access, kind) = match kind {
-                    Kind::Read => (Access::Read, ground.reading(path)),
-                    Kind::Ordinary => (Access::Write, ground.writing(path, false)),
-                    kind => (Access::Write, kind),
-                };
-                deeds.push(Deed { path: Some((access, path.clone())), ..Deed::new(kind) });
-                // An edit that misses shows the nearest lines, so rules on reading hold for it too.
-                if tool == "edit" {
-                    deeds.push(Deed { path: Some((Access::Read, path.clone())), ..Deed::new(Kind::Read) });
-                }
-            }
-            Subject::Command(line) => {
-                let of_line = match Dialect::of(&scope.env) {
-                    Dialect::Bash => command::deeds(line, &ground),
-                    Dialect::PowerShell | Dialect::Other => foreign::deeds(line, &ground),
-                };
-                let whole = |kind| Deed {
-                    command: of_line.first().and_then(|deed| deed.command.clone()),
-                    ..Deed::new(kind)
-                };
-                // Only for `shell` does the line say all that the call does.
-                deeds.extend((tool != "shell" || kind != Kind::Ordinary).then(|| whole(kind)));
-                match scope.run.permissions.shell {
-                    true => {}
-                    false if tool == "shell" => {
-                        deeds.push(whole(Kind::Forbidden("the shell is turned off".into())))
-                    }
-                    false => deeds.push(whole(Kind::Risky(
-                        "it runs a command line, and the shell is turned off".into(),
-                    ))),
-                }
-                deeds.extend(of_line);
-            }
-        }
-    }
-    if deeds.is_empty() {
-        deeds.push(Deed::new(Kind::Ordinary));
-    }
-    deeds
 }
 
 /// A planner has a shell, but its workers do the writing.

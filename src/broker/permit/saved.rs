@@ -16,7 +16,7 @@ pub struct SavedRules {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+struct Entry {
     version: Option<u32>,
     folder: PathBuf,
     allow: String,
@@ -62,7 +62,7 @@ impl SavedRules {
     }
 }
 
-pub fn parse(text: &str) -> Result<Vec<Entry>, String> {
+fn parse(text: &str) -> Result<Vec<Entry>, String> {
     let entry = |line: &str| {
         let entry: Entry =
             serde_json::from_str(line).map_err(|_| "is not a JSON object with `folder` and `allow`")?;

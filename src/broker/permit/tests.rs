@@ -1,7 +1,8 @@
 //! Verdicts on whole calls, in a real folder.
 
+use super::deed::Kind;
 use super::*;
-use crate::protocol::{Mode, Permissions, Place, disk, seeded};
+use crate::protocol::{Act, Effect, Mode, Permissions, Place, disk, seeded};
 use proptest::prelude::*;
 use std::fs;
 
@@ -57,7 +58,7 @@ impl Bench {
 
     fn judge(&self, saved: &[String], tool: &str, subject: Subject, effect: Effect) -> Verdict {
         let policy = Policy { has_sandbox: true, ..policy(&self.scope, saved) };
-        verdict(&policy, tool, &deeds(&self.scope, tool, &[Act { subject, effect }]))
+        verdict(&policy, tool, &acts::deeds(&Ground::new(&self.scope), tool, &[Act { subject, effect }]))
     }
 
     fn line(&self, line: &str) -> Verdict {

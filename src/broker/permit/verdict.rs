@@ -49,14 +49,14 @@ impl Verdict {
 /// The strictest verdict on any of the deeds.
 pub fn verdict(policy: &Policy, tool: &str, deeds: &[Deed]) -> Verdict {
     // The gravest deed comes first, so that it gives the reason.
-    let mut deeds: Vec<&Deed> = deeds.iter().collect();
-    deeds.sort_by_key(|deed| match deed.kind {
+    let rank = |deed: &Deed| match deed.kind {
         Kind::Consent { .. } => 0,
         Kind::Forbidden(_) | Kind::Risky(_) | Kind::Unclear(_) => 1,
         Kind::Ordinary => 2,
         Kind::Read => 3,
-    });
-    let verdicts = deeds.into_iter().map(|deed| on_deed(policy, tool, deed));
+    };
+    let ranked = (0..=3).flat_map(|wanted| deeds.iter().filter(move |deed| rank(deed) == wanted));
+    let verdicts = ranked.map(|deed| on_deed(policy, tool, deed));
     verdicts
         .reduce(stricter)
         .unwrap_or_else(|| Verdict::Refuse("the call does not say what it would do".into()))
