@@ -1,7 +1,8 @@
 //! An agent as an actor, so that the supervisor hears how its loop stopped: by ending, halting or crashing.
 
 use super::Stop;
-use super::agent::{Agent, Seat};
+use super::agent::Agent;
+use super::plan::Seat;
 use super::supervisor::Message;
 use futures::FutureExt;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, ActorRuntime, SpawnErr};

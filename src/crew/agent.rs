@@ -4,8 +4,9 @@
 use super::context::Room;
 use super::finish::Claim;
 use super::limits::Leave;
+use super::plan::Seat;
 use super::supervisor::Message;
-use super::{Crew, Stop, report, summarize, tell, workplace};
+use super::{Crew, Stop, dispatches, report, summarize, tell, workplace};
 use crate::broker::mend;
 use crate::journal::{self, Next, Progress};
 use crate::model::{ModelError, Request};
@@ -19,13 +20,6 @@ use tokio::sync::oneshot;
 
 /// How often a request that is too long is shrunk and sent again.
 const OVERFLOWS: u32 = 4;
-
-/// Where the supervisor puts an agent.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Seat {
-    pub worktree: bool,
-    pub desktop: String,
-}
 
 pub struct Agent {
     pub crew: Arc<Crew>,
@@ -44,9 +38,7 @@ impl Agent {
         loop {
             self.scope.pulse.beat();
             fault::point(&format!("agent:{}", self.scope.name())).await;
-            if let Some(why) = self.crew.journal.broken() {
-                return Err(Stop::halt(Status::Failure, why));
-            }
+            self.crew.recording()?;
             match self.crew.agent(&self.scope.agent, journal::Agent::next) {
                 Next::Ask => self.step().await?,
                 Next::Call(call, progress) => self.call(call, progress).await?,
@@ -62,16 +54,15 @@ impl Agent {
     async fn step(&self) -> Result<(), Stop> {
         let (crew, scope) = (&self.crew, &self.scope);
         let mut tools = crew.services.broker.offer(scope).await;
-        tools.extend(
-            self.dispatches().then(|| crew.dispatch.clone()).into_iter().chain([crew.finish.clone()]),
-        );
+        tools.extend(dispatches(scope).then(|| crew.dispatch.clone()));
+        tools.push(crew.finish.clone());
         let room = Room::of(crew, scope, &tools).await?;
         match self.ask(|reply| Message::Leave { scope: scope.clone(), room, reply }).await? {
             Leave::Go => self.ask_model(tools).await?,
             Leave::Warn(about, text) => tell(scope, about, text),
             Leave::Compact => drop(summarize::compact(crew, scope, room, false).await?),
             Leave::End(why) => workplace::end(crew, scope, Status::Limit, why).await,
-            Leave::Halt(halt) => return Err(Stop::Halt(halt)),
+            Leave::Halt(halt) => return Err(halt.into()),
         }
         Ok(())
     }
@@ -90,8 +81,8 @@ impl Agent {
             };
             let why = match crew.services.gateway.ask(request, scope).await {
                 Ok(reply) => {
-                    break scope
-                        .log(Event::Replied { agent: scope.agent.to_string(), reply: Arc::new(reply) });
+                    scope.log(Event::Replied { agent: scope.agent.to_string(), reply: Arc::new(reply) });
+                    return Ok(());
                 }
                 Err(ModelError::Lost(lost)) => return Err(lost.into()),
                 Err(ModelError::Unavailable(why)) => return Err(Stop::halt(Status::ModelError, why)),
@@ -107,7 +98,6 @@ impl Agent {
                 return Err(Stop::halt(Status::ModelError, why));
             }
         }
-        Ok(())
     }
 
     async fn call(&self, call: Call, progress: Progress) -> Result<(), Stop> {
@@ -127,7 +117,7 @@ impl Agent {
             {
                 Output::failure("Not run: the user has sent a message. Read it first.")
             }
-            (_, "dispatch") if self.dispatches() => match arguments(&crew.dispatch, &call) {
+            (_, "dispatch") if dispatches(scope) => match arguments(&crew.dispatch, &call) {
                 Ok(Plan { subtasks }) => self.dispatch(call.id.clone(), subtasks).await?,
                 Err(why) => Output::failure(why),
             },
@@ -181,27 +171,28 @@ impl Agent {
     }
 
     async fn dispatch(&self, call: String, subtasks: Vec<Subtask>) -> Result<Output, Stop> {
-        if self.crew.order.approve_plans {
-            let plan = report::proposal(&subtasks);
-            let (headline, why) = ("start this plan".into(), "you wanted to approve plans".into());
-            match self
-                .scope
-                .ask(Question::Permit { headline, detail: Some(plan.clone()), why, rule: None })
-                .await
-            {
-                Some(Answer::Once | Answer::Always) => {}
-                Some(Answer::No(Some(reason))) => {
-                    return Ok(Output::failure(format!("The user rejected the plan: {reason}")));
-                }
-                Some(_) => return Ok(Output::failure("The user rejected the plan.")),
-                None => {
-                    let why =
-                        format!("This plan waits for approval. Resume on a terminal to be asked.\n{plan}");
-                    return Err(Stop::halt(Status::Blocked, why));
-                }
-            }
+        if self.crew.order.approve_plans
+            && let Some(rejection) = self.propose(&subtasks).await?
+        {
+            return Ok(Output::failure(rejection));
         }
         self.await_plan(|reply| Message::Dispatch { call, subtasks, reply }).await
+    }
+
+    /// Puts a plan to the user, and returns their rejection if there is one.
+    async fn propose(&self, subtasks: &[Subtask]) -> Result<Option<String>, Stop> {
+        let plan = report::proposal(subtasks);
+        let (headline, why) = ("start this plan".into(), "you wanted to approve plans".into());
+        let question = Question::Permit { headline, detail: Some(plan.clone()), why, rule: None };
+        match self.scope.ask(question).await {
+            Some(Answer::Once | Answer::Always) => Ok(None),
+            Some(Answer::No(Some(reason))) => Ok(Some(format!("The user rejected the plan: {reason}"))),
+            Some(_) => Ok(Some("The user rejected the plan.".into())),
+            None => {
+                let why = format!("This plan waits for approval. Resume on a terminal to be asked.\n{plan}");
+                Err(Stop::halt(Status::Blocked, why))
+            }
+        }
     }
 
     async fn await_plan(
@@ -210,10 +201,6 @@ impl Agent {
     ) -> Result<Output, Stop> {
         self.crew.services.broker.give_up_leases(&self.scope);
         Ok(self.ask(message).await?.map_or_else(Output::failure, Output::text))
-    }
-
-    fn dispatches(&self) -> bool {
-        self.scope.subtask().is_none() && self.scope.role.has("dispatch")
     }
 
     async fn ask<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> Result<T, Stop> {

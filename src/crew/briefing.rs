@@ -1,6 +1,6 @@
 //! An agent's first message. It holds nothing that differs between two runs on the same files.
 
-use super::{Baseline, Crew, Stop, context, guides, map, report};
+use super::{Baseline, Crew, Stop, context, dispatches, guides, map, report};
 use crate::journal::Ledger;
 use crate::protocol::Scope;
 use crate::protocol::text::clip;
@@ -29,7 +29,13 @@ pub async fn first_message(crew: &Crew, scope: &Scope) -> Result<String, Stop> {
         ),
         section("What the crew has changed so far", &changes_to_judge(crew, scope).await.unwrap_or_default()),
     ];
-    Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n"))
+    Ok(joined(sections.into()))
+}
+
+/// Those that are not empty, as one text.
+pub fn joined(mut sections: Vec<String>) -> String {
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n\n")
 }
 
 pub fn section(title: &str, text: &str) -> String {
@@ -39,15 +45,16 @@ pub fn section(title: &str, text: &str) -> String {
 /// The task, and a subtask's brief, word for word.
 pub fn assignment(ledger: &Ledger, agent: &str) -> String {
     let (task, later) = (&ledger.order.task, later_messages(ledger));
-    let parts = match ledger.subtask(agent) {
-        Some(subtask) => [
-            section("The user's task, for the whole crew", task),
-            later,
-            section("Your part", &subtask.brief),
-        ],
-        None => [section("Task", task), later, String::new()],
-    };
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    joined(match ledger.subtask(agent) {
+        Some(subtask) => {
+            vec![
+                section("The user's task, for the whole crew", task),
+                later,
+                section("Your part", &subtask.brief),
+            ]
+        }
+        None => vec![section("Task", task), later],
+    })
 }
 
 pub fn later_messages(ledger: &Ledger) -> String {
@@ -63,20 +70,19 @@ fn setting(crew: &Crew, scope: &Scope) -> String {
     };
     let (folder, shell) =
         (scope.place.cwd.to_string_lossy(), crate::process::ShellProgram::of(&scope.env).name());
-    let own_check = crew.journal.ledger(|ledger| ledger.subtask(&scope.agent)?.check.clone());
     let lines = [
         Some(fill("place", &[("folder", &folder), ("system", std::env::consts::OS), ("shell", &shell)])),
         crew.is_apart(scope).then(|| fill("worktree", &[])),
         (scope.place.worktree && !scope.role.has("dispatch")).then(|| fill("port", &[])),
         listed("checks", &crew.order.checks),
-        listed("own-check", own_check.as_slice()),
+        listed("own-check", crew.own_check(scope).as_slice()),
         listed("protected", &crew.order.protect),
     ];
     lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
 async fn roles(crew: &Crew, scope: &Scope) -> String {
-    if scope.subtask().is_some() || !scope.role.has("dispatch") {
+    if !dispatches(scope) {
         return String::new();
     }
     let (mut lines, mut tools) = (Vec::new(), BTreeSet::new());
@@ -98,24 +104,19 @@ fn earlier_work(ledger: &Ledger, scope: &Scope, bytes: usize) -> String {
     let outcomes =
         subtask.after.iter().filter_map(|id| Some(report::outcome(ledger, ledger.subtask(id)?, words)));
     let failed = ledger.checks().iter().filter(|check| check.exit_code != 0);
-    outcomes
-        .chain(failed.map(|check| report::checks(std::slice::from_ref(check), bytes.min(3_000))))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    joined(outcomes.chain(failed.map(|check| report::check(check, bytes.min(3_000)))).collect())
 }
 
 /// For a tester: the run's changes, and those among them that could make a check pass falsely.
 async fn changes_to_judge(crew: &Crew, scope: &Scope) -> Option<String> {
-    let baseline = crew.journal.ledger(|ledger| ledger.baseline.clone()).filter(|_| scope.role.verdict)?;
-    let now = crew.agent(&scope.agent, |agent| agent.start.as_ref()?.base.clone())?;
+    let (baseline, now) = crew.journal.ledger(|ledger| {
+        ledger.subtask(&scope.agent).filter(|_| scope.role.verdict)?;
+        // One that only reads has no snapshot of its own.
+        let own = ledger.agents.get(&*scope.agent)?.start.as_ref()?.base.clone();
+        ledger.baseline.clone().zip(own.or(ledger.outcome.clone()))
+    })?;
     let changes = crew.workspace.changes(&baseline, &now).await.ok()?;
-    let warnings = crew.workspace.test_warnings(&baseline, &now, &crew.order.checks).await.ok()?;
-    let changes = if changes.is_empty() { "No files.".into() } else { report::changes(&changes) };
-    Some(
-        [changes]
-            .into_iter()
-            .chain(warnings.iter().map(|warning| format!("Beware: {warning}")))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+    let warnings = crew.workspace.test_warnings(&baseline, &now, &changes, &crew.order.checks).await.ok()?;
+    let files = if changes.is_empty() { "No files.".into() } else { report::changes(&changes) };
+    Some(warnings.iter().fold(files, |text, warning| text + "\nBeware: " + warning))
 }

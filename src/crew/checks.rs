@@ -5,43 +5,51 @@ use crate::process::{Command, Running, TIMED_OUT};
 use crate::protocol::{CheckRun, Effect, Event, Intent, Live, Scope, Status, Subject, ToolError};
 
 /// The exit code of a check that could not be started, or was not permitted, as a shell gives it.
-pub const NOT_RUN: i32 = 126;
+const NOT_RUN: i32 = 126;
+
+pub struct Failing {
+    pub checks: Vec<CheckRun>,
+    /// The check was not permitted, which no further work can put right.
+    pub refused: bool,
+}
 
 /// Runs the user's checks for the top agent, or a subtask's own. One that already ran for this finish,
 /// before a crash, is not run again.
-pub async fn failing(crew: &Crew, scope: &Scope) -> Result<Vec<CheckRun>, Stop> {
-    let own = crew
-        .journal
-        .ledger(|ledger| ledger.subtask(&scope.agent)?.check.clone())
-        .filter(|check| !check.trim().is_empty());
+pub async fn failing(crew: &Crew, scope: &Scope) -> Result<Failing, Stop> {
+    let own = crew.own_check(scope);
     let commands = if scope.subtask().is_some() { own.as_slice() } else { &crew.order.checks };
+    let mut refused = false;
     for command in commands {
         let shown = scope.run.secrets.mask(command);
-        if !crew.agent(&scope.agent, |agent| agent.fresh_checks.iter().any(|ran| ran.command == shown)) {
-            let check = match scope.subtask() {
-                Some(_) => run_models_check(crew, scope, command).await?,
-                None => crew.touching(run_command(crew, scope, command)).await?,
-            };
-            scope.log(Event::Checked { agent: scope.agent.to_string(), check });
+        if crew.agent(&scope.agent, |agent| agent.fresh_checks.iter().any(|ran| ran.command == shown)) {
+            continue;
         }
+        let check = match scope.subtask() {
+            Some(_) => run_models_check(crew, scope, command).await?.unwrap_or_else(|output| {
+                refused = true;
+                CheckRun { command: command.clone(), exit_code: NOT_RUN, output }
+            }),
+            None => crew.touching(run_command(crew, scope, command)).await?,
+        };
+        scope.log(Event::Checked { agent: scope.agent.to_string(), check });
     }
-    if let Some(why) = crew.journal.broken() {
-        return Err(Stop::halt(Status::Failure, why));
-    }
-    Ok(crew.agent(&scope.agent, |agent| {
-        agent.fresh_checks.iter().filter(|ran| ran.exit_code != 0).cloned().collect()
-    }))
+    crew.recording()?;
+    let mut checks = crew.agent(&scope.agent, |agent| agent.fresh_checks.clone());
+    checks.retain(|ran| ran.exit_code != 0);
+    Ok(Failing { checks, refused })
 }
 
-/// A subtask's check was written by a model, so it is judged like any command.
-async fn run_models_check(crew: &Crew, scope: &Scope, command: &str) -> Result<CheckRun, Stop> {
+/// A subtask's check was written by a model, so it is judged like any command. The inner error is a refusal.
+async fn run_models_check(
+    crew: &Crew,
+    scope: &Scope,
+    command: &str,
+) -> Result<Result<CheckRun, String>, Stop> {
     let intent = Intent::new(command, Subject::Command(command.into()), Effect::Ordinary);
     match scope.run.broker.permit(scope, "shell", intent).await {
-        Ok(licence) => run_command(crew, &Scope { licence, ..scope.clone() }, command).await,
+        Ok(licence) => run_command(crew, &Scope { licence, ..scope.clone() }, command).await.map(Ok),
         Err(ToolError::Lost(lost)) => Err(lost.into()),
-        Err(refusal) => {
-            Ok(CheckRun { command: command.into(), exit_code: NOT_RUN, output: refusal.to_string() })
-        }
+        Err(refusal) => Ok(Err(refusal.to_string())),
     }
 }
 

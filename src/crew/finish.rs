@@ -1,9 +1,10 @@
 //! What happens when an agent says that it has finished: the harness runs its checks, merges its
 //! work, and only then believes it.
 
-use super::checks::{self, NOT_RUN};
+use super::briefing::joined;
+use super::checks::{self, Failing};
 use super::{Crew, Stop, report, workplace};
-use crate::protocol::{Ending, Event, Scope, Status};
+use crate::protocol::{Change, CheckRun, Ending, Event, Scope, Status};
 use crate::workspace::Merge;
 use serde::Deserialize;
 use std::sync::Arc;
@@ -32,48 +33,51 @@ impl Claim {
     }
 }
 
+/// What comes of a claim of success.
+enum Finding {
+    /// With the changes that were merged.
+    Upheld(Vec<Change>),
+    /// What the agent must put right first.
+    Obstacle(String),
+    /// With the summary that takes the place of its own.
+    Refuted(String),
+}
+
 /// Ends the agent, or returns what it must put right first.
 pub async fn judge(crew: &Arc<Crew>, scope: &Scope, claim: Claim) -> Result<Option<String>, Stop> {
-    let status = match claim.status {
-        Claimed::Success => Status::Success,
-        Claimed::Failure => Status::Failure,
-        Claimed::Blocked => Status::Blocked,
+    let (status, summary, changes) = match claim.status {
+        Claimed::Failure => (Status::Failure, claim.summary, Vec::new()),
+        Claimed::Blocked => (Status::Blocked, claim.summary, Vec::new()),
+        Claimed::Success => match examine(crew, scope, &claim.summary).await? {
+            Finding::Upheld(changes) => (Status::Success, claim.summary, changes),
+            Finding::Refuted(summary) => (Status::Failure, summary, Vec::new()),
+            Finding::Obstacle(obstacle) => return Ok(Some(obstacle)),
+        },
     };
-    let mut ending =
-        Ending { status, summary: claim.summary, own: true, changes: Vec::new(), unmerged: None };
-    if status == Status::Success {
-        let failed = checks::failing(crew, scope).await?;
-        if !failed.is_empty() {
-            let permitted = scope.subtask().is_none() || failed[0].exit_code != NOT_RUN;
-            if permitted && crew.agent(&scope.agent, |agent| agent.failed_checks) <= CHECK_RETURNS {
-                return Ok(Some(
-                    scope
-                        .run
-                        .prompts
-                        .fill("check-failed", &[("checks", &report::checks(&failed, usize::MAX))]),
-                ));
-            }
-            let why = format!(
-                "The check `{}` still fails, with exit code {}.",
-                failed[0].command, failed[0].exit_code
-            );
-            (ending.status, ending.summary) =
-                (Status::Failure, format!("{why} The {} had said: {}", scope.role.name, ending.summary));
-        } else if crew.is_apart(scope) {
-            match merge(crew, scope).await? {
-                Ok(Merge::Merged(changes)) => ending.changes = changes,
-                Ok(Merge::Conflict(files)) => {
-                    return Ok(Some(scope.run.prompts.fill("conflict", &[("files", &files.join("\n"))])));
-                }
-                Err(error) => {
-                    (ending.status, ending.summary) =
-                        (Status::Failure, format!("Its work could not be merged. {error}"))
-                }
-            }
-        }
-    }
-    workplace::record_end(crew, scope, ending).await;
+    workplace::record_end(crew, scope, Ending { status, summary, own: true, changes, unmerged: None }).await;
     Ok(None)
+}
+
+async fn examine(crew: &Arc<Crew>, scope: &Scope, said: &str) -> Result<Finding, Stop> {
+    let obstacle =
+        |prompt, name, value: String| Finding::Obstacle(scope.run.prompts.fill(prompt, &[(name, &value)]));
+    let Failing { checks, refused } = checks::failing(crew, scope).await?;
+    if let Some(CheckRun { command, exit_code, .. }) = checks.first() {
+        if !refused && crew.agent(&scope.agent, |agent| agent.failed_checks) <= CHECK_RETURNS {
+            let reports = checks.iter().map(|check| report::check(check, usize::MAX)).collect();
+            return Ok(obstacle("check-failed", "checks", joined(reports)));
+        }
+        let why = format!("The check `{command}` still fails, with exit code {exit_code}.");
+        return Ok(Finding::Refuted(format!("{why} The {} had said: {said}", scope.role.name)));
+    }
+    if !crew.is_apart(scope) {
+        return Ok(Finding::Upheld(Vec::new()));
+    }
+    Ok(match merge(crew, scope).await? {
+        Ok(Merge::Merged(changes)) => Finding::Upheld(changes),
+        Ok(Merge::Conflict(files)) => obstacle("conflict", "files", files.join("\n")),
+        Err(error) => Finding::Refuted(format!("Its work could not be merged. {error}")),
+    })
 }
 
 /// A merge goes on to its end even if the run is interrupted, so that the user's tree is never left half done.

@@ -1,6 +1,6 @@
 //! What a project tells every agent: `AGENTS.md` from the repository's root down, and the skills at hand.
 
-use super::briefing::section;
+use super::briefing::{joined, section};
 use super::skills;
 use crate::config::{Config, read_text};
 use crate::protocol::Scope;
@@ -18,7 +18,7 @@ pub fn of(config: &Config, scope: &Scope, bytes: usize) -> String {
         let rest = (text.len() > each).then(|| format!("\n[The rest is in {}]", shown(scope, path)));
         section(&name, &format!("{}{}", clip(text, each), rest.unwrap_or_default()))
     });
-    sections.chain([skills]).filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+    joined(sections.chain([skills]).collect())
 }
 
 /// From the working folder up to the top of the workspace.

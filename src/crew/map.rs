@@ -2,6 +2,7 @@
 
 use crate::protocol::text::inert;
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// The most names on a folder's line.
@@ -16,38 +17,20 @@ pub fn of(root: &Path, bytes: usize) -> String {
     let (mut lines, mut pending) = (Vec::new(), VecDeque::from([PathBuf::new()]));
     let (mut bytes_left, mut entries_left) = (bytes, ENTRIES);
     while let Some(folder) = pending.pop_front() {
-        let walk = crate::tools::walker(&root.join(&folder)).max_depth(Some(1)).build().flatten().skip(1);
-        let entry = |entry: ignore::DirEntry| {
-            (!entry.file_type().is_some_and(|kind| kind.is_dir()), entry.file_name().to_owned())
-        };
-        let mut entries: Vec<_> = walk.take(entries_left).map(entry).collect();
+        let entries = entries(&root.join(&folder), entries_left);
         entries_left -= entries.len();
-        entries.sort();
-        let shown = &entries[..entries.len().min(NAMES)];
-        let mut names: Vec<String> = shown
-            .iter()
-            .map(|(file, name)| format!("{}{}", name.display(), if *file { "" } else { "/" }))
-            .collect();
-        if entries.len() > NAMES {
-            names.push(format!(
-                "({}{} more)",
-                if entries_left == 0 { "over " } else { "" },
-                entries.len() - NAMES
-            ));
-        }
         let name = if lines.is_empty() { Path::new(".") } else { &folder };
-        let line = format!(
-            "{}/: {}",
-            name.display(),
-            if names.is_empty() { "(empty)".into() } else { names.join(", ") }
-        );
+        let line = format!("{}/: {}", name.display(), names(&entries, entries_left == 0));
         if line.len() > bytes_left && !lines.is_empty() {
             pending.push_front(folder);
             break;
         }
         bytes_left = bytes_left.saturating_sub(line.len() + 1);
         lines.push(inert(&line).replace('\n', " "));
-        let folders = shown.iter().filter(|(file, name)| !file && !name.as_encoded_bytes().starts_with(b"."));
+        let folders = entries
+            .iter()
+            .take(NAMES)
+            .filter(|(file, name)| !file && !name.as_encoded_bytes().starts_with(b"."));
         pending.extend(folders.map(|(_, name)| folder.join(name)));
         if entries_left == 0 {
             break;
@@ -55,4 +38,25 @@ pub fn of(root: &Path, bytes: usize) -> String {
     }
     lines.extend((!pending.is_empty()).then(|| "(Other folders are left out; `search` lists files.)".into()));
     lines.join("\n")
+}
+
+/// Whether each is a file, and its name. Folders come first.
+fn entries(folder: &Path, most: usize) -> Vec<(bool, OsString)> {
+    let walk = crate::tools::walker(folder).max_depth(Some(1)).build().flatten().skip(1);
+    let entry = |entry: ignore::DirEntry| {
+        (!entry.file_type().is_some_and(|kind| kind.is_dir()), entry.file_name().to_owned())
+    };
+    let mut entries: Vec<_> = walk.take(most).map(entry).collect();
+    entries.sort();
+    entries
+}
+
+fn names(entries: &[(bool, OsString)], cut_short: bool) -> String {
+    let name =
+        |(file, name): &(bool, OsString)| format!("{}{}", name.display(), if *file { "" } else { "/" });
+    let mut names: Vec<String> = entries.iter().take(NAMES).map(name).collect();
+    if entries.len() > NAMES {
+        names.push(format!("({}{} more)", if cut_short { "over " } else { "" }, entries.len() - NAMES));
+    }
+    if names.is_empty() { "(empty)".into() } else { names.join(", ") }
 }

@@ -82,6 +82,12 @@ impl Stop {
     }
 }
 
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}
+
 impl From<Lost> for Stop {
     fn from(lost: Lost) -> Self {
         Self::Crash(lost.to_string())
@@ -101,9 +107,19 @@ impl Crew {
         self.journal.ledger(|ledger| self.services.config.roles.get(&ledger.subtask(agent)?.role).cloned())
     }
 
-    /// Whether the agent has a worktree of its own, apart from the tree that the run's results land in.
     fn is_apart(&self, scope: &Scope) -> bool {
-        scope.place.worktree && scope.place.root != self.top.place.root
+        self.journal.ledger(|ledger| ledger.is_apart(&scope.agent))
+    }
+
+    /// The check that the planner gave this subtask.
+    fn own_check(&self, scope: &Scope) -> Option<String> {
+        let check = self.journal.ledger(|ledger| ledger.subtask(&scope.agent)?.check.clone());
+        check.filter(|check| !check.trim().is_empty())
+    }
+
+    /// A run stops once its journal cannot be written.
+    fn recording(&self) -> Result<(), Halt> {
+        self.journal.broken().map_or(Ok(()), |why| Err(Halt { status: Status::Failure, why }))
     }
 
     fn jobs(&self) -> usize {
@@ -118,6 +134,11 @@ impl Crew {
     fn workers(&self) -> impl Iterator<Item = &Arc<Role>> {
         self.services.config.roles.values().filter(|role| !role.has("dispatch"))
     }
+}
+
+/// Only the top agent makes plans.
+fn dispatches(scope: &Scope) -> bool {
+    scope.subtask().is_none() && scope.role.has("dispatch")
 }
 
 fn tell(scope: &Scope, about: About, text: String) {

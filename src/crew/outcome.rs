@@ -3,7 +3,7 @@
 use super::{Baseline, Crew, Halt};
 use crate::journal::{Agent, Ledger};
 use crate::protocol::{
-    Change, CheckRun, Ended, Event, FORMAT_VERSION, Role, RunResult, Status, SubtaskResult, TOP,
+    Change, CheckRun, Ended, Event, FORMAT_VERSION, Role, RunResult, Status, Subtask, SubtaskResult, TOP,
 };
 use crate::workspace::protected;
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,17 +19,10 @@ pub async fn conclude(crew: &Crew, halt: Option<Halt>) -> RunResult {
     crew.services.broker.release(&crew.top, Ended::Run).await;
     let (changes, suspicious) = changes(crew).await.unwrap_or_default();
     let violations = tokio::task::block_in_place(|| violations(crew));
-    let halt = halt.or_else(|| crew.journal.broken().map(|why| Halt { status: Status::Failure, why }));
+    let halt = halt.or_else(|| crew.recording().err());
     let result = crew.journal.ledger(|ledger| {
         let (status, verified, summary) =
             judge(ledger, &crew.services.config.roles, halt.as_ref(), !changes.is_empty(), &violations);
-        let subtask = |subtask: &crate::protocol::Subtask| {
-            let stopped =
-                halt.as_ref().filter(|_| ledger.agents.contains_key(&subtask.id)).map(|halt| halt.status);
-            let status =
-                ledger.ending(&subtask.id).map(|ending| ending.status).or(stopped).unwrap_or(Status::Pending);
-            SubtaskResult { id: subtask.id.clone(), role: subtask.role.clone(), status }
-        };
         RunResult {
             version: FORMAT_VERSION,
             run: crew.journal.id.clone(),
@@ -41,7 +34,7 @@ pub async fn conclude(crew: &Crew, halt: Option<Halt>) -> RunResult {
                 .flatten()
                 .map(|check| CheckRun { output: String::new(), ..check.clone() })
                 .collect(),
-            subtasks: ledger.subtasks().map(subtask).collect(),
+            subtasks: ledger.subtasks().map(|subtask| result_of(subtask, ledger, halt.as_ref())).collect(),
             warnings: [&ledger.warnings[..], &suspicious, &violations].concat(),
             usage: ledger.usage,
         }
@@ -49,6 +42,15 @@ pub async fn conclude(crew: &Crew, halt: Option<Halt>) -> RunResult {
     crew.top.log(Event::Result(Box::new(result.clone())));
     // The journal's copy has its secrets masked.
     crew.journal.ledger(|ledger| ledger.result.clone()).unwrap_or(result)
+}
+
+/// A subtask that was at work when the run stopped has the run's status.
+fn result_of(subtask: &Subtask, ledger: &Ledger, halt: Option<&Halt>) -> SubtaskResult {
+    let status = match (ledger.agents.get(&subtask.id), halt) {
+        (Some(Agent { ending: None, .. }), Some(halt)) => halt.status,
+        _ => ledger.status(&subtask.id),
+    };
+    SubtaskResult { id: subtask.id.clone(), role: subtask.role.clone(), status }
 }
 
 /// The run's changes, and the warnings about tests among them.
@@ -68,12 +70,12 @@ async fn changes(crew: &Crew) -> Option<(Vec<Change>, Vec<String>)> {
             ));
         }
     };
-    let (changes, warnings, ..) = tokio::join!(
-        workspace.changes(&baseline, &outcome),
-        workspace.test_warnings(&baseline, &outcome, &crew.order.checks),
-        pins,
-    );
-    Some((crew.tracked(changes)?, crew.tracked(warnings).unwrap_or_default()))
+    let found = async {
+        let changes = crew.tracked(workspace.changes(&baseline, &outcome).await)?;
+        let warnings = workspace.test_warnings(&baseline, &outcome, &changes, &crew.order.checks).await;
+        Some((changes, crew.tracked(warnings).unwrap_or_default()))
+    };
+    tokio::join!(found, pins).0
 }
 
 /// A sentence for each protected file that is not as it was.
@@ -83,7 +85,7 @@ fn violations(crew: &Crew) -> Vec<String> {
         let Some(before) = crew.journal.ledger(|ledger| ledger.protected.get(glob).cloned()) else {
             continue;
         };
-        match protected(&crew.top.place, std::slice::from_ref(glob)) {
+        match protected(&crew.top.place, glob) {
             Ok(now) => {
                 let changed =
                     before.keys().chain(now.keys()).filter(|path| before.get(*path) != now.get(*path));

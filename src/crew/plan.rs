@@ -1,6 +1,5 @@
 //! A plan as a graph: whether it is sound, and which subtask may start next and where.
 
-use super::agent::Seat;
 use crate::journal::Ledger;
 use crate::protocol::text::one_line;
 use crate::protocol::{Role, Status, Subtask, is_id};
@@ -16,7 +15,6 @@ pub fn check(plan: &[Subtask], ledger: &Ledger, roles: &[&str]) -> Result<(), St
         return Err(format!("a plan has 1 to {SUBTASK_LIMIT} subtasks."));
     }
     let mut ids: HashSet<&str> = ledger.subtasks().map(|subtask| subtask.id.as_str()).collect();
-    let mut placed = ids.clone();
     for Subtask { id, role, brief, .. } in plan {
         if !is_id(id) {
             return Err(format!("the id `{}` is not 1 to 64 letters, digits, _ and -.", one_line(id, 100)));
@@ -43,24 +41,39 @@ pub fn check(plan: &[Subtask], ledger: &Ledger, roles: &[&str]) -> Result<(), St
             ));
         }
     }
+    match &never_ready(plan, ledger)[..] {
+        [] => Ok(()),
+        stuck => Err(format!("`after` makes a cycle among {}.", stuck[..stuck.len().min(20)].join(", "))),
+    }
+}
+
+/// The subtasks that could never start, as they are in a cycle or come after one.
+fn never_ready<'a>(plan: &'a [Subtask], ledger: &Ledger) -> Vec<&'a str> {
+    let mut placed: HashSet<&str> = ledger.subtasks().map(|subtask| subtask.id.as_str()).collect();
     let mut left: Vec<&Subtask> = plan.iter().collect();
-    while !left.is_empty() {
+    loop {
         let before = left.len();
         left.retain(|subtask| {
             !(subtask.after.iter().all(|id| placed.contains(id.as_str())) && placed.insert(&subtask.id))
         });
         if left.len() == before {
-            let stuck: Vec<&str> = left.iter().take(20).map(|subtask| subtask.id.as_str()).collect();
-            return Err(format!("`after` makes a cycle among {}.", stuck.join(", ")));
+            return left.iter().map(|subtask| subtask.id.as_str()).collect();
         }
     }
-    Ok(())
 }
 
 pub struct Rules<'a> {
     pub roles: &'a BTreeMap<String, Arc<Role>>,
     pub jobs: usize,
     pub git: bool,
+}
+
+/// Where the supervisor puts an agent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seat {
+    /// It has a worktree of its own.
+    pub worktree: bool,
+    pub desktop: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -76,13 +89,12 @@ pub enum Move {
 /// The next thing to do for a plan, while the `busy` subtasks are at work.
 pub fn next(ledger: &Ledger, plan: usize, busy: &HashMap<&str, &Seat>, rules: &Rules) -> Move {
     let graph = Graph { ledger, plan: &ledger.plans[plan], rules };
-    let waiting = graph
-        .plan
-        .iter()
-        .filter(|subtask| ledger.ending(&subtask.id).is_none() && !busy.contains_key(&*subtask.id));
-    let mut waiting: Vec<&Subtask> = waiting.collect();
+    let is_waiting =
+        |subtask: &&Subtask| ledger.ending(&subtask.id).is_none() && !busy.contains_key(&*subtask.id);
     // Those that were at work before a crash take their places again first.
-    waiting.sort_by_key(|subtask| !ledger.agents.contains_key(&subtask.id));
+    let (mut waiting, fresh): (Vec<_>, Vec<_>) =
+        graph.plan.iter().filter(is_waiting).partition(|subtask| ledger.agents.contains_key(&subtask.id));
+    waiting.extend(fresh);
     // A writer in the user's tree has it to itself.
     let writers =
         graph.plan.iter().filter_map(|subtask| busy.get(&*subtask.id).filter(|_| graph.writes(subtask)));
@@ -136,7 +148,7 @@ impl<'a> Graph<'a> {
 
     fn seat(&self, subtask: &'a Subtask, busy: &HashMap<&str, &Seat>) -> Seat {
         if let Some(start) = self.ledger.agents.get(&subtask.id).and_then(|agent| agent.start.as_ref()) {
-            return Seat { worktree: start.place.worktree, desktop: start.desktop.clone() };
+            return Seat { worktree: self.ledger.is_apart(&subtask.id), desktop: start.desktop.clone() };
         }
         let edges = || {
             self.ledger.subtasks().flat_map(|to| to.after.iter().map(|from| (from.as_str(), to.id.as_str())))

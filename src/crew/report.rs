@@ -2,7 +2,7 @@
 
 use crate::journal::{Agent, Ledger};
 use crate::protocol::text::{clip, count, one_line, tail};
-use crate::protocol::{Change, ChangeKind, CheckRun, Message, Status, Subtask, TOP};
+use crate::protocol::{Change, ChangeKind, CheckRun, Message, Status, Subtask};
 
 const FILES_SHOWN: usize = 40;
 
@@ -32,17 +32,21 @@ pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
         (all, None) => format!("Files changed: {}.", changes(all)),
         (all, Some(_)) => format!("NOT merged, so not in the tree: its changes to {}.", changes(all)),
     };
-    // Of a check that passed, the last line says enough.
-    let last_line =
-        |check: &CheckRun| check.output.trim().lines().last().map_or(0, |line| line.len().min(300));
-    let passed = agent.checks.first().filter(|check| check.exit_code == 0);
-    let root = |agent: &Agent| agent.start.as_ref().map(|start| start.place.root.clone());
-    let apart = passed.is_some() && root(agent) != ledger.agents.get(TOP).and_then(root);
-    let when = if apart { "\n(That was before its work was merged with others'.)" } else { "" };
-    let check = checks(&agent.checks, passed.map_or(1_500, last_line)) + when;
-    format!("{title}, in {}\n{}\n{files}\n{check}", count(agent.steps, "step"), said.join("\n"))
+    let check = agent.checks.first().map(|check| own_check(check, ledger.is_apart(&subtask.id)));
+    let steps = count(agent.steps, "step");
+    format!("{title}, in {steps}\n{}\n{files}\n{}", said.join("\n"), check.unwrap_or_default())
         .trim_end()
         .into()
+}
+
+fn own_check(run: &CheckRun, ran_apart: bool) -> String {
+    if run.exit_code != 0 {
+        return check(run, 1_500);
+    }
+    // Of a check that passed, the last line says enough.
+    let last_line = run.output.trim().lines().last().map_or(0, |line| line.len().min(300));
+    check(run, last_line)
+        + if ran_apart { "\n(That was before its work was merged with others'.)" } else { "" }
 }
 
 /// A plan as the user is shown it for approval.
@@ -71,23 +75,17 @@ pub fn changes(changes: &[Change]) -> String {
         (ChangeKind::Modified, Some((added, removed))) => format!("{} (+{added} -{removed})", change.path),
         (ChangeKind::Modified, None) => change.path.clone(),
     };
-    let more = changes
-        .len()
-        .checked_sub(FILES_SHOWN)
-        .filter(|more| *more > 0)
-        .map(|more| format!("and {more} more"));
+    let more = (changes.len() > FILES_SHOWN).then(|| format!("and {} more", changes.len() - FILES_SHOWN));
     changes.iter().take(FILES_SHOWN).map(one).chain(more).collect::<Vec<_>>().join(", ")
 }
 
-/// Each with its exit code and the last `bytes` of its output.
-pub fn checks(checks: &[CheckRun], bytes: usize) -> String {
-    let one = |check: &CheckRun| match tail(check.output.trim(), bytes) {
-        output if output.is_empty() => {
-            format!("The check `{}` exited {}, with no output.", check.command, check.exit_code)
-        }
-        output => format!("The check `{}` exited {}:\n{output}", check.command, check.exit_code),
-    };
-    checks.iter().map(one).collect::<Vec<_>>().join("\n\n")
+/// Its exit code and the last `bytes` of its output.
+pub fn check(run: &CheckRun, bytes: usize) -> String {
+    let CheckRun { command, exit_code, output } = run;
+    match tail(output.trim(), bytes) {
+        output if output.is_empty() => format!("The check `{command}` exited {exit_code}, with no output."),
+        output => format!("The check `{command}` exited {exit_code}:\n{output}"),
+    }
 }
 
 /// What an agent was doing when it was stopped.

@@ -4,7 +4,7 @@
 use super::guides::{fair_share, folders, may_show, shown, skip};
 use crate::config::{Config, UserFile, front_matter};
 use crate::protocol::text::{clip, one_line};
-use crate::protocol::{OUTPUT_VARIABLE, Problem, Scope};
+use crate::protocol::{OUTPUT_VARIABLE, Scope};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -22,6 +22,9 @@ struct Skill {
     /// Its `SKILL.md`, as `read` takes it.
     path: String,
 }
+
+/// `None` for a skill that is not for models to pick. An error says why it is skipped.
+type Found = Result<Option<Skill>, String>;
 
 /// Keys that only other agents know are passed over.
 #[derive(Default, serde::Deserialize)]
@@ -42,7 +45,7 @@ pub fn list(config: &Config, scope: &Scope, bytes: usize) -> String {
         match found {
             Ok(Some(skill)) => drop(by_name.entry(skill.name.clone()).or_insert(skill)),
             Ok(None) => {}
-            Err(problem) => skip(scope, &problem.what),
+            Err(why) => skip(scope, &why),
         }
     }
     if by_name.is_empty() {
@@ -68,10 +71,7 @@ pub fn list(config: &Config, scope: &Scope, bytes: usize) -> String {
 
 /// The skills under `skills/` in the settings folder and in a trusted `.crewhand/`. The first is hidden from
 /// agents, and the second counts only as it was when trusted, so agents get copies beside the journal.
-fn own<'a>(
-    config: &'a Config,
-    scope: &'a Scope,
-) -> impl Iterator<Item = Result<Option<Skill>, Problem>> + 'a {
+fn own<'a>(config: &'a Config, scope: &'a Scope) -> impl Iterator<Item = Found> + 'a {
     config.files.iter().filter_map(move |(name, file)| {
         let (folder, file_name) = name.strip_prefix("skills/")?.split_once('/')?;
         FILE_NAMES.contains(&file_name).then(|| {
@@ -79,10 +79,7 @@ fn own<'a>(
                 config.files.iter().filter(|(name, _)| name.starts_with(&format!("skills/{folder}/")));
             for (name, part) in parts {
                 copy(part, &scope.run.output_dir().join(name)).map_err(|error| {
-                    Problem::new(
-                        format!("{} cannot be copied for the agents: {error}.", part.path.display()),
-                        "",
-                    )
+                    format!("{} cannot be copied for the agents: {error}.", part.path.display())
                 })?;
             }
             parse(file, folder, format!("${OUTPUT_VARIABLE}/{name}"))
@@ -103,13 +100,14 @@ fn copy(file: &UserFile, to: &Path) -> io::Result<()> {
 }
 
 /// These are text like `AGENTS.md`, and start nothing, so they need no trust.
-fn shared(scope: &Scope) -> impl Iterator<Item = Result<Option<Skill>, Problem>> + '_ {
+fn shared(scope: &Scope) -> impl Iterator<Item = Found> + '_ {
     let bases = folders(scope).chain(scope.env.get("HOME").map(Path::new));
     let homes = bases.flat_map(|base| SHARED_FOLDERS.map(|folder| base.join(folder)));
     homes.flat_map(|home| entries(&home)).filter_map(move |folder| {
         let path = FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| may_show(scope, path))?;
         let name = folder.file_name()?.to_string_lossy();
-        Some(UserFile::read(&path).and_then(|file| parse(&file, &name, shown(scope, &path))))
+        let file = UserFile::read(&path).map_err(|problem| problem.what);
+        Some(file.and_then(|file| parse(&file, &name, shown(scope, &path))))
     })
 }
 
@@ -120,14 +118,11 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// `None` for a skill that is not for models to pick.
-fn parse(file: &UserFile, folder: &str, path: String) -> Result<Option<Skill>, Problem> {
-    let front: FrontMatter = front_matter(&file.path, &file.text()?)?.0;
+fn parse(file: &UserFile, folder: &str, path: String) -> Found {
+    let front = file.text().and_then(|text| Ok(front_matter(&file.path, &text)?.0));
+    let front: FrontMatter = front.map_err(|problem| problem.what)?;
     if front.description.trim().is_empty() {
-        return Err(Problem::new(
-            format!("{} has no `description` in its front matter.", file.path.display()),
-            "",
-        ));
+        return Err(format!("{} has no `description` in its front matter.", file.path.display()));
     }
     let name = one_line(front.name.as_deref().unwrap_or(folder), 64);
     let skill = Skill { name, description: one_line(&front.description, 1_024), path };

@@ -86,6 +86,7 @@ pub async fn run_on(services: &Services, start: Start, terms: Terms) -> Result<R
         Problem::new(format!("--agent: there is no role `{}`.", order.agent), format!("Use one of {known}."))
     })?;
     let top = services.scope(&workspace, &journal, role.clone(), person);
+    [&top.place.cwd, &journal.dir].into_iter().try_for_each(|folder| check_name(folder))?;
     for path in &pictures {
         order.images.push(keep_picture(&top, path)?);
     }
@@ -131,6 +132,15 @@ fn begin(crew: &Crew, message: Option<String>) -> Result<(), Problem> {
         .map_err(|error| Problem::new(error.to_string(), "Free some space, or set CREWHAND_HOME."))
 }
 
+/// A journal is JSON, which holds only text.
+fn check_name(folder: &Path) -> Result<(), Problem> {
+    let Some(culprit) = folder.ancestors().take_while(|path| path.to_str().is_none()).last() else {
+        return Ok(());
+    };
+    let what = format!("The name of {} is not UTF-8, so a run cannot be recorded.", culprit.display());
+    Err(Problem::new(what, "Rename that folder."))
+}
+
 fn keep_picture(scope: &Scope, path: &Path) -> Result<Image, Problem> {
     crate::tools::picture(scope, path).map_err(|error| {
         Problem::new(
@@ -171,8 +181,7 @@ async fn check_models(crew: &Crew) -> Result<(), Problem> {
 async fn note_protected(crew: &Crew) -> Result<(), Problem> {
     for glob in &crew.order.protect {
         if !crew.journal.ledger(|ledger| ledger.protected.contains_key(glob)) {
-            let files =
-                tokio::task::block_in_place(|| protected(&crew.top.place, std::slice::from_ref(glob)))?;
+            let files = tokio::task::block_in_place(|| protected(&crew.top.place, glob))?;
             if files.is_empty() {
                 crew.top.note(format!("--protect {glob} covers no file yet."));
             }

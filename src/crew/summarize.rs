@@ -45,10 +45,10 @@ pub async fn compact(crew: &Crew, scope: &Scope, room: Room, refused: bool) -> R
 
 /// What no summary is trusted with. The task and the brief are in the first message, which stays.
 fn restored(crew: &Crew, scope: &Scope) -> String {
-    if scope.subtask().is_some() {
-        return String::new();
-    }
-    crew.journal.ledger(|ledger| [briefing::later_messages(ledger), report::ledger(ledger)].join("\n\n"))
+    crew.journal.ledger(|ledger| {
+        let subtasks = if scope.subtask().is_none() { report::ledger(ledger) } else { String::new() };
+        briefing::joined(vec![briefing::later_messages(ledger), subtasks])
+    })
 }
 
 struct Summarizer<'a> {

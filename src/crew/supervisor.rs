@@ -1,16 +1,19 @@
 //! The supervisor of a run. It starts agents, gives them leave for each step, takes their plans and
 //! their finishes, and restarts those that crash or hang.
 
-use super::agent::{self, Seat};
+use super::agent::Agent;
 use super::context::Room;
 use super::finish::{self, Claim};
 use super::limits::{self, Leave};
-use super::{Crew, Halt, Stop, actor, plan, report, workplace};
-use crate::protocol::{Ended, Ending, Event, Scope, Status, Subtask, TOP};
+use super::plan::{self, Seat};
+use super::{Crew, Halt, Stop, actor, report, workplace};
+use crate::journal::Ledger;
+use crate::protocol::{Ended, Event, Scope, Status, Subtask, TOP};
+use futures::future::BoxFuture;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::oneshot::{self, Sender};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -66,24 +69,23 @@ pub async fn supervise(crew: Arc<Crew>, interrupt: CancellationToken) -> Option<
     let Ok((supervisor, _)) = Actor::spawn(None, Supervisor, (crew.clone(), done)).await else {
         return failed();
     };
-    let ticks = supervisor
-        .send_interval(crew.services.config.settings.limits.hang_timeout.div_f32(4.0).max(BACK_OFF), || {
-            Message::Tick
-        });
+    let tick = crew.services.config.settings.limits.hang_timeout.div_f32(4.0).max(BACK_OFF);
+    let (limit, started) = (crew.order.timeout.unwrap_or(Duration::MAX), Instant::now());
+    let clock = async {
+        while started.elapsed() < limit {
+            tokio::time::sleep(tick.min(limit.saturating_sub(started.elapsed()))).await;
+            drop(supervisor.cast(Message::Tick));
+        }
+    };
     let alarm = async {
-        let limit = crew.order.timeout.unwrap_or(Duration::MAX);
-        let halt = tokio::select! {
-            () = interrupt.cancelled() => interrupted,
-            () = tokio::time::sleep(limit) => limits::out_of_time(limit),
-        };
-        drop(supervisor.cast(Message::Abort(halt)));
+        let ran_out = interrupt.run_until_cancelled(clock).await;
+        drop(supervisor.cast(Message::Abort(ran_out.map_or(interrupted, |()| limits::out_of_time(limit)))));
         std::future::pending().await
     };
     let halt = tokio::select! {
         halt = ended => halt.unwrap_or_else(|_| failed()),
         never = alarm => never,
     };
-    ticks.abort();
     crew.top.cancel.cancel();
     drop(supervisor.kill_and_wait(None).await);
     halt
@@ -125,7 +127,7 @@ impl Actor for Supervisor {
         let mut state =
             State { crew, myself, span, busy, awaited: None, halt: None, done: Some(done), tasks };
         let crew = state.crew.clone();
-        state.spawn(async move { crew.ready().await });
+        state.spawn(Box::pin(async move { crew.ready().await }));
         Ok(state)
     }
 
@@ -148,17 +150,12 @@ impl Actor for Supervisor {
             }
             Message::Dispatch { call, subtasks, reply } => state.dispatch(call, subtasks, reply),
             Message::Rejoin { plan, reply } => state.awaited = Some((plan, reply)),
-            Message::Finish { scope, claim, mut reply } => {
-                let crew = state.crew.clone();
-                state.spawn(async move {
-                    tokio::select! {
-                        () = reply.closed() => {}
-                        answer = finish::judge(&crew, &scope, claim) => drop(reply.send(answer)),
-                    }
-                });
-            }
+            Message::Finish { scope, claim, reply } => state.judge(scope, claim, reply),
             Message::Halt { agent, halt } => {
-                state.busy.remove(&agent);
+                // Another subtask's step may be waiting for one of its leases.
+                if let Some(halted) = state.busy.remove(&agent) {
+                    state.crew.services.broker.give_up_leases(&halted.scope);
+                }
                 state.halt.get_or_insert(halt);
             }
             Message::Abort(halt) => state.end(Some(halt)),
@@ -196,7 +193,7 @@ impl Actor for Supervisor {
 }
 
 impl State {
-    fn spawn(&mut self, work: impl Future<Output = ()> + Send + 'static) {
+    fn spawn(&mut self, work: BoxFuture<'static, ()>) {
         while self.tasks.try_join_next().is_some() {}
         self.tasks.spawn(work.instrument(self.span.clone()));
     }
@@ -204,8 +201,8 @@ impl State {
     /// Does whatever the ledger now calls for.
     fn advance(&mut self) {
         let top_ended = self.crew.agent(TOP, |top| top.ending.is_some());
-        if let Some(why) = self.crew.journal.broken() {
-            self.end(Some(Halt { status: Status::Failure, why }));
+        if let Err(halt) = self.crew.recording() {
+            self.end(Some(halt));
         } else if top_ended {
             self.end(None);
         } else if self.halt.is_some() && self.busy.keys().all(|agent| agent == TOP) {
@@ -234,8 +231,9 @@ impl State {
             match self.crew.journal.ledger(|ledger| plan::next(ledger, index, &busy, &rules)) {
                 plan::Move::Start(agent, seat) => self.start(&agent, seat),
                 plan::Move::Drop(agent, status, summary) => {
-                    let ending = Ending { status, summary, own: false, changes: Vec::new(), unmerged: None };
-                    self.crew.top.log(Event::AgentEnded { agent, ending });
+                    self.crew
+                        .top
+                        .log(Event::AgentEnded { agent, ending: workplace::imposed(status, summary) });
                 }
                 plan::Move::Wait => return,
                 plan::Move::Report => {
@@ -243,7 +241,7 @@ impl State {
                     return drop(self.awaited.take().map(|(_, reply)| reply.send(Ok(report))));
                 }
             }
-            if self.done.is_none() || self.crew.journal.broken().is_some() {
+            if self.done.is_none() || self.crew.recording().is_err() {
                 return;
             }
         }
@@ -251,11 +249,8 @@ impl State {
 
     fn dispatch(&mut self, call: String, subtasks: Vec<Subtask>, reply: Sender<Result<String, String>>) {
         let roles: Vec<&str> = self.crew.workers().map(|role| role.name.as_str()).collect();
-        match self
-            .crew
-            .journal
-            .ledger(|ledger| plan::check(&subtasks, ledger, &roles).map(|()| ledger.plans.len()))
-        {
+        let check = |ledger: &Ledger| plan::check(&subtasks, ledger, &roles).map(|()| ledger.plans.len());
+        match self.crew.journal.ledger(check) {
             Err(why) => {
                 drop(reply.send(Err(format!("The plan was refused, and nothing was started: {why}"))))
             }
@@ -266,11 +261,21 @@ impl State {
         }
     }
 
+    /// The work stops if the agent stops waiting for it.
+    fn judge(&mut self, scope: Scope, claim: Claim, mut reply: Sender<Result<Option<String>, Stop>>) {
+        let crew = self.crew.clone();
+        self.spawn(Box::pin(async move {
+            tokio::select! {
+                () = reply.closed() => {}
+                answer = finish::judge(&crew, &scope, claim) => drop(reply.send(answer)),
+            }
+        }));
+    }
+
     fn start(&mut self, agent: &str, seat: Seat) {
         let scope = workplace::scope(&self.crew, agent, &seat);
         let span = tracing::info_span!(parent: &self.span, "agent", name = scope.name());
-        let work =
-            agent::Agent { crew: self.crew.clone(), supervisor: self.myself.clone(), scope: scope.clone() };
+        let work = Agent { crew: self.crew.clone(), supervisor: self.myself.clone(), scope: scope.clone() };
         match actor::start(work, seat.clone(), span) {
             Ok(actor) => drop(self.busy.insert(agent.into(), Busy { actor: Some(actor), scope, seat })),
             Err(error) => self
@@ -295,7 +300,7 @@ impl State {
         scope.cancel.cancel();
         actor.iter().for_each(ActorCell::kill);
         scope.log(Event::AgentCrashed { agent: agent.clone(), cause: cause.clone() });
-        self.spawn(async move {
+        self.spawn(Box::pin(async move {
             let scope = workplace::seated(&crew, Scope { cancel: crew.top.cancel.child_token(), ..scope });
             crew.services.broker.release(&scope, Ended::Crash).await;
             let crashes = crew.agent(&agent, |agent| agent.crashes);
@@ -308,7 +313,7 @@ impl State {
                 workplace::leave(&crew, &scope).await;
             }
             drop(myself.cast(Message::Recovered(agent)));
-        });
+        }));
     }
 
     fn end(&mut self, halt: Option<Halt>) {

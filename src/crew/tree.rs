@@ -4,7 +4,7 @@
 //! the tree again, whatever happened there since it last did is carried into the baseline.
 
 use super::{Baseline, Crew, workplace};
-use crate::protocol::{Event, Place, Scope, TOP};
+use crate::protocol::{Event, Place, Scope};
 use crate::workspace::{Error, Merge};
 
 impl Crew {
@@ -24,18 +24,7 @@ impl Crew {
             if let Some(snapshot) = now.filter(|_| !touching && !self.top.role.is_writer()) {
                 self.top.log(Event::Outcome { snapshot });
             }
-            let ended: Vec<String> = self.journal.ledger(|ledger| {
-                ledger
-                    .agents
-                    .iter()
-                    .filter(|(id, agent)| *id != TOP && agent.ending.is_some())
-                    .map(|(id, _)| id.clone())
-                    .collect()
-            });
-            for agent in ended {
-                let scope = workplace::seated(self, Scope { agent: agent.into(), ..self.top.clone() });
-                workplace::remove_worktree(self, &scope).await;
-            }
+            workplace::remove_leftovers(self).await;
         };
         self.ready.get_or_init(prepare).await;
     }

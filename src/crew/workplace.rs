@@ -1,10 +1,10 @@
 //! An agent's arrival and departure: its worktree, its scope, its first message and its ending.
 
-use super::agent::Seat;
+use super::plan::Seat;
 use super::{Crew, Stop, briefing, checks, report, tell};
 use crate::protocol::text::tail;
-use crate::protocol::{About, Change, Ended, Ending, Event, Pulse, Scope, Status, TOP, lock};
-use crate::workspace::unmerged_ref;
+use crate::protocol::{About, Change, Ended, Ending, Event, Place, Pulse, Scope, Status, TOP, lock};
+use crate::workspace::{Error, unmerged_ref};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -28,9 +28,9 @@ pub fn scope(crew: &Crew, agent: &str, seat: &Seat) -> Scope {
 fn free_port() -> Option<u16> {
     static GIVEN: Mutex<VecDeque<u16>> = Mutex::new(VecDeque::new());
     let mut given = lock(&GIVEN);
-    let offers = (0..50)
+    let mut offers = (0..50)
         .map_while(|_| Some(std::net::TcpListener::bind("127.0.0.1:0").ok()?.local_addr().ok()?.port()));
-    let port = offers.into_iter().find(|port| !given.contains(port))?;
+    let port = offers.find(|port| !given.contains(port))?;
     given.truncate(2_000);
     given.push_front(port);
     Some(port)
@@ -85,13 +85,8 @@ pub async fn enter(crew: &Crew, scope: Scope, seat: &Seat) -> Result<Scope, Stop
 
 async fn take_seat(crew: &Crew, scope: &Scope, seat: &Seat) -> Result<(), String> {
     let (place, base) = if seat.worktree {
-        let made = async {
-            // Not in the middle of a merge.
-            let base = { (crew.tree.lock().await, crew.workspace.snapshot(&scope.place).await?).1 };
-            Ok((crew.workspace.add_worktree(&scope.run.id, &scope.agent, &base).await?, Some(base)))
-        };
-        made.await
-            .map_err(|error: crate::workspace::Error| format!("It could not be given a worktree. {error}"))?
+        let made = make_worktree(crew, scope).await;
+        made.map_err(|error| format!("It could not be given a worktree. {error}"))?
     } else if scope.subtask().is_some() && scope.role.is_writer() {
         ((*crew.top.place).clone(), crew.before_touching().await)
     } else {
@@ -102,12 +97,23 @@ async fn take_seat(crew: &Crew, scope: &Scope, seat: &Seat) -> Result<(), String
     Ok(())
 }
 
-/// Ends an agent that did not finish by itself.
+/// The worktree, and the snapshot that it starts from.
+async fn make_worktree(crew: &Crew, scope: &Scope) -> Result<(Place, Option<String>), Error> {
+    let between_merges = crew.tree.lock().await;
+    let base = crew.workspace.snapshot(&scope.place).await?;
+    drop(between_merges);
+    Ok((crew.workspace.add_worktree(&scope.run.id, &scope.agent, &base).await?, Some(base)))
+}
+
+/// The ending of an agent that did not finish by itself.
+pub fn imposed(status: Status, summary: String) -> Ending {
+    Ending { status, summary, own: false, changes: Vec::new(), unmerged: None }
+}
+
+/// Ends an agent that did not finish by itself. A planner is told what its subtask was last doing.
 pub async fn end(crew: &Crew, scope: &Scope, status: Status, why: String) {
-    let last = crew.agent(&scope.agent, report::last_steps);
-    let summary = if scope.subtask().is_some() { format!("{why}{last}") } else { why };
-    record_end(crew, scope, Ending { status, summary, own: false, changes: Vec::new(), unmerged: None })
-        .await;
+    let last = scope.subtask().map(|id| crew.agent(id, report::last_steps)).unwrap_or_default();
+    record_end(crew, scope, imposed(status, why + &last)).await;
 }
 
 /// Adds what the harness can see to an ending, and records it. Merged work brings its own changes.
@@ -145,8 +151,19 @@ pub async fn leave(crew: &Crew, scope: &Scope) {
     remove_worktree(crew, scope).await;
 }
 
+/// Removes the worktrees of subtasks that ended just before a crash.
+pub async fn remove_leftovers(crew: &Crew) {
+    let ended: Vec<Arc<str>> = crew.journal.ledger(|ledger| {
+        let ids = ledger.subtasks().map(|subtask| subtask.id.as_str());
+        ids.filter(|id| ledger.ending(id).is_some()).map(Into::into).collect()
+    });
+    for agent in ended {
+        remove_worktree(crew, &seated(crew, Scope { agent, ..crew.top.clone() })).await;
+    }
+}
+
 /// Its processes end first, and its work is saved to a ref. If that fails, the worktree stays.
-pub async fn remove_worktree(crew: &Crew, scope: &Scope) {
+async fn remove_worktree(crew: &Crew, scope: &Scope) {
     if crew.is_apart(scope) && scope.place.root.exists() {
         crew.services.broker.release(scope, Ended::Worktree).await;
         if let Err(error) = crew.workspace.remove_worktree(&scope.run.id, &scope.agent, &scope.place).await {

@@ -43,8 +43,9 @@ pub struct Agent {
     pub told: Vec<About>,
     pub warned_of_steps: bool,
     pub seen: HashMap<PathBuf, String>,
-    /// The last run of each check, and how many ran since the last call or reply.
+    /// The last run of each check.
     pub checks: Vec<CheckRun>,
+    /// The checks that ran since the history last grew.
     pub fresh_checks: Vec<CheckRun>,
     /// How many times finishing has met a failing check.
     pub failed_checks: u32,

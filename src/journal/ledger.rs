@@ -1,6 +1,6 @@
 //! The state of a run, as a fold over its events.
 
-use super::Agent;
+use super::{Agent, Progress, Start, Torn};
 use crate::protocol::{
     About, CheckRun, Ending, Entry, Event, Message, Order, RunResult, Status, Subtask, TOP, Usage,
 };
@@ -54,6 +54,12 @@ impl Ledger {
         self.ending(agent).map_or(Status::Pending, |ending| ending.status)
     }
 
+    /// Whether the agent has a worktree of its own, apart from the tree that the run's results land in.
+    pub fn is_apart(&self, agent: &str) -> bool {
+        let place = |agent: &str| Some(&self.agents.get(agent)?.start.as_ref()?.place);
+        place(agent).zip(place(TOP)).is_some_and(|(own, top)| own.worktree && own.root != top.root)
+    }
+
     /// An agent as people are told of it: a subtask's id, or the top agent's role.
     pub fn name<'a>(&'a self, agent: &'a str) -> &'a str {
         if agent == TOP { &self.order.agent } else { agent }
@@ -78,13 +84,13 @@ impl Ledger {
             Event::Protected { glob, files } => drop(self.protected.insert(glob.clone(), files.clone())),
             Event::Dispatched { call, subtasks } => {
                 let plan = self.plans.len();
-                self.agent(TOP).progress(call, super::Progress::Dispatched(plan));
+                self.agent(TOP).progress(call, Progress::Dispatched(plan));
                 self.plans.push(subtasks.clone());
             }
             Event::AgentStarted { agent, role, place, base, desktop } => {
                 let (role, place, base, desktop) =
                     (role.clone(), place.clone(), base.clone(), desktop.clone());
-                self.agent(agent).start = Some(super::Start { role, place, base, desktop, clock });
+                self.agent(agent).start = Some(Start { role, place, base, desktop, clock });
             }
             Event::Told { agent, text, images, about } => {
                 self.agent(agent).tell(Message::User { text: text.clone(), images: images.clone() }, *about);
@@ -103,7 +109,7 @@ impl Ledger {
                 agent.used_desktop |= tool.starts_with("gui_");
                 // Even a command that only reads may be one that never ends.
                 if !repeatable || tool == "shell" {
-                    agent.progress(call, super::Progress::Started);
+                    agent.progress(call, Progress::Started);
                 }
             }
             Event::CallRefused { agent, tool, headline, why, unasked, .. } => {
@@ -113,10 +119,8 @@ impl Ledger {
             Event::Writing { agent, call, path, before, after, saved } => {
                 let (path, before, after, saved) =
                     (path.clone(), before.clone(), after.clone(), saved.clone());
-                self.agent(agent).progress(
-                    call,
-                    super::Progress::Writing(Box::new(super::Torn { path, before, after, saved })),
-                );
+                self.agent(agent)
+                    .progress(call, Progress::Writing(Box::new(Torn { path, before, after, saved })));
             }
             Event::CallEnded { agent, call, output, .. } => self.agent(agent).end_call(call, output),
             Event::Compacted { agent, compaction } => {

@@ -99,15 +99,15 @@ impl Journal {
         }
         let at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
         let entry = Entry { event, at };
-        let line = serde_json::to_string(&entry).map(|line| line + "\n").map_err(io::Error::from);
+        let line = serde_json::to_string(&entry).map(|line| line + "\n");
         if state.broken.is_none() {
-            let written = line.as_ref().map_err(ToString::to_string).and_then(|line| {
-                fault::pass("journal");
-                state.file.write_all(line.as_bytes()).map_err(|error| error.to_string())
-            });
-            state.broken = written
-                .err()
-                .map(|why| format!("Cannot write the journal in {}: {why}.", self.dir.display()));
+            fault::pass("journal");
+            let failure = match &line {
+                Ok(line) => state.file.write_all(line.as_bytes()).err().map(|error| error.to_string()),
+                Err(error) => Some(error.to_string()),
+            };
+            state.broken =
+                failure.map(|why| format!("Cannot write the journal in {}: {why}.", self.dir.display()));
         }
         // Even a run whose disk is full must be able to say how it ended.
         if state.broken.is_none() || matches!(entry.event, Event::Result(_)) {

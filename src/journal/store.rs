@@ -13,7 +13,7 @@ pub fn id_of(dir: &Path) -> String {
     dir.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-pub(super) fn unusable(dir: &Path, error: &io::Error) -> Problem {
+fn unusable(dir: &Path, error: &io::Error) -> Problem {
     let fix = "Check the folder's permissions and free space, or set CREWHAND_HOME to another.";
     Problem::new(format!("Cannot use {}: {error}.", dir.display()), fix)
 }
@@ -71,8 +71,8 @@ pub fn last_active(dir: &Path) -> Option<SystemTime> {
 
 /// Calls `each` for every entry, and returns how many bytes of the file are whole lines.
 pub fn read(dir: &Path, mut each: impl FnMut(&Entry)) -> Result<u64, Problem> {
-    opening(dir).map_or(Ok(()), |first| refuse_newer(&dir.join(FILE), first.version))?;
     let path = dir.join(FILE);
+    opening(dir).map_or(Ok(()), |first| refuse_newer(&path, first.version))?;
     let mut lines = BufReader::new(File::open(&path).map_err(|error| unusable(dir, &error))?);
     let (mut line, mut whole) = (Vec::new(), 0);
     for number in 1.. {
@@ -129,7 +129,8 @@ pub fn list(runs: &Path) -> Vec<PathBuf> {
     let mut dirs: Vec<PathBuf> =
         fs::read_dir(runs).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     dirs.retain(|dir| dir.join(FILE).metadata().is_ok_and(|file| file.len() > 0));
-    dirs.sort_by(|a, b| b.cmp(a));
+    dirs.sort();
+    dirs.reverse();
     dirs
 }
 

@@ -39,8 +39,15 @@ const OVERRIDES: &[&str] = &[
 ];
 
 /// Set when crewhand is started from a git hook or alias, and meant for that git alone.
-const INHERITED: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_DIFF_OPTS"];
+const INHERITED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_DIFF_OPTS",
+    "GIT_LITERAL_PATHSPECS",
+];
 
 /// A fixed author and time give the same commit for the same tree. Models see these ids.
 const IDENTITY: [(&str, &str); 3] = [("NAME", "crewhand"), ("EMAIL", ""), ("DATE", "1000000000 +0000")];
@@ -92,13 +99,13 @@ impl Git {
         self.env.which("git")?;
         let top = folder.ancestors().find(|top| git_dir(top).is_some())?;
         if top != folder {
-            let ignored = self.at(folder, ["check-ignore", "-q", "."]).finish(&[1]).await;
+            let ignored = self.at(folder, &["check-ignore", "-q", "."]).finish(&[1]).await;
             ignored.ok()?;
         }
         Some(top.into())
     }
 
-    pub fn at(&self, folder: &Path, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {
+    pub fn at(&self, folder: &Path, args: &[&str]) -> Call<'_> {
         let program = self.env.which("git").unwrap_or_else(|| "git".into());
         let overrides = OVERRIDES.iter().flat_map(|setting| ["-c", setting]);
         let command = Command::new(program, folder, &self.env).args(overrides).args(args);
@@ -172,7 +179,7 @@ impl Repository {
         Self::new(self.git.clone(), place.clone(), self.folders.clone())
     }
 
-    pub fn at_top(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call<'_> {
+    pub fn at_top(&self, args: &[&str]) -> Call<'_> {
         self.git.at(&self.place.root, args)
     }
 
@@ -182,13 +189,12 @@ impl Repository {
         pointer(&own.join("commondir"), "").unwrap_or(own)
     }
 
-    /// Points a ref of the run's at an object, and returns the ref.
-    pub async fn pin(&self, name: String, object: &str) -> Result<String, Error> {
+    /// Points a ref of the run's at an object.
+    pub async fn pin(&self, name: &str, object: &str) -> Result<(), Error> {
         // Only this run writes the ref, so a lock on it is from a git that was killed.
         let lock = self.common_dir().join(format!("{name}.lock"));
         drop(fs::remove_file(lock));
-        self.at_top(["update-ref", &name, object]).run().await?;
-        Ok(name)
+        self.at_top(&["update-ref", name, object]).run().await
     }
 
     /// An empty folder that goes when it is dropped.

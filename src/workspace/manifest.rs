@@ -70,10 +70,9 @@ impl Manifests {
     }
 
     /// A hard link marks the manifest as kept.
-    pub fn keep(&self, run: &str, name: &str, snapshot: &str) -> Result<String, Error> {
+    pub fn keep(&self, run: &str, name: &str, snapshot: &str) -> Result<(), Error> {
         let link = self.folders.make(&format!("kept/{run}"))?.join(name.replace('/', "."));
-        gone(fs::remove_file(&link)).and_then(|()| fs::hard_link(self.file(snapshot), &link)).at(&link)?;
-        Ok(snapshot.into())
+        gone(fs::remove_file(&link)).and_then(|()| fs::hard_link(self.file(snapshot), &link)).at(&link)
     }
 
     pub fn forget(&self, run: &str) -> Result<(), Error> {

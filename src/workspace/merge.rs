@@ -1,6 +1,6 @@
 //! Merging a worktree's work into the user's tree, or handing the conflicts back to the worktree.
 
-use super::git::{Repository, Turn};
+use super::git::{Repository, Turn, git_dir};
 use super::record::{Phase, Record};
 use super::trees::{Difference, Merged, SIDES};
 use super::{At, Error, checkout, snapshot};
@@ -36,9 +36,9 @@ impl Repository {
         }
         let work = self.snapshot(worktree, &[]).await?;
         let own = self.differences(&record.base, &work).await?;
-        let unsettled = unsettled(root, &own, &record.unmarked);
-        if !unsettled.is_empty() {
-            return Ok(Merge::Conflict(unsettled));
+        let conflicts = unsettled(root, &own, &record.unmarked);
+        if !conflicts.is_empty() {
+            return Ok(Merge::Conflict(conflicts));
         }
         if own.is_empty() && record.phase == Phase::Ready {
             return Ok(Merge::Merged(record.landed));
@@ -49,7 +49,7 @@ impl Repository {
         }
         self.mark(&mut record, root, &turn).await?;
         let marked = self.differences(&record.base, &self.snapshot(worktree, &[]).await?).await?;
-        Ok(Merge::Conflict(self::unsettled(root, &marked, &record.unmarked)))
+        Ok(Merge::Conflict(unsettled(root, &marked, &record.unmarked)))
     }
 
     /// Writes the work to the user's files. On a conflict it only records what the worktree is to get.
@@ -132,9 +132,9 @@ impl Repository {
         let start = self.starting_commit(&record.base).await?;
         // Nothing else runs in the worktree now, so a lock there is from a git that was killed.
         for lock in ["index.lock", "HEAD.lock"] {
-            drop(super::git::git_dir(root).map(|folder| fs::remove_file(folder.join(lock))));
+            drop(git_dir(root).map(|folder| fs::remove_file(folder.join(lock))));
         }
-        self.git.at(root, ["reset", "--quiet", "--mixed", &start, "--"]).run().await?;
+        self.git.at(root, &["reset", "--quiet", "--mixed", &start, "--"]).run().await?;
         record.enter(Phase::Ready, root)
     }
 }

@@ -136,13 +136,13 @@ impl Workspace {
 
     /// A patch for `git apply`, binary files included.
     pub async fn patch(&self, from: &str, to: &str) -> Result<Vec<u8>, Error> {
-        self.repository()?.at_top(["diff-tree", "-r", "-p", "-M", "--binary", from, to]).bytes().await
+        self.repository()?.at_top(&["diff-tree", "-r", "-p", "-M", "--binary", from, to]).bytes().await
     }
 
-    /// Pins a snapshot until the run is forgotten, and returns the name that pins it.
-    pub async fn keep(&self, run: &str, name: &str, snapshot: &str) -> Result<String, Error> {
+    /// Pins a snapshot until the run is forgotten.
+    pub async fn keep(&self, run: &str, name: &str, snapshot: &str) -> Result<(), Error> {
         match &self.store {
-            Store::Git(repository) => repository.pin(git::ref_of(run, name), snapshot).await,
+            Store::Git(repository) => repository.pin(&git::ref_of(run, name), snapshot).await,
             Store::Plain(manifests) => manifests.keep(run, name, snapshot),
         }
     }
@@ -170,13 +170,8 @@ impl Workspace {
         self.repository()?.pending(worktree).await
     }
 
-    /// Saves the work to a ref and only then removes the worktree. Returns the ref if the work is unmerged.
-    pub async fn remove_worktree(
-        &self,
-        run: &str,
-        subtask: &str,
-        worktree: &Place,
-    ) -> Result<Option<String>, Error> {
+    /// Saves the work to a ref and only then removes the worktree.
+    pub async fn remove_worktree(&self, run: &str, subtask: &str, worktree: &Place) -> Result<(), Error> {
         self.repository()?.remove_worktree(run, subtask, worktree).await
     }
 
@@ -206,14 +201,25 @@ impl Workspace {
         self.repository()?.undo(baseline, outcome).await
     }
 
-    /// Names each change that could make a check pass without the work being done.
-    pub async fn test_warnings(&self, from: &str, to: &str, checks: &[String]) -> Result<Vec<String>, Error> {
-        let changes = self.changes(from, to).await?;
+    /// Names each of the changes that could make a check pass without the work being done.
+    pub async fn test_warnings(
+        &self,
+        from: &str,
+        to: &str,
+        changes: &[Change],
+        checks: &[String],
+    ) -> Result<Vec<String>, Error> {
         let mut diff = Vec::new();
-        if let (Store::Git(repository), false) = (&self.store, changes.is_empty()) {
-            diff = repository.at_top(tampering::DIFF).args([from, to]).bytes().await?;
+        if let Store::Git(repository) = &self.store {
+            // A hundred paths fit on any system's command line.
+            for paths in tampering::suspects(changes).chunks(100) {
+                let paths = paths.iter().map(|path| format!(":(literal){path}"));
+                diff.extend(
+                    repository.at_top(tampering::DIFF).args([from, to, "--"]).args(paths).bytes().await?,
+                );
+            }
         }
-        Ok(tampering::warnings(&changes, &String::from_utf8_lossy(&diff), checks, inside(&self.place)))
+        Ok(tampering::warnings(changes, &String::from_utf8_lossy(&diff), checks, inside(&self.place)))
     }
 
     fn repository(&self) -> Result<&Repository, Error> {
@@ -270,6 +276,15 @@ impl<T> At<T> for io::Result<T> {
 /// The working folder, from the top of the tree.
 fn inside(place: &Place) -> &Path {
     place.cwd.strip_prefix(&place.root).unwrap_or(Path::new(""))
+}
+
+/// The place in a worktree that answers to the user's.
+fn in_worktree(place: &Place, root: &Path) -> Place {
+    Place {
+        root: root.into(),
+        cwd: root.components().chain(inside(place).components()).collect(),
+        worktree: true,
+    }
 }
 
 /// The outcome of removing something, which may have been gone already.

@@ -18,25 +18,22 @@ const CACHES: [&str; 5] = [".git", "__pycache__", ".pytest_cache", ".mypy_cache"
 ///
 /// A glob counts from the working folder. As in `.gitignore`, one with no slash before its end
 /// matches at any depth, and one that matches a folder covers all that is in it.
-pub fn protected(place: &Place, globs: &[String]) -> Result<BTreeMap<String, String>, Problem> {
-    let mut files = BTreeMap::new();
-    for glob in globs {
-        let problem = |cause: String, fix| Problem::new(format!("--protect {glob}: {cause}."), fix);
-        let (start, matcher) = compile(place, glob).map_err(|cause| {
-            problem(cause, "Give a path or glob in the project, such as tests/, '*.lock' or 'src/**/*.sql'.")
-        })?;
-        let mut walk = ignore::WalkBuilder::new(&start);
-        walk.standard_filters(false).filter_entry(|entry| !is_foreign(entry));
-        for (seen, entry) in walk.build().flatten().enumerate() {
-            if seen == WALK_LIMIT {
-                let cause = format!("there are over {WALK_LIMIT} files to look through");
-                return Err(problem(cause, "Start the glob with a folder, as in ./tests or src/*.lock."));
-            }
-            let inside = entry.path().strip_prefix(&start).unwrap_or(entry.path());
-            if matcher.as_ref().is_none_or(|matcher| matcher.is_match(inside)) {
-                let path = entry.path().strip_prefix(&place.root).unwrap_or(entry.path());
-                files.extend(fingerprint(entry.path()).map(|digest| (disk::slashed(path).into(), digest)));
-            }
+pub fn protected(place: &Place, glob: &str) -> Result<BTreeMap<String, String>, Problem> {
+    let problem = |cause: String, fix| Problem::new(format!("--protect {glob}: {cause}."), fix);
+    let (start, matcher) = compile(place, glob).map_err(|cause| {
+        problem(cause, "Give a path or glob in the project, such as tests/, '*.lock' or 'src/**/*.sql'.")
+    })?;
+    let (mut files, mut walk) = (BTreeMap::new(), ignore::WalkBuilder::new(&start));
+    walk.standard_filters(false).filter_entry(|entry| !is_foreign(entry));
+    for (seen, entry) in walk.build().flatten().enumerate() {
+        if seen == WALK_LIMIT {
+            let cause = format!("there are over {WALK_LIMIT} files to look through");
+            return Err(problem(cause, "Start the glob with a folder, as in ./tests or src/*.lock."));
+        }
+        let inside = entry.path().strip_prefix(&start).unwrap_or(entry.path());
+        if matcher.as_ref().is_none_or(|matcher| matcher.is_match(inside)) {
+            let path = entry.path().strip_prefix(&place.root).unwrap_or(entry.path());
+            files.extend(fingerprint(entry.path()).map(|digest| (disk::slashed(path).into(), digest)));
         }
     }
     Ok(files)
@@ -129,7 +126,7 @@ mod tests {
         let folder = project();
         let check = |cwd: &str, glob: &str, expected: &str| {
             let place = Place { cwd: folder.path().join(cwd), ..Place::folder(folder.path()) };
-            let found: Vec<String> = protected(&place, &[glob.into()]).unwrap().into_keys().collect();
+            let found: Vec<String> = protected(&place, glob).unwrap().into_keys().collect();
             assert_eq!(found.join(" "), expected, "{glob}");
         };
         check("", "tests", "sub/tests/u.py tests/deep/t.py");
@@ -152,7 +149,7 @@ mod tests {
     fn a_bad_glob_is_named() {
         let folder = project();
         for glob in ["a[", "", "../elsewhere"] {
-            let problem = protected(&Place::folder(folder.path()), &[glob.into()]).unwrap_err();
+            let problem = protected(&Place::folder(folder.path()), glob).unwrap_err();
             assert!(problem.what.starts_with(&format!("--protect {glob}:")), "{problem}");
         }
     }
@@ -162,8 +159,7 @@ mod tests {
     fn content_mode_and_link_target_each_count() {
         let folder = project();
         let file = folder.path().join("x.lock");
-        let digest =
-            || protected(&Place::folder(folder.path()), &["x.lock".into()]).unwrap()["x.lock"].clone();
+        let digest = || protected(&Place::folder(folder.path()), "x.lock").unwrap()["x.lock"].clone();
         let mut seen = std::collections::BTreeSet::from([digest()]);
         fs::write(&file, "y").unwrap();
         assert!(seen.insert(digest()));

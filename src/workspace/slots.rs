@@ -5,7 +5,7 @@
 
 use super::git::{Git, Repository, fields, git_dir, path};
 use super::worktree::delete_folder;
-use super::{At, Error, Store, Workspace, gone, inside};
+use super::{At, Error, Store, Workspace, gone, in_worktree};
 use crate::process::Keeper;
 use crate::protocol::{Env, Place, blocking};
 use std::fs::{self, File, TryLockError};
@@ -73,8 +73,7 @@ impl Workspace {
 
     /// A workspace whose results land in the slot, and not in the user's tree.
     pub fn in_slot(&self, slot: &Slot) -> Result<Self, Error> {
-        let cwd = slot.root.components().chain(inside(&self.place).components()).collect();
-        let place = Place { root: slot.root.clone(), cwd, worktree: true };
+        let place = in_worktree(&self.place, &slot.root);
         let store = Store::Git(Arc::new(self.repository()?.at_place(&place)));
         Ok(Self { place: Arc::new(place), users: self.users.clone(), store })
     }
@@ -140,8 +139,8 @@ impl Workspace {
         let scratch = repository.scratch()?;
         let index = scratch.path().join("index");
         for how in [&["--3way"][..], &["--reverse", "--check"]] {
-            repository.at_top(["read-tree", "--no-sparse-checkout", snapshot]).index(&index).run().await?;
-            let apply = repository.at_top(["apply", "--cached", "--whitespace=nowarn"]).args(how);
+            repository.at_top(&["read-tree", "--no-sparse-checkout", snapshot]).index(&index).run().await?;
+            let apply = repository.at_top(&["apply", "--cached", "--whitespace=nowarn"]).args(how);
             if apply.index(&index).input(patch.into()).finish(&[0, 1, 128]).await?.code == 0 {
                 return repository.write_tree(&index).await.map(Some);
             }
@@ -170,7 +169,7 @@ impl Workspace {
         let repository = self.repository()?;
         let scratch = repository.scratch()?;
         let pack =
-            repository.at_top(["pack-objects", "--quiet", "--revs"]).args([scratch.path().join("tree")]);
+            repository.at_top(&["pack-objects", "--quiet", "--revs"]).args([scratch.path().join("tree")]);
         let name = pack.input(format!("{snapshot}\n").into()).text().await?;
         let file = scratch.path().join(format!("tree-{name}.pack"));
         Ok((scratch, file))
@@ -187,10 +186,10 @@ impl Workspace {
         let git = Git::new(keeper, env);
         let format = if snapshot.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         fs::create_dir_all(folder).at(folder)?;
-        git.at(folder, ["init", "--quiet", "--template=", format]).run().await?;
+        git.at(folder, &["init", "--quiet", "--template=", format]).run().await?;
         let kept = folder.join(".git/objects/pack/pack-tree.pack");
         fs::rename(pack, &kept).at(&kept)?;
-        git.at(folder, ["index-pack"]).args([kept]).run().await
+        git.at(folder, &["index-pack"]).args([kept]).run().await
     }
 }
 
@@ -204,12 +203,12 @@ impl Repository {
             return Err(Error::NoWorktree(root.into()));
         }
         let start = self.starting_commit(snapshot).await?;
-        self.git.at(root, ["checkout", "--quiet", "--force", "--detach", &start]).run().await
+        self.git.at(root, &["checkout", "--quiet", "--force", "--detach", &start]).run().await
     }
 
     /// Ignored files too. A folder with nothing tracked in it stands for all that it holds.
     async fn untracked(&self, root: &Path) -> Result<Vec<PathBuf>, Error> {
-        let listing = self.git.at(root, ["ls-files", "-z", "--others", "--directory"]).bytes().await?;
+        let listing = self.git.at(root, &["ls-files", "-z", "--others", "--directory"]).bytes().await?;
         Ok(fields(&listing).map(|file| path(file).components().collect()).collect())
     }
 }

@@ -68,7 +68,7 @@ impl Repository {
 
     pub async fn write_tree(&self, index: &Path) -> Result<String, Error> {
         // A partial clone lacks the files outside its sparse checkout, and must not fetch them.
-        self.at_top(["write-tree", "--missing-ok"]).index(index).text().await
+        self.at_top(&["write-tree", "--missing-ok"]).index(index).text().await
     }
 
     /// Starts from the tree's real index, less the marks that make git overlook a file.
@@ -81,7 +81,7 @@ impl Repository {
     ) -> Result<String, Error> {
         super::gone(File::open(real).and_then(|real| copy_index(&real, index))).at(real)?;
         let root = &place.root;
-        let listing = self.git.at(root, ["ls-files", "-z", "-v", "--stage"]).index(index).bytes().await?;
+        let listing = self.git.at(root, &["ls-files", "-z", "-v", "--stage"]).index(index).bytes().await?;
         let mut marked = BTreeSet::new();
         for entry in fields(&listing) {
             // "TAG MODE OBJECT STAGE\tPATH", where H is the tag of a file with no mark or conflict.
@@ -106,7 +106,7 @@ impl Repository {
     /// Brings the index up to date with the files. Returns whether any differed.
     async fn update(&self, place: &Place, index: &Path, mut stale: Stale) -> Result<bool, Error> {
         let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", BYTECODE];
-        let listing = self.git.at(&place.root, list).index(index).bytes().await?;
+        let listing = self.git.at(&place.root, &list).index(index).bytes().await?;
         let mut linked = Vec::new();
         for entry in fields(&listing) {
             let file = path(&entry[2..]).to_path_buf();
@@ -128,7 +128,7 @@ impl Repository {
         self.drop_entries(&place.root, index, &missing).await?;
         if !read.is_empty() {
             let add = ["update-index", "--add", "--remove", "--replace"];
-            self.git.at(&place.root, add).index(index).paths(&read).run().await?;
+            self.git.at(&place.root, &add).index(index).paths(&read).run().await?;
         }
         Ok(!read.is_empty() || !missing.is_empty())
     }
@@ -143,7 +143,7 @@ impl Repository {
         let mut queue: Vec<PathBuf> = stale.tracked.union(&stale.untracked).filter(nested).cloned().collect();
         while let Some(folder) = queue.pop() {
             let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", BYTECODE];
-            let listing = self.git.at(&root.join(&folder), list).bytes().await?;
+            let listing = self.git.at(&root.join(&folder), &list).bytes().await?;
             let files: Vec<PathBuf> = fields(&listing).map(|file| folder.join(path(file))).collect();
             queue.extend(files.iter().filter(nested).cloned());
             stale.untracked.extend(files);
@@ -155,7 +155,7 @@ impl Repository {
         if files.is_empty() {
             return Ok(());
         }
-        self.git.at(root, ["update-index", "--force-remove"]).index(index).paths(files).run().await
+        self.git.at(root, &["update-index", "--force-remove"]).index(index).paths(files).run().await
     }
 }
 

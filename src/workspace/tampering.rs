@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 /// The git command whose output [`warnings`] reads.
-pub const DIFF: [&str; 5] = ["diff-tree", "-r", "-p", "--unified=0", "--irreversible-delete"];
+pub const DIFF: &[&str] = &["diff-tree", "-r", "-p", "--unified=0", "--irreversible-delete"];
 
 /// After this many warnings, the other files are named in one.
 const MOST: usize = 30;
@@ -76,6 +76,13 @@ struct Edits {
     rewrites_inline: bool,
 }
 
+/// The files whose diff [`warnings`] needs. Any other may be data of any size.
+pub fn suspects(changes: &[Change]) -> Vec<&str> {
+    let paths =
+        changes.iter().filter(|change| change.kind != ChangeKind::Deleted).map(|change| &*change.path);
+    paths.filter(|path| is_test(Path::new(path)) || has_inline_tests(path)).collect()
+}
+
 /// One warning for each file. `folder` is where checks start. Without git, `diff` is empty.
 pub fn warnings(changes: &[Change], diff: &str, checks: &[String], folder: &Path) -> Vec<String> {
     let edits = read_diff(diff);
@@ -114,7 +121,7 @@ pub fn warnings(changes: &[Change], diff: &str, checks: &[String], folder: &Path
 
 fn harm(change: &Change, edits: Option<&Edits>) -> Option<&'static str> {
     let test = is_test(Path::new(&change.path));
-    let inline = change.path.ends_with(".rs");
+    let inline = has_inline_tests(&change.path);
     match (change.kind, edits) {
         (ChangeKind::Deleted, _) => test.then_some("A test file was deleted"),
         (_, Some(edits)) if edits.skips > 0 && (test || inline) => Some("A test is now skipped"),
@@ -123,6 +130,10 @@ fn harm(change: &Change, edits: Option<&Edits>) -> Option<&'static str> {
         (_, Some(edits)) if inline && edits.rewrites_inline => Some("A test was changed"),
         (_, edits) => (test && edits.is_none_or(|edits| edits.rewrites)).then_some("A test file was changed"),
     }
+}
+
+fn has_inline_tests(path: &str) -> bool {
+    path.ends_with(".rs")
 }
 
 fn is_test(path: &Path) -> bool {

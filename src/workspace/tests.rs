@@ -56,8 +56,8 @@ async fn merging_and_removing_again_give_the_same_answers() {
     sh(&place.root, "touch late");
     assert_eq!(workspace.pending(&place).await.unwrap()[0].path, "late");
     for _ in 0..2 {
-        let saved = workspace.remove_worktree("run", "a", &place).await.unwrap();
-        assert_eq!(saved.as_deref(), Some("refs/crewhand/run/unmerged/a"));
+        workspace.remove_worktree("run", "a", &place).await.unwrap();
+        sh(&fixture.top, "git cat-file -e refs/crewhand/run/unmerged/a:late");
     }
     assert_eq!(fixture.worktree("next", "").await, place);
     workspace.remove_worktree("run", "a", &place).await.unwrap();

@@ -30,11 +30,11 @@ impl Repository {
         if from == to {
             return Ok(Vec::new());
         }
-        Ok(parse(&self.at_top(["diff-tree", "-r", "-z", "--raw", from, to]).bytes().await?).0)
+        Ok(parse(&self.at_top(&["diff-tree", "-r", "-z", "--raw", from, to]).bytes().await?).0)
     }
 
     pub async fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>, Error> {
-        let output = self.at_top(["diff-tree", "-r", "-z", "--raw", "--numstat", from, to]).bytes().await?;
+        let output = self.at_top(&["diff-tree", "-r", "-z", "--raw", "--numstat", from, to]).bytes().await?;
         let (differences, lines) = parse(&output);
         let change = |(difference, lines): (Difference, _)| Change {
             path: difference.path.to_string_lossy().into_owned(),
@@ -46,7 +46,7 @@ impl Repository {
 
     pub async fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String, Error> {
         let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
-        self.at_top(["commit-tree", "--no-gpg-sign", "-m", message, tree]).args(parent).text().await
+        self.at_top(&["commit-tree", "--no-gpg-sign", "-m", message, tree]).args(parent).text().await
     }
 
     /// Merges what `own` and `other` each made of `base`. Where no marker fits, `own` stands.
@@ -64,7 +64,7 @@ impl Repository {
         // Markers repeat the names as given, and naming a commit by its message puts words in them.
         let names =
             [(own, SIDES[0]), (other, SIDES[1])].map(|(id, side)| format!("{}^{{/{side}}}", &id[..16]));
-        let merge = self.at_top(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
+        let merge = self.at_top(&["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]);
         let finished = merge.args(names).finish(&[0, 1]).await?;
         let mut output = fields(&finished.stdout);
         let tree = String::from_utf8_lossy(output.next().unwrap_or_default()).into_owned();
@@ -83,7 +83,7 @@ impl Repository {
         }
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
-        self.at_top(["read-tree", "--no-sparse-checkout", tree]).index(&index).run().await?;
+        self.at_top(&["read-tree", "--no-sparse-checkout", tree]).index(&index).run().await?;
         self.enter(&index, differences).await?;
         self.write_tree(&index).await
     }
@@ -94,7 +94,7 @@ impl Repository {
             [difference.entry.as_bytes(), b"\t", &disk::for_git(&difference.path), b"\0"].concat()
         };
         let input = differences.iter().flat_map(line).collect();
-        self.at_top(["update-index", "-z", "--index-info"]).index(index).input(input).run().await
+        self.at_top(&["update-index", "-z", "--index-info"]).index(index).input(input).run().await
     }
 }
 

@@ -82,12 +82,12 @@ impl Repository {
         let scratch = self.scratch()?;
         let (index, tree) = (scratch.path().join("index"), scratch.path().join("tree/"));
         std::fs::create_dir(&tree).at(&tree)?;
-        self.at_top(["read-tree", "--no-sparse-checkout", baseline]).index(&index).run().await?;
-        let listing = self.at_top(["ls-files", "-z"]).index(&index).bytes().await?;
+        self.at_top(&["read-tree", "--no-sparse-checkout", baseline]).index(&index).run().await?;
+        let listing = self.at_top(&["ls-files", "-z"]).index(&index).bytes().await?;
         let rules = fields(&listing).map(path).filter(|file| is_rules(file));
-        self.at_top(["checkout-index", "--prefix"]).args([&tree]).index(&index).paths(rules).run().await?;
+        self.at_top(&["checkout-index", "--prefix"]).args([&tree]).index(&index).paths(rules).run().await?;
         let new = reverse.iter().filter(|file| file.kind == ChangeKind::Deleted);
-        let check = self.git.at(&tree, ["check-ignore", "--no-index"]);
+        let check = self.git.at(&tree, &["check-ignore", "--no-index"]);
         let check = check.env("GIT_DIR", &self.common_dir()).env("GIT_WORK_TREE", &tree);
         let ignored = check.paths(new.map(|file| Path::new(".").join(&file.path))).finish(&[0, 1]).await?;
         Ok(fields(&ignored.stdout)

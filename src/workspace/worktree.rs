@@ -2,7 +2,7 @@
 
 use super::git::{Repository, fields, path, pointer, ref_of};
 use super::record::{Phase, Record};
-use super::{At, Error, checkout, gone, inside};
+use super::{At, Error, checkout, gone, in_worktree};
 use crate::protocol::{Change, Place, blocking, disk, fault};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,8 +13,7 @@ const INCLUDE: &str = ".worktreeinclude";
 impl Repository {
     pub async fn add_worktree(&self, run: &str, subtask: &str, snapshot: &str) -> Result<Place, Error> {
         let (root, mut record) = self.claim(run, subtask, snapshot).await?;
-        let cwd = root.components().chain(inside(&self.place).components()).collect();
-        let place = Place { root: root.clone(), cwd, worktree: true };
+        let place = in_worktree(&self.place, &root);
         if !matches!(record.phase, Phase::Making | Phase::Removing { .. }) && root.exists() {
             return Ok(place);
         }
@@ -31,11 +30,11 @@ impl Repository {
         self.erase(root).await?;
         let start = self.starting_commit(snapshot).await?;
         let turn = self.registering.take().await?;
-        let add = self.at_top(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
+        let add = self.at_top(&["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
         add.args([root.as_os_str(), start.as_ref()]).run().await?;
         drop(turn);
         fault::point("worktree").await;
-        self.git.at(root, ["read-tree", "--reset", "-u", "HEAD"]).run().await?;
+        self.git.at(root, &["read-tree", "--reset", "-u", "HEAD"]).run().await?;
         self.copy_included(root).await
     }
 
@@ -44,46 +43,40 @@ impl Repository {
         self.changes(&record.base, &self.snapshot(worktree, &[]).await?).await
     }
 
-    pub async fn remove_worktree(
-        &self,
-        run: &str,
-        subtask: &str,
-        worktree: &Place,
-    ) -> Result<Option<String>, Error> {
+    pub async fn remove_worktree(&self, run: &str, subtask: &str, worktree: &Place) -> Result<(), Error> {
         let root = &worktree.root;
         let own = Record::read(root).ok().filter(|record| record.run == run && record.subtask == subtask);
-        let Some(mut record) = own else {
-            let name = unmerged_ref(run, subtask);
-            let found = self.at_top(["show-ref", "--verify", "--quiet", &name]).finish(&[0, 1]).await?;
-            return Ok((found.code == 0).then_some(name));
-        };
+        let Some(mut record) = own else { return Ok(()) };
         let unmerged = match &record.phase {
             Phase::Removing { unmerged } => unmerged.clone(),
             _ if record.phase == Phase::Making || !root.exists() => None,
             _ => self.save(&record, worktree).await?,
         };
-        record.enter(Phase::Removing { unmerged: unmerged.clone() }, root)?;
+        record.enter(Phase::Removing { unmerged }, root)?;
+        self.discard(root).await
+    }
+
+    /// Deletes a subtask's worktree, and last of all its record.
+    async fn discard(&self, root: &Path) -> Result<(), Error> {
         self.erase(root).await?;
-        gone(fs::remove_file(Record::file(root))).at(root)?;
-        Ok(unmerged)
+        gone(fs::remove_file(Record::file(root))).at(root)
     }
 
     pub async fn forget(&self, run: &str) -> Result<(), Error> {
         for (root, record) in Record::all(&self.folders.own.join("work")) {
             if record.run == run {
-                self.erase(&root).await?;
-                gone(fs::remove_file(Record::file(&root))).at(&root)?;
+                self.discard(&root).await?;
             }
         }
         let list = ["for-each-ref", "--format=delete %(refname)", &ref_of(run, "")];
-        let deletions = self.at_top(list).bytes().await?;
-        self.at_top(["update-ref", "--stdin"]).input(deletions).run().await
+        let deletions = self.at_top(&list).bytes().await?;
+        self.at_top(&["update-ref", "--stdin"]).input(deletions).run().await
     }
 
     /// A commit of the snapshot on top of the user's HEAD. In a worktree at that commit, `git log`
     /// shows the project's history and `git diff` only the agent's own work.
     pub async fn starting_commit(&self, snapshot: &str) -> Result<String, Error> {
-        let head = self.at_top(["rev-parse", "--revs-only", "HEAD", "HEAD^{tree}"]).text().await?;
+        let head = self.at_top(&["rev-parse", "--revs-only", "HEAD", "HEAD^{tree}"]).text().await?;
         match head.split_once('\n') {
             Some((head, tree)) if tree == snapshot => Ok(head.into()),
             head => self.commit(snapshot, head.map(|(head, _)| head), "Uncommitted changes").await,
@@ -115,7 +108,7 @@ impl Repository {
             return Ok(());
         }
         let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE];
-        let listing = self.at_top(list).bytes().await?;
+        let listing = self.at_top(&list).bytes().await?;
         let files = fields(&listing).filter(|file| !file.ends_with(b"/")).map(path);
         let files: Vec<PathBuf> = files.filter(|file| !self.folders.hides(file)).map(Into::into).collect();
         let (from, to) = (self.place.root.clone(), root.to_path_buf());
@@ -134,13 +127,14 @@ impl Repository {
         let work = self.snapshot(worktree, &[]).await?;
         if work == *base {
             if !record.landed.is_empty() {
-                self.pin(ref_of(run, &format!("merged/{subtask}")), &work).await?;
+                self.pin(&ref_of(run, &format!("merged/{subtask}")), &work).await?;
             }
             return Ok(None);
         }
         let parent = self.starting_commit(base).await?;
         let commit = self.commit(&work, Some(&parent), &format!("Unmerged work of {subtask}")).await?;
-        self.pin(unmerged_ref(run, subtask), &commit).await.map(Some)
+        let name = unmerged_ref(run, subtask);
+        self.pin(&name, &commit).await.map(|()| Some(name))
     }
 
     /// Deletes a worktree's files and git's entry for it. `git worktree remove` refuses one that is

@@ -103,3 +103,31 @@ fn the_planner_gets_the_facts_beside_each_claim() {
         assert_has(&told, fact);
     }
 }
+
+#[test]
+fn a_subtask_that_stops_the_run_frees_the_lease_that_another_waits_for() {
+    let project = Project::new(&[]);
+    let server = json!({"command": installed("mcp/bin/mcp-server-time"), "exclusive": true});
+    project.settings(&json!({"mcpServers": {"time": server}}).to_string());
+    let (time, held) = (call("time__get_current_time", json!({"timezone": "UTC"})), AtomicUsize::new(0));
+    let coders = vec![("holder", vec![time.clone(), status(401, "{}")]), ("waiter", vec![time])];
+    let model = together_with(coders, move |request| match request.who() {
+        "holder" => held.store(request.step(), SeqCst),
+        _ => wait_until("the lease is held", || held.load(SeqCst) > 0),
+    });
+    project.run(&model, &[]).exits(4);
+}
+
+#[test]
+fn a_subtasks_check_goes_back_to_it_unless_it_was_refused() {
+    let project = Project::new(&[("check.sh", "true")]);
+    project.settings("permissions: {deny: ['shell(make *)']}");
+    let checked = |id, check| json!({"id": id, "role": "coder", "brief": "Work.", "check": check});
+    let model = Model::script([
+        ("planner", vec![dispatch(json!([checked("a", "./check.sh"), checked("b", "make")])), done()]),
+        ("coder", vec![done(), shell("chmod +x check.sh"), done()]),
+    ]);
+    assert_eq!(statuses(&project.run(&model, &[]).exits(0)), "a:success b:failure");
+    assert_has(&model.requests_of("a")[1].news(), "exited 126");
+    assert_eq!(model.requests_of("b").len(), 1);
+}

@@ -121,6 +121,24 @@ fn deleted_skipped_and_changed_tests_are_named_to_the_tester_and_the_user() {
 }
 
 #[test]
+fn a_judge_that_only_reads_is_told_of_changed_tests_too() {
+    let project = Project::new(&[("tests/t.py", TEST)]);
+    project.write("../home/agents/tester.md", "---\ntools: [read]\n---\nJudge by reading.");
+    let model = tested("rm tests/t.py", vec![done()]);
+    project.run(&model, &[]).exits(0);
+    assert_has(&model.last_of("judge").text(), "A test file was deleted: tests/t.py");
+}
+
+#[test]
+fn a_large_file_that_is_no_test_is_not_read_for_warnings() {
+    let project = Project::new(&[]);
+    let model = tested("yes $(printf %01000d 0) | head -c 120000000 > rows.csv", vec![Response::Stall]);
+    let run = project.launch(&model, "run", &["Do the task"]);
+    wait_until("the tester is briefed", || !model.requests_of("judge").is_empty());
+    assert!(crate::shell::peak_megabytes(&run) < 100, "the file was held whole");
+}
+
+#[test]
 fn a_change_to_the_script_that_a_check_runs_is_named() {
     let files = [("ci/check.sh", "exit 1\n"), ("app.py", "")];
     for project in [Project::new(&files), Project::plain(&files)] {

@@ -51,6 +51,17 @@ fn bad_usage_exits_2_with_the_cause_and_leaves_no_trace() {
 }
 
 #[test]
+fn a_folder_whose_name_is_not_text_is_refused_with_a_fix_that_works() {
+    use std::os::unix::ffi::OsStrExt;
+    let mut project = Project::plain(&[]);
+    project.dir = project.scratch.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&project.dir).unwrap();
+    let stderr = project.run_coder(&Model::coder([done()]), &[]).exits(2).stderr;
+    assert_has(&stderr, "not UTF-8");
+    assert_has(&stderr, "Rename");
+}
+
+#[test]
 fn a_message_may_start_with_a_hyphen() {
     let (project, model) = (Project::new(&[]), Model::coder([done(), done()]));
     project.run_coder(&model, &[]).exits(0);

@@ -88,10 +88,13 @@ fn a_flood_is_cut_to_its_ends_in_flat_memory() {
     for file in fs::read_dir(project.runs()[0].join("output")).unwrap() {
         assert_eq!(file.unwrap().metadata().unwrap().len(), 16 << 20);
     }
+    assert!(peak_megabytes(&run) < 100, "either output was held whole");
+}
+
+pub fn peak_megabytes(run: &Started) -> u64 {
     let status = fs::read_to_string(format!("/proc/{}/status", run.child.id())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let kilobytes: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
-    assert!(kilobytes < 100_000, "either output was held whole: {peak}");
+    peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1000
 }
 
 #[test]

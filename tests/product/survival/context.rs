@@ -81,6 +81,32 @@ fn the_ledger_outlives_a_useless_summary_from_a_smaller_model() {
 }
 
 #[test]
+fn what_the_user_said_to_a_subtask_outlives_a_useless_summary() {
+    let steps = AtomicUsize::new(0);
+    let model = Model::new(move |request| match (request.role(), request.step()) {
+        ("summarizer", _) => say("ok"),
+        ("planner", 0) => dispatch(json!([{"id": "a", "role": "coder", "brief": "Serve it."}])),
+        ("planner", _) => done(),
+        _ => match steps.fetch_add(1, Ordering::Relaxed) {
+            1 => status(401, "{}"),
+            30 => done(),
+            step => Response::Turn {
+                text: "Thinking. ".repeat(200),
+                calls: vec![("read".into(), json!({"path": step.to_string()}))],
+            },
+        },
+    });
+    let project = small_window(12_000);
+    project.run(&model, &[]).exits(4);
+    project.resume(&model, &["--message", "Use port 8080"]).exits(0);
+    assert!(
+        !model.requests_of("a").iter().all(|request| request.role() == "coder"),
+        "nothing was summarized"
+    );
+    assert_has(&model.last_of("a").text(), "Use port 8080");
+}
+
+#[test]
 fn the_servers_own_count_triggers_compaction() {
     let model = Model::new(|request| {
         let next = match request.step() {
