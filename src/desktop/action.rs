@@ -3,6 +3,7 @@
 use super::keys;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -101,6 +102,14 @@ impl Action {
 
     pub fn timeout(&self) -> Duration {
         Duration::from_secs_f64(self.timeout.unwrap_or(10.0))
+    }
+
+    /// What it is aimed at. A `select` with no target is aimed at its option.
+    pub fn aim(&self) -> Cow<'_, Target> {
+        match self.action {
+            Verb::Select if !self.target.is_control() => Cow::Owned(Target::named(self.text())),
+            _ => Cow::Borrowed(&self.target),
+        }
     }
 
     /// Finds what is wrong with an action before any of its call is done.

@@ -1,5 +1,6 @@
 //! Which application a call means, and whether the caller may use it.
 
+use super::hands::Patience;
 use super::render::quoted;
 use super::seat::Seat;
 use super::tree::App;
@@ -55,6 +56,21 @@ impl Seat {
             }
         };
         Err(ToolError::Failed(format!("{why}\n{}", apps.list(scope))))
+    }
+
+    /// As [`Self::pick`], for an application that may still be coming.
+    pub async fn await_app(
+        &self,
+        scope: &Scope,
+        wanted: Option<&str>,
+        patience: &Patience,
+    ) -> Result<App, ToolError> {
+        loop {
+            match self.pick(scope, wanted).await {
+                Err(_) if patience.lasts().await => {}
+                picked => return picked,
+            }
+        }
     }
 
     /// Asks the user about an application that is not allowed, and makes it the one last used.

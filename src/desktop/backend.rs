@@ -53,7 +53,9 @@ pub trait Desktop: Send + Sync {
     fn presence(&self) -> Reply<'_, Presence>;
 
     /// A process and its ancestors, nearest first.
-    fn lineage(&self, pid: u32) -> Vec<u32>;
+    fn lineage(&self, pid: u32) -> Vec<u32> {
+        std::iter::successors(Some(pid), |pid| crate::process::parent_of(*pid)).take(64).collect()
+    }
 
     /// The `CREWHAND_RUN` that a process was started with, where that can be read.
     fn run_of(&self, pid: u32) -> Option<String>;
@@ -162,6 +164,15 @@ pub enum Fault {
     Blocked(String),
     #[error("{0}")]
     Other(String),
+}
+
+/// For an error of the window system. `why` is a clause.
+pub fn failed(why: impl std::fmt::Display) -> Fault {
+    Fault::Other(format!("The desktop failed: {why}."))
+}
+
+pub fn control_gone() -> Fault {
+    Fault::Other("The control is gone.".into())
 }
 
 impl From<Fault> for ToolError {

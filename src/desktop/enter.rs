@@ -63,7 +63,7 @@ impl Hands<'_> {
             }
         }
         // A clipboard manager would keep a secret.
-        if node.role != Role::Password && self.scope.run.secrets.mask(text) == *text && !text.is_empty() {
+        if node.role != Role::Password && !self.has_secret(text) && !text.is_empty() {
             self.focus(node).await?;
             self.keys(Input::Keys(vec![shortcut('a')])).await?;
             self.paste_by_keys(text, self.holds(node, text, RESPONSE)).await?;
@@ -103,7 +103,7 @@ impl Hands<'_> {
         match self.seat.desktop.probe(node).await?.text {
             Some(held) if same(node.role, &held, text) => Ok(()),
             // What is left of a secret would not be recognised and masked.
-            Some(held) if node.role != Role::Password && self.scope.run.secrets.mask(text) == text => {
+            Some(held) if node.role != Role::Password && !self.has_secret(text) => {
                 fail(format!("It holds {} instead.", quoted(&self.scope.run.secrets.mask(&held), 300)))
             }
             _ => {
@@ -144,7 +144,7 @@ impl Hands<'_> {
                 return Ok(());
             }
         }
-        if self.scope.run.secrets.mask(&text) != text {
+        if self.has_secret(&text) {
             return self.type_text(&text).await;
         }
         let fetched = async {
@@ -167,7 +167,8 @@ impl Hands<'_> {
             (Some(text), _) => {
                 let part: String =
                     text.chars().skip(probe.selection.start).take(probe.selection.len()).collect();
-                if self.scope.run.secrets.mask(&text) == text { part } else { text }
+                // A part of a secret would not be recognised and masked.
+                if self.has_secret(&text) { text } else { part }
             }
             (None, Some(node)) if node.children.is_empty() && !node.text().is_empty() => node.text().into(),
             (None, _) => self.copy_by_keys(node).await?,

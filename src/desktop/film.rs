@@ -1,9 +1,9 @@
 //! Pictures for people: of a window just before an action, and of a private desktop as it is now. They pass
 //! through files beside the journal, so that another process can show them. No model is sent one.
 
+use super::codec::jpeg;
 use super::hands::{Done, Hands};
 use super::perform::Aimed;
-use super::picture::jpeg;
 use super::seat::Seat;
 use super::tree::Rect;
 use crate::protocol::{Event, lock};
@@ -87,7 +87,7 @@ impl Hands<'_> {
                 share(place.height, taken.height),
             ]
         });
-        let image = jpeg(picture).await.and_then(|bytes| self.scope.save_image(&bytes));
+        let image = self.scope.save_image(&jpeg(picture).await?);
         let action = self.scope.run.secrets.mask(&aimed.action.to_string()).into_owned();
         Ok(image.ok().map(|image| Event::Aimed { agent: self.scope.agent.to_string(), action, image, mark }))
     }

@@ -3,10 +3,11 @@
 
 use super::action::Target;
 use super::backend::{Button, Fault, Input, Reach, Request};
+use super::pixels;
 use super::seat::Seat;
 use super::tree::{self, App, Handle, Node, Point, Rect, Role};
-use super::{picture, pixels};
 use crate::protocol::{Scope, ToolError, lock};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
@@ -17,6 +18,12 @@ pub type Done<T = ()> = Result<T, ToolError>;
 
 pub fn fail<T>(why: impl Into<String>) -> Done<T> {
     Err(ToolError::Failed(why.into()))
+}
+
+/// The file that a model's path names, as rules are matched against it.
+pub fn real_path(scope: &Scope, path: &Path) -> Done<PathBuf> {
+    dunce::canonicalize(scope.place.cwd.join(path))
+        .or_else(|error| fail(format!("{}: {error}.", path.display())))
 }
 
 /// The pauses of a wait for a condition: short at first, and over at a deadline.
@@ -65,11 +72,15 @@ impl Hands<'_> {
 
     /// Brings the application's windows up to date. False if it has none left.
     pub async fn refresh(&mut self) -> Done<bool> {
-        match self.seat.desktop.apps().await?.into_iter().find(|app| app.pid == self.app.pid) {
+        match self.seat.find_app(self.app.pid).await? {
             Some(app) => self.app = app,
             None => self.app.windows.clear(),
         }
         Ok(!self.app.windows.is_empty())
+    }
+
+    pub fn has_secret(&self, text: &str) -> bool {
+        self.scope.run.secrets.mask(text) != text
     }
 
     pub async fn ask(&self, node: &Node, request: Request<'_>) -> Done<bool> {
@@ -99,7 +110,7 @@ impl Hands<'_> {
             let sure = all_there || self.top(node).is_some_and(|top| top.name == window.title);
             if window.active && sure {
                 if raised.is_some() {
-                    Self::until_drawn(self.seat, window.bounds).await?;
+                    self.seat.until_drawn(window.bounds).await;
                 }
                 return Ok((window.bounds, true));
             }
@@ -110,23 +121,6 @@ impl Hands<'_> {
                 return Ok((window.bounds, window.active));
             }
         }
-    }
-
-    /// Waits, briefly, until a part of the screen has stopped changing.
-    pub async fn until_drawn(seat: &Seat, area: Rect) -> Done {
-        let mut earlier = seat.desktop.capture(Some(area), None).await.ok();
-        for _ in 0..6 {
-            sleep(Duration::from_millis(70)).await;
-            let now = seat.desktop.capture(Some(area), None).await.ok();
-            if !earlier
-                .zip(now.as_ref())
-                .is_some_and(|(earlier, now)| picture::differs(&earlier, now, area, &[]))
-            {
-                break;
-            }
-            earlier = now;
-        }
-        Ok(())
     }
 
     pub async fn locate(&self, node: &Node) -> Done<Option<Rect>> {
@@ -208,7 +202,10 @@ impl Hands<'_> {
     }
 
     pub async fn click(&self, node: &Node) -> Done {
-        let at = self.reach(node).await?;
+        self.click_at(self.reach(node).await?).await
+    }
+
+    pub async fn click_at(&self, at: Point) -> Done {
         self.point(&[at], Input::Click { at, button: Button::Left, times: 1 }).await
     }
 
@@ -256,7 +253,7 @@ impl Hands<'_> {
             let Some(at) = self.locate(&menu).await?.map(Rect::centre) else {
                 return fail("Its menu closed.");
             };
-            self.point(&[at], Input::Click { at, button: Button::Left, times: 1 }).await?;
+            self.click_at(at).await?;
         }
         Ok(())
     }

@@ -32,6 +32,23 @@ pub enum Key {
     Menu,
 }
 
+/// As a recording writes it, and [`parse`] reads it.
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Char(' ') => f.write_str("space"),
+            Self::Char('+') => f.write_str("plus"),
+            Self::Char(letter) => write!(f, "{letter}"),
+            Self::Function(number) => write!(f, "F{number}"),
+            Self::Backspace => f.write_str("BackSpace"),
+            Self::Ctrl | Self::Shift | Self::Alt | Self::Super => {
+                f.write_str(&format!("{self:?}").to_lowercase())
+            }
+            _ => write!(f, "{self:?}"),
+        }
+    }
+}
+
 /// The platform's shortcut for a letter, such as select all, copy or paste.
 pub fn shortcut(letter: char) -> Chord {
     vec![if cfg!(target_os = "macos") { Key::Super } else { Key::Ctrl }, Key::Char(letter)]
@@ -132,6 +149,7 @@ mod tests {
         fn any_visible_character_is_a_key(letter in "[^\\s]") {
             let letter: char = letter.parse().unwrap();
             prop_assert_eq!(parse(&letter.to_string()).unwrap(), [[Char(letter)]]);
+            prop_assert_eq!(parse(&Char(letter).to_string()).unwrap(), [[Char(letter)]]);
         }
     }
 }

@@ -45,6 +45,14 @@ struct Progress {
 }
 
 impl Launched {
+    fn of(child: Child, scope: &Scope) -> Self {
+        let (family, stop) = (child.family(), CancellationToken::new());
+        let progress =
+            Arc::new(Mutex::new(Progress { output: Capture::new(scope), code: None, all_gone: None }));
+        let task = AbortOnDropHandle::new(tokio::spawn(mind(child, progress.clone(), stop.clone())));
+        Self { agent: scope.agent.clone(), root: scope.place.root.clone(), family, progress, stop, task }
+    }
+
     pub fn started(&self, pid: u32) -> bool {
         !self.task.is_finished() && self.family.holds(pid)
     }
@@ -84,29 +92,28 @@ impl Seat {
         let spawned = keeper.spawn(command.on_desktop()).await;
         let child =
             spawned.map_err(|error| ToolError::Failed(format!("The command did not start: {error}.")))?;
-        let family = child.family();
-        let progress =
-            Arc::new(Mutex::new(Progress { output: Capture::new(scope), code: None, all_gone: None }));
-        let stop = CancellationToken::new();
-        let task = AbortOnDropHandle::new(tokio::spawn(mind(child, progress.clone(), stop.clone())));
-        let launched = Launched {
-            agent: scope.agent.clone(),
-            root: scope.place.root.clone(),
-            family: family.clone(),
-            progress: progress.clone(),
-            stop,
-            task,
-        };
+        let launched = Launched::of(child, scope);
+        let (family, progress) = (launched.family.clone(), launched.progress.clone());
         lock(&self.memory).launched.retain(|earlier| !earlier.task.is_finished());
         lock(&self.memory).launched.push(launched);
+        self.await_window(scope, &known, &family, &progress).await
+    }
 
+    /// Shows the first window of a launched command that is not among the `known`, or says why there is none.
+    async fn await_window(
+        &self,
+        scope: &Scope,
+        known: &[u64],
+        family: &Family,
+        progress: &Mutex<Progress>,
+    ) -> Result<Output, ToolError> {
         let start = Instant::now();
         let mut first_seen = None;
         loop {
             let mut apps = self.apps(scope).await?.allowed;
             apps.retain(|app| app.windows.iter().any(|window| !known.contains(&window.id)));
             let (code, all_gone) = {
-                let now = lock(&progress);
+                let now = lock(progress);
                 (now.code, now.all_gone)
             };
             let new =
@@ -130,7 +137,7 @@ impl Seat {
                     Some(code) => format!("The command exited with {code} and opened no window."),
                     None => "No window could be read within 60 s. The command is still running.".into(),
                 };
-                return Ok(Output::failure(format!("{what}\n{}", lock(&progress).output.text()).trim_end()));
+                return Ok(Output::failure(format!("{what}\n{}", lock(progress).output.text()).trim_end()));
             }
             sleep(POLL).await;
         }

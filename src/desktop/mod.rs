@@ -7,12 +7,15 @@ mod act;
 mod action;
 mod apps;
 mod backend;
+mod blocking;
 mod choose;
+pub mod codec;
 mod diff;
 mod enter;
 pub mod film;
 pub mod flow;
 mod hands;
+mod idle;
 mod keys;
 mod launch;
 #[cfg(target_os = "linux")]
@@ -21,12 +24,14 @@ mod linux;
 mod macos;
 #[cfg(any(test, not(target_os = "linux")))]
 mod native;
+mod order;
 mod perform;
 mod picture;
 mod pixels;
 mod prune;
 mod render;
 mod safety;
+mod screenshot;
 mod seat;
 mod target;
 mod tools;
@@ -48,7 +53,7 @@ pub use platform::{Private, has_display};
 /// What the one test suite of all back ends is written against.
 #[doc(hidden)]
 pub mod contract {
-    pub use super::backend::*;
+    pub use super::backend::{Button, Clipboard, Desktop, Fault, Input, Reach, Request};
     pub use super::keys::{Chord, Key, parse as parse_keys, shortcut};
     pub use super::platform::open;
     pub use super::tree::{App, Node, Point, Rect, Role, Window, walk};

@@ -1,6 +1,6 @@
 //! What each action does to its control.
 
-use super::action::{Action, Verb};
+use super::action::{Action, Target, Verb};
 use super::backend::{Button, Input, Request};
 use super::choose::truth;
 use super::hands::{Done, Hands, fail};
@@ -32,8 +32,7 @@ impl Hands<'_> {
             return Ok(outcome);
         }
         let (action, node, text) = (aimed.action, aimed.node.as_ref(), aimed.text.as_deref());
-        let in_combo =
-            |node: &Node| tree::path(&self.windows, &node.handle).iter().any(|it| it.role == Role::Combo);
+        let in_combo = |node: &Node| tree::combo_of(&self.windows, node).is_some();
         match (action.action, node) {
             (Verb::Click, Some(node)) if matches!(node.role, Role::Item | Role::Option) && in_combo(node) => {
                 self.choose(node).await?;
@@ -59,8 +58,7 @@ impl Hands<'_> {
             (Verb::Input, Some(node)) => return self.input(node, text.unwrap_or_default()).await,
             (Verb::Input, None) => {
                 if action.target.point().is_some() {
-                    let at = self.point_of(&action.target, window)?;
-                    self.point(&[at], Input::Click { at, button: Button::Left, times: 1 }).await?;
+                    self.click_at(self.point_of(&action.target, window)?).await?;
                 }
                 self.type_text(text.unwrap_or_default()).await?;
             }
@@ -75,7 +73,7 @@ impl Hands<'_> {
                 return self.input(node, text.unwrap_or_default()).await;
             }
             (Verb::Select, Some(node)) if matches!(node.role, Role::Checkbox | Role::Toggle) => {
-                self.set_checked(node, text.map_or(Ok(true), truth).unwrap_or(true)).await?;
+                self.set_checked(node, text.is_none_or(|text| truth(text).unwrap_or(true))).await?;
             }
             (Verb::Select, Some(node)) => self.choose(node).await?,
             (Verb::Focus, Some(node)) => {
@@ -89,7 +87,7 @@ impl Hands<'_> {
         Ok(Outcome::Sent)
     }
 
-    async fn place(&self, node: Option<&Node>, target: &super::action::Target, window: Rect) -> Done<Point> {
+    async fn place(&self, node: Option<&Node>, target: &Target, window: Rect) -> Done<Point> {
         match node {
             Some(node) if node.states.closed => fail("It is in a closed menu. Click the menu first."),
             Some(node) => self.reach(node).await,

@@ -18,6 +18,7 @@ pub struct Limits {
     pub nodes: usize,
 }
 
+#[cfg(test)]
 impl Default for Limits {
     fn default() -> Self {
         Self { depth: 8, nodes: 500 }
@@ -75,7 +76,7 @@ pub fn is_flat(node: &Node) -> bool {
 }
 
 /// The children that get lines. The empty cells of a sheet can be aimed at, but are not listed.
-pub fn listed(node: &Node) -> Vec<&Node> {
+fn listed(node: &Node) -> Vec<&Node> {
     let blank = |cell: &Node| cell.role == Role::Cell && cell.text().is_empty() && !cell.states.focused;
     node.children.iter().filter(|child| !is_flat(node) && !blank(child)).collect()
 }

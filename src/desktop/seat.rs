@@ -2,6 +2,7 @@
 
 use super::backend::{Desktop, Fault, Reach};
 use super::launch::Launched;
+use super::picture::differs;
 use super::pixels::{self, Eyes};
 use super::platform::{self, Private};
 use super::render::Ids;
@@ -114,6 +115,24 @@ impl Seat {
             Ok(pixels::place(app, node))
         } else {
             self.desktop.locate(app, top, node).await
+        }
+    }
+
+    /// The application of this process as it is now, if it still has a window.
+    pub async fn find_app(&self, pid: u32) -> Result<Option<App>, Fault> {
+        Ok(self.desktop.apps().await?.into_iter().find(|app| app.pid == pid))
+    }
+
+    /// Waits, briefly, until a part of the screen has stopped changing.
+    pub async fn until_drawn(&self, area: Rect) {
+        let mut earlier = self.desktop.capture(Some(area), None).await.ok();
+        for _ in 0..6 {
+            tokio::time::sleep(Duration::from_millis(70)).await;
+            let now = self.desktop.capture(Some(area), None).await.ok();
+            if !earlier.zip(now.as_ref()).is_some_and(|(earlier, now)| differs(&earlier, now, area, &[])) {
+                break;
+            }
+            earlier = now;
         }
     }
 

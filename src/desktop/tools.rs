@@ -4,7 +4,7 @@ use super::action::{self, Action, Verb};
 use super::hands::{Done, Patience, fail};
 use super::seat::Seat;
 use super::tree::App;
-use super::{Seats, picture};
+use super::{Seats, screenshot};
 use crate::protocol::text::clip;
 use crate::protocol::{
     Effect, Intent, Output, Problem, Prompts, Scope, Subject, Tool, ToolSpec, arguments, lock,
@@ -111,12 +111,7 @@ impl GuiTool {
         let wait = given.actions.first().filter(|first| first.action == Verb::WaitUntil && !first.gone);
         let (patience, _waiting) =
             (Patience::new(wait.map(Action::timeout).unwrap_or_default()), scope.pulse.excuse());
-        let app = loop {
-            match seat.pick(scope, given.app.as_deref()).await {
-                Err(_) if patience.lasts().await => {}
-                picked => break picked?,
-            }
-        };
+        let app = seat.await_app(scope, given.app.as_deref(), &patience).await?;
         // The windows may have changed since the call was judged, and rules are about the one that is used.
         let judged = lock(&seat.memory).judged.remove(&scope.agent);
         if judged.as_ref() != Some(&app.name) {
@@ -185,7 +180,7 @@ impl Tool for GuiTool {
                     seat.act(scope, self.app(&seat, scope, &given).await?, wanted, &given.actions).await
                 }
                 Kind::Screenshot => {
-                    let region = given.region.as_ref().map(picture::region).transpose()?;
+                    let region = given.region.as_ref().map(screenshot::region).transpose()?;
                     let unnamed = wanted.is_none() && lock(&seat.memory).last.is_none();
                     let whole_screen = unnamed && (scope.typed || seat.is_private());
                     let app = if whole_screen { None } else { Some(self.app(&seat, scope, &given).await?) };

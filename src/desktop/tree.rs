@@ -188,6 +188,11 @@ pub fn path<'a>(nodes: &'a [Node], handle: &Handle) -> Vec<&'a Node> {
     path
 }
 
+/// The combo box that a node is, or is in.
+pub fn combo_of<'a>(nodes: &'a [Node], node: &Node) -> Option<&'a Node> {
+    path(nodes, &node.handle).into_iter().rfind(|holder| holder.role == Role::Combo)
+}
+
 /// The control that keys go to. Toolkits may also mark its containers, so the last one counts.
 pub fn focus(nodes: &[Node]) -> Option<&Node> {
     walk(nodes).filter(|node| node.states.focused).last()
@@ -228,30 +233,38 @@ impl Rect {
         (width > 0 && height > 0).then_some(Self { x, y, width, height })
     }
 
+    /// The smallest that holds both.
+    pub fn around(self, other: Self) -> Self {
+        let (x, y) = (self.x.min(other.x), self.y.min(other.y));
+        Self {
+            x,
+            y,
+            width: self.right().max(other.right()) - x,
+            height: self.bottom().max(other.bottom()) - y,
+        }
+    }
+
     pub fn grown(self, by: i32) -> Self {
         Self { x: self.x - by, y: self.y - by, width: self.width + 2 * by, height: self.height + 2 * by }
     }
 }
 
 /// A process that has windows.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct App {
     pub name: String,
     /// What else it goes by: its window class, its program.
-    #[serde(skip)]
     pub aliases: Vec<String>,
     pub pid: u32,
     /// `None` if it offers no tree.
-    #[serde(skip)]
     pub root: Option<Handle>,
     /// The topmost last.
     pub windows: Vec<Window>,
 }
 
 /// A top-level window as the window system knows it.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Window {
-    #[serde(skip)]
     pub id: u64,
     pub title: String,
     /// In screen pixels.

@@ -67,7 +67,7 @@ impl Seat {
                 return Ok(windows);
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
-            if let Some(now) = self.desktop.apps().await?.into_iter().find(|now| now.pid == app.pid) {
+            if let Some(now) = self.find_app(app.pid).await? {
                 *app = now;
             }
         }

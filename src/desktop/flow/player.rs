@@ -77,7 +77,8 @@ impl<'a> Player<'a> {
 
         let wait = if optional && action.timeout.is_none() { OPTIONAL_WAIT } else { action.timeout() };
         let (patience, _waiting) = (Patience::new(wait), scope.pulse.excuse());
-        let acting = match self.take_up(app, (!action.gone).then_some(&patience)).await {
+        let at_once = Patience::new(Duration::ZERO);
+        let acting = match self.take_up(app, if action.gone { &at_once } else { &patience }).await {
             Err(ToolError::Failed(_)) if optional || action.gone => return Ok(()),
             acting => acting?,
         };
@@ -118,22 +119,13 @@ impl<'a> Player<'a> {
         Ok(filled)
     }
 
-    async fn take_up(
-        &mut self,
-        wanted: Option<String>,
-        patience: Option<&Patience>,
-    ) -> Done<&mut Acting<'a>> {
+    async fn take_up(&mut self, wanted: Option<String>, patience: &Patience) -> Done<&mut Acting<'a>> {
         let (seat, scope) = (self.seat, self.scope);
         let held = self.acting.take().filter(|(name, it)| *name == wanted && !it.hands.windows.is_empty());
         if let Some(held) = held {
             return Ok(&mut self.acting.insert(held).1);
         }
-        let app = loop {
-            match (seat.pick(scope, wanted.as_deref()).await, patience) {
-                (Err(_), Some(patience)) if patience.lasts().await => {}
-                (picked, _) => break picked?,
-            }
-        };
+        let app = seat.await_app(scope, wanted.as_deref(), patience).await?;
         // A flow is a way to act, so the rules for acting hold for it too.
         if !self.permitted.contains(&app.name) {
             let headline = format!("{}: the steps of {}", app.name, self.path.display());
@@ -174,10 +166,7 @@ impl<'a> Player<'a> {
 /// Waits until an action's control is there, enabled, and behind no dialog. False if the time ran out.
 async fn until_ready(acting: &mut Acting<'_>, action: &Action, patience: &Patience) -> Done<bool> {
     let (seat, scope) = (acting.hands.seat, acting.hands.scope);
-    let target = match action.action {
-        Verb::Select if !action.target.is_control() => &Target::named(action.text()),
-        _ => &action.target,
-    };
+    let target = &*action.aim();
     let usable = |windows: &[Node]| {
         target::resolve(windows, target, action.action, &lock(&seat.memory).ids).is_ok_and(|node| {
             let front = |top: &Node| (top.states.modal || !top.role.is_window()) && top.holds(&node.handle);

@@ -10,14 +10,17 @@ use crate::desktop::backend::{Fault, Reach};
 use crate::desktop::hands::{Done, Patience, fail};
 use crate::desktop::seat::Seat;
 use crate::desktop::tree::{self, Node, Point, Role, Window};
-use crate::desktop::{Desktops, keys, pixels, platform, view};
+use crate::desktop::{Desktops, codec, keys, pixels, platform, view};
 use crate::protocol::{Scope, ToolError};
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::mpsc::Receiver;
 use tokio_util::sync::CancellationToken;
 
+/// How long the applications to record may be in coming.
+const APPEARING: Duration = Duration::from_secs(5);
 /// How long an application has to show what a gesture did, and so the least time between two sights.
 const SHOWING: Duration = Duration::from_millis(40);
 /// The time between two sights once the person has been still for a second.
@@ -67,14 +70,9 @@ impl Desktops {
         stop: &CancellationToken,
     ) -> Done<usize> {
         let seat = self.seats.get(scope).await?;
-        let (patience, mut watched) = (Patience::new(Duration::from_secs(5)), Vec::new());
+        let (patience, mut watched) = (Patience::new(APPEARING), Vec::new());
         for name in apps {
-            let mut app = loop {
-                match seat.pick(scope, Some(name)).await {
-                    Err(_) if patience.lasts().await => {}
-                    picked => break picked?,
-                }
-            };
+            let mut app = seat.await_app(scope, Some(name), &patience).await?;
             if view::is_bare(&seat.first_look(scope, &mut app, &Reach::Showing).await?) {
                 return fail(view::no_tree(scope, &app));
             }
@@ -82,50 +80,53 @@ impl Desktops {
         }
         let pids: Vec<u32> = watched.iter().map(|app| app.pid).collect();
         let mut watch = platform::watch(&seat.env(scope.env.clone()), pids.clone()).await?;
-        let (sights, script, moved) = (VecDeque::new(), Script::default(), Instant::now() - SHOWING);
-        let mut recorder = Recorder {
-            seat: &seat,
-            scope,
-            path,
-            sights,
-            script,
-            typing: None,
-            field: None,
-            moved,
-            clicked: None,
-        };
+        let mut recorder = Recorder::new(&seat, scope, path);
         recorder.look(&pids).await?;
         let names: Vec<&str> = watched.iter().map(|app| app.name.as_str()).collect();
         let stop_key = &scope.run.gui.stop_key;
         scope.note(format!("Recording {}. End with Ctrl-C here, or {stop_key} anywhere.", names.join(", ")));
-
-        let (mut latest, mut saved, mut open) = (Instant::now(), Vec::new(), true);
-        while recorder.script.steps.len() < MOST_STEPS {
-            let pause = if latest.elapsed().as_secs() < 1 { SHOWING } else { IDLE };
-            match tokio::time::timeout(pause, watch.sensed.recv()).await {
-                Ok(Some(sensed)) => {
-                    latest = sensed.when;
-                    recorder.take_in(sensed).await?;
-                }
-                Ok(None) => break,
-                Err(_) if !open || stop.is_cancelled() => break,
-                Err(_) => match seat.check_presence(scope).await {
-                    Err(ToolError::Alarm(_)) => break,
-                    _ => open = recorder.look(&pids).await.unwrap_or(false),
-                },
-            }
-            if saved != recorder.script.steps {
-                saved.clone_from(&recorder.script.steps);
-                recorder.save()?;
-            }
-        }
-        recorder.end_typing(Instant::now()).await;
-        recorder.save()?;
+        recorder.follow(&pids, &mut watch.sensed, stop).await?;
         Ok(recorder.script.steps.len())
     }
 }
 
-impl Recorder<'_> {
+impl<'a> Recorder<'a> {
+    fn new(seat: &'a Seat, scope: &'a Scope, path: &'a Path) -> Self {
+        let (sights, script, typing, field, clicked) = Default::default();
+        Self { seat, scope, path, sights, script, typing, field, moved: Instant::now() - SHOWING, clicked }
+    }
+
+    /// Takes gestures in, and a sight in each pause, until the recording is over.
+    async fn follow(
+        &mut self,
+        pids: &[u32],
+        gestures: &mut Receiver<Sensed>,
+        stop: &CancellationToken,
+    ) -> Done {
+        let (mut latest, mut saved, mut open) = (Instant::now(), Vec::new(), true);
+        while self.script.steps.len() < MOST_STEPS {
+            let pause = if latest.elapsed().as_secs() < 1 { SHOWING } else { IDLE };
+            match tokio::time::timeout(pause, gestures.recv()).await {
+                Ok(Some(sensed)) => {
+                    latest = sensed.when;
+                    self.take_in(sensed).await?;
+                }
+                Ok(None) => break,
+                Err(_) if !open || stop.is_cancelled() => break,
+                Err(_) => match self.seat.check_presence(self.scope).await {
+                    Err(ToolError::Alarm(_)) => break,
+                    _ => open = self.look(pids).await.unwrap_or(false),
+                },
+            }
+            if saved != self.script.steps {
+                saved.clone_from(&self.script.steps);
+                self.save()?;
+            }
+        }
+        self.end_typing(Instant::now()).await;
+        self.save()
+    }
+
     fn save(&self) -> Done {
         if self.script.steps.is_empty() {
             return Ok(());
@@ -209,8 +210,7 @@ impl Recorder<'_> {
             return Ok(());
         }
         let verb = if right { Verb::RightClick } else { Verb::Click };
-        let in_combo =
-            |it: &Node| tree::path(&sight.windows, &it.handle).iter().any(|it| it.role == Role::Combo);
+        let in_combo = |it: &Node| tree::combo_of(&sight.windows, it).is_some();
         let lacks_name = |it: &Node| {
             let read = pixels::is_seen(it) && it.name.chars().filter(|c| c.is_alphanumeric()).count() < 2;
             read || it.role == Role::Canvas
@@ -256,8 +256,8 @@ impl Recorder<'_> {
         let mut names = (1..).map(|n: u32| format!("{stem}-{n}.png"));
         let name =
             names.find(|name| self.path.with_file_name(name).symlink_metadata().is_err()).unwrap_or_default();
-        template
-            .save(self.path.with_file_name(&name))
+        codec::png(template)
+            .and_then(|bytes| std::fs::write(self.path.with_file_name(&name), bytes))
             .or_else(|error| fail(format!("Cannot write {name}: {error}.")))?;
         Ok(name.into())
     }

@@ -63,9 +63,8 @@ impl Script {
 
     /// A click on a control of a tree, unless it only opens a list of choices.
     pub fn click(&mut self, app: &str, windows: &[Node], node: &Node) {
-        let combo = tree::path(windows, &node.handle).into_iter().rfind(|it| it.role == Role::Combo);
         let literal = super::blanks::literal;
-        match (node.role, combo) {
+        match (node.role, tree::combo_of(windows, node)) {
             (Role::Item | Role::Option | Role::Cell, Some(combo)) => {
                 self.add(app, Verb::Select, aim_at(windows, combo, Verb::Select), Some(literal(node.text())));
             }

@@ -2,12 +2,12 @@
 //! before it, since the click may well remove what it hit.
 
 use crate::desktop::backend::{Fault, Reach};
-use crate::desktop::pixels;
 use crate::desktop::seat::Seat;
 use crate::desktop::tree::{self, App, Handle, Node, Point, Rect, Role, Window};
+use crate::desktop::{picture, pixels};
 use crate::protocol::Scope;
 use futures::future::join_all;
-use image::{RgbImage, imageops};
+use image::RgbImage;
 use std::collections::HashMap;
 use std::time::Instant;
 
@@ -64,10 +64,9 @@ impl Sight {
         let nodes = self.windows.iter().flat_map(|top| top.walk().map(move |node| (top, node)));
         let ranked = nodes.filter_map(|(top, node)| {
             let place = self.places.get(&node.handle).filter(|place| place.contains(at))?;
-            let in_combo = || tree::path(&self.windows, &node.handle).iter().any(|it| it.role == Role::Combo);
             let floats = top.role == Role::Popup
                 || node.role == Role::Item
-                || (node.role == Role::Option && in_combo());
+                || (node.role == Role::Option && tree::combo_of(&self.windows, node).is_some());
             let active = pixels::is_seen(node) || (!node.role.is_passive() && node.role != Role::Canvas);
             let reached = floats || self.app.window_of(top).map(|window| window.id) == under;
             reached.then_some(((floats, active, -i64::from(place.width) * i64::from(place.height)), node))
@@ -86,7 +85,7 @@ impl Sight {
         });
         let part = own.unwrap_or(Rect { x, y, width: 0, height: 0 }.grown(AROUND / 2)).within(window)?;
         let (left, top) = ((part.x - window.x.max(0)).max(0), (part.y - window.y.max(0)).max(0));
-        let cut = imageops::crop_imm(picture, left as u32, top as u32, part.width as u32, part.height as u32);
-        Some(cut.to_image()).filter(|template| !pixels::is_blank(template))
+        picture::crop(picture, Rect { x: left, y: top, ..part })
+            .filter(|template| !pixels::is_blank(template))
     }
 }

@@ -4,8 +4,9 @@ use super::format::Flow;
 use super::job::{Job, Options};
 use super::replay::Watcher;
 use super::report::{Case, Report};
-use crate::desktop::hands::{Done, fail};
-use crate::desktop::{Seats, lease, pixels};
+use crate::desktop::blocking::{NO_LIMIT, within};
+use crate::desktop::hands::{Done, fail, real_path};
+use crate::desktop::{Seats, lease};
 use crate::protocol::text::one_line;
 use crate::protocol::{Act, Effect, Image, Intent, Live, Output, Problem, Prompts, Scope, Subject};
 use crate::protocol::{Tool, ToolError, ToolSpec, arguments};
@@ -31,9 +32,9 @@ impl ReplayTool {
 /// The call's options, with paths that are absolute and have no links in them.
 fn options(value: &Value, scope: &Scope) -> Done<Options> {
     let mut options: Options = arguments(value)?;
-    options.flow = pixels::real_path(scope, &options.flow)?;
+    options.flow = real_path(scope, &options.flow)?;
     let data = options.data.take().filter(|path| !path.as_os_str().is_empty());
-    options.data = data.map(|path| pixels::real_path(scope, &path)).transpose()?;
+    options.data = data.map(|path| real_path(scope, &path)).transpose()?;
     match written(&options).find(|path| path.is_symlink()) {
         Some(link) => fail(format!("{} is a link, and is not written through. Remove it.", link.display())),
         None => Ok(options),
@@ -80,8 +81,7 @@ impl Tool for ReplayTool {
             let options = options(arguments, scope)?;
             // A model is told no absolute path, which would differ from run to run.
             let relative = |text: String| text.replace(&format!("{}/", scope.place.cwd.display()), "");
-            let job = tokio::task::spawn_blocking(|| Job::load(options, None)).await;
-            let job = job.or_else(|_| fail("The flow or its data could not be read."))?;
+            let job = within(NO_LIMIT, || Ok(Job::load(options, None))).await?;
             let job = job.or_else(|problem| fail(relative(format!("Nothing was done. {problem}"))))?;
 
             let mut report = Report::default();

@@ -1,14 +1,11 @@
 //! The accessibility bus: who is on it, what they report, and calls to one application's controls.
-//!
-//! Calls go out as plain messages. A proxy for each control would cost more than the call itself.
 
+use super::dbus::{self, Arguments, At, DBUS};
 use super::presses::Presses;
 use crate::desktop::backend::Fault;
 use crate::desktop::tree::Handle;
 use crate::protocol::{Env, lock};
-use atspi::proxy::bus::BusProxy;
 use futures::StreamExt;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -16,8 +13,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
-use zbus::zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Type};
-use zbus::{Connection, Message, MessageStream, connection::Builder};
+use zbus::zvariant::{OwnedObjectPath, OwnedValue, Type};
+use zbus::{Connection, Message, connection::Builder};
 
 /// An application that takes longer over one call is frozen.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -34,8 +31,8 @@ pub const TEXT: &str = "org.a11y.atspi.Text";
 pub const VALUE: &str = "org.a11y.atspi.Value";
 pub const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const APPLICATION: &str = "org.a11y.atspi.Application";
+const LAUNCHER: &str = "org.a11y.Bus";
 const REGISTRY: &str = "org.a11y.atspi.Registry";
-const DBUS: &str = "org.freedesktop.DBus";
 
 /// Applications send only what somebody has registered for. An animation's moves are left out.
 const EVENTS: [&str; 7] = [
@@ -118,7 +115,9 @@ impl Bus {
         };
         let address = match (env.get("AT_SPI_BUS_ADDRESS").map(String::from).or(advertised), &session) {
             (Some(address), _) => address,
-            (None, Some(session)) => BusProxy::new(session).await?.get_address().await?,
+            (None, Some(session)) => {
+                dbus::ask(session, (LAUNCHER, "/org/a11y/bus"), LAUNCHER, "GetAddress", vec![]).await?
+            }
             (None, None) => return Err(zbus::Error::Failure("there is no session bus".into())),
         };
         let connection = dial(&address, false).await?;
@@ -137,8 +136,8 @@ impl Bus {
     pub async fn listen(mut self) -> zbus::Result<Self> {
         // Each stream is drained from the start: a full one would block the connection, and the next rule.
         for kind in ["Object", "Window"] {
-            let rule = format!("type='signal',interface='org.a11y.atspi.Event.{kind}'");
-            let events = MessageStream::for_match_rule(rule.as_str(), &self.connection, None).await?;
+            let events =
+                dbus::signals(&self.connection, &format!("interface='org.a11y.atspi.Event.{kind}'")).await?;
             let listeners = self.listeners.clone();
             let listening = events.for_each(move |message| {
                 if let Ok(message) = message
@@ -153,8 +152,11 @@ impl Bus {
             });
             self.listening.push(AbortOnDropHandle::new(tokio::spawn(listening)));
         }
-        let registry = atspi::proxy::registry::RegistryProxy::new(&self.connection).await?;
-        futures::future::try_join_all(EVENTS.map(|event| registry.register_event(event))).await?;
+        let registry = (REGISTRY, "/org/a11y/atspi/registry");
+        let register = |event: &'static str| {
+            dbus::call(&self.connection, registry, REGISTRY, "RegisterEvent", vec![event.into()])
+        };
+        futures::future::try_join_all(EVENTS.map(register)).await?;
         Ok(self)
     }
 
@@ -163,8 +165,7 @@ impl Bus {
     }
 
     async fn owners(&self) -> zbus::Result<Vec<Object>> {
-        let reply = self.connection.call_method(Some(REGISTRY), ROOT, Some(ACCESSIBLE), "GetChildren", &());
-        reply.await?.body().deserialize()
+        dbus::ask(&self.connection, (REGISTRY, ROOT), ACCESSIBLE, "GetChildren", vec![]).await
     }
 
     /// Each application's root and process. No application is asked anything.
@@ -175,10 +176,9 @@ impl Bus {
         lock(&self.peers).retain(|owner, _| present(owner));
         lock(&self.listeners).retain(|owner, _| present(owner));
         let pids = roots.into_iter().map(|root| async move {
-            let method = "GetConnectionUnixProcessID";
-            let reply =
-                self.connection.call_method(Some(DBUS), "/", Some(DBUS), method, &root.0).await.ok()?;
-            Some((root, reply.body().deserialize().ok()?))
+            let (method, owner) = ("GetConnectionUnixProcessID", vec![root.0.as_str().into()]);
+            let pid = dbus::ask(&self.connection, (DBUS, "/"), DBUS, method, owner).await.ok()?;
+            Some((root, pid))
         });
         Ok(futures::future::join_all(pids).await.into_iter().flatten().collect())
     }
@@ -205,7 +205,7 @@ impl Bus {
             peer.get::<String>(root, ACCESSIBLE, "Name"),
             peer.get::<String>(root, APPLICATION, "ToolkitName"),
             peer.get::<String>(root, APPLICATION, "Version"),
-            peer.call::<String>(root, APPLICATION, "GetApplicationBusAddress", &()),
+            peer.call::<String>(root, APPLICATION, "GetApplicationBusAddress", vec![]),
         )?;
         peer.name = name.unwrap_or_default();
         peer.toolkit = match toolkit.unwrap_or_default().to_lowercase().as_str() {
@@ -223,9 +223,6 @@ impl Bus {
     }
 }
 
-/// An [`Object`], borrowed.
-pub type At<'a> = (&'a str, &'a str);
-
 pub fn at(object: &Object) -> At<'_> {
     (&object.0, object.1.as_str())
 }
@@ -237,7 +234,7 @@ impl Peer {
         object: At<'_>,
         interface: &str,
         method: &str,
-        arguments: &(impl Serialize + DynamicType + Sync),
+        arguments: Arguments<'_>,
     ) -> Result<Option<T>, Fault> {
         let reply = self.message(object, interface, method, arguments).await?;
         Ok(reply.and_then(|reply| reply.body().deserialize().ok()))
@@ -248,13 +245,13 @@ impl Peer {
         (owner, path): At<'_>,
         interface: &str,
         method: &str,
-        arguments: &(impl Serialize + DynamicType + Sync),
+        arguments: Arguments<'_>,
     ) -> Result<Option<Message>, Fault> {
         let _turn = self.in_flight.acquire().await;
         let direct = self.direct.as_ref().filter(|_| owner == self.owner);
-        let (connection, to) = direct.map_or((&self.bus, Some(owner)), |direct| (direct, None));
+        let (connection, to) = direct.map_or((&self.bus, owner), |direct| (direct, ""));
         // The connection's own timeout does not cover a socket that is too full to write to.
-        let calling = connection.call_method(to, path, Some(interface), method, arguments);
+        let calling = dbus::call(connection, (to, path), interface, method, arguments);
         match tokio::time::timeout(PATIENCE, calling).await.map_err(|_| Fault::Frozen)? {
             Ok(reply) => Ok(Some(reply)),
             Err(zbus::Error::InputOutput(error)) if error.kind() == std::io::ErrorKind::TimedOut => {
@@ -277,7 +274,8 @@ impl Peer {
         interface: &str,
         property: &str,
     ) -> Result<Option<T>, Fault> {
-        let value: Option<OwnedValue> = self.call(object, PROPERTIES, "Get", &(interface, property)).await?;
+        let value: Option<OwnedValue> =
+            self.call(object, PROPERTIES, "Get", vec![interface.into(), property.into()]).await?;
         Ok(value.and_then(|value| value.try_into().ok()))
     }
 
@@ -287,7 +285,7 @@ impl Peer {
             let address = self.address.as_deref().unwrap_or_default();
             return self.presses.press(address, path).await;
         }
-        let pressing = self.bus.call_method(Some(owner), path, Some(ACTION), "DoAction", &0);
+        let pressing = dbus::call(&self.bus, (owner, path), ACTION, "DoAction", vec![0.into()]);
         let wait = if self.toolkit == Toolkit::Qt { Duration::from_millis(300) } else { PATIENCE };
         // An application that quits on the spot never answers either, and must not be clicked again.
         Ok(match tokio::time::timeout(wait, pressing).await {

@@ -1,9 +1,11 @@
 //! The roles, states, names and children of most of a GTK 3 application's controls, fetched in one call.
 //! The application works them out when it is asked, so they are as fresh as single answers.
 
-use super::bus::{At, Object, Peer, Toolkit};
+use super::bus::{Object, Peer, Toolkit};
+use super::dbus::At;
 use super::walk::state_set;
 use crate::desktop::backend::Fault;
+use crate::desktop::order;
 use atspi::StateSet;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
@@ -36,7 +38,7 @@ impl Cache {
             return Ok(Self::default());
         }
         let reply =
-            peer.message((&peer.owner, "/org/a11y/atspi/cache"), "org.a11y.atspi.Cache", "GetItems", &());
+            peer.message((&peer.owner, "/org/a11y/atspi/cache"), "org.a11y.atspi.Cache", "GetItems", vec![]);
         let body = reply.await?.map(|reply| reply.body());
         let cache = body.as_ref().and_then(|body| body.deserialize::<Vec<Sent>>().ok()).map(Self::of);
         peer.skips_cache.fetch_or(cache.is_none(), Ordering::Relaxed);
@@ -51,7 +53,7 @@ impl Cache {
         let mut items = HashMap::new();
         for (this, _, _, _, count, _, name, role, description, states) in &sent {
             let mut family = families.remove(this.1.as_str()).unwrap_or_default();
-            family.sort_by_key(|(index, _)| *index);
+            order::sort_by_key(&mut family, |(index, _)| *index);
             let whole = *count >= 0 && family.iter().map(|(index, _)| *index).eq(0..*count);
             let children =
                 family.into_iter().map(|(_, (owner, path))| (owner.to_string(), path.clone().into()));

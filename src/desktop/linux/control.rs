@@ -1,10 +1,11 @@
 //! Asking one control to do something through accessibility.
 
 use super::bus::{
-    self, ACCESSIBLE, ACTION, At, COMPONENT, Object, PROPERTIES, Peer, Pointing, SELECTION, TEXT, Toolkit,
-    VALUE, at,
+    self, ACCESSIBLE, ACTION, COMPONENT, Object, PROPERTIES, Peer, Pointing, SELECTION, TEXT, Toolkit, VALUE,
+    at,
 };
-use crate::desktop::backend::{Fault, Probe, Request};
+use super::dbus::At;
+use crate::desktop::backend::{Fault, Probe, Request, control_gone};
 use crate::desktop::tree::{Node, Role};
 use crate::protocol::lock;
 use atspi::{Role as Theirs, ScrollType, State};
@@ -19,12 +20,11 @@ const PRESSES: [&str; 10] =
 impl Peer {
     /// The object behind a handle. A row stands for its first cell.
     pub async fn object(&self, node: &Node) -> Result<Object, Fault> {
-        let gone = || Fault::Other("The control is gone.".into());
         let mut parts = node.handle.split(' ');
-        let (Some(owner), Some(path)) = (parts.next(), parts.next()) else { return Err(gone()) };
+        let (Some(owner), Some(path)) = (parts.next(), parts.next()) else { return Err(control_gone()) };
         match parts.filter_map(|number| number.parse().ok()).collect::<Vec<i32>>()[..] {
-            [row, column] => self.cell((owner, path), row, column).await?.ok_or_else(gone),
-            _ => Ok((owner.into(), path.try_into().map_err(|_| gone())?)),
+            [row, column] => self.cell((owner, path), row, column).await?.ok_or_else(control_gone),
+            _ => Ok((owner.into(), path.try_into().map_err(|_| control_gone())?)),
         }
     }
 
@@ -41,7 +41,7 @@ impl Peer {
         let mut selection = 0..0;
         if text.is_some() {
             let caret = self.get(this, TEXT, "CaretOffset").await?.unwrap_or(0);
-            let selected: Option<(i32, i32)> = self.call(this, TEXT, "GetSelection", &0).await?;
+            let selected: Option<(i32, i32)> = self.call(this, TEXT, "GetSelection", vec![0.into()]).await?;
             let (start, end) = selected.filter(|(start, end)| start != end).unwrap_or((caret, caret));
             selection = start.min(end).max(0) as usize..start.max(end).max(0) as usize;
         }
@@ -57,22 +57,29 @@ impl Peer {
             Request::Press if self.toolkit == Toolkit::Other && clickable => None,
             Request::Press => {
                 let name: Option<String> = match self.get::<i32>(this, ACTION, "NActions").await? {
-                    Some(1..) => self.call(this, ACTION, "GetName", &0).await?,
+                    Some(1..) => self.call(this, ACTION, "GetName", vec![0.into()]).await?,
                     _ => None,
                 };
                 let presses = name.is_some_and(|name| PRESSES.contains(&name.to_lowercase().as_str()));
                 Some(presses && self.press(this).await?)
             }
-            Request::Focus => self.call(this, COMPONENT, "GrabFocus", &()).await?,
-            Request::SetText(text) => self.call(this, EDITABLE, "SetTextContents", &text).await?,
+            Request::Focus => self.call(this, COMPONENT, "GrabFocus", vec![]).await?,
+            Request::SetText(text) => self.call(this, EDITABLE, "SetTextContents", vec![text.into()]).await?,
             Request::Replace(start, end, text) => {
+                let (start, end) = (start as i32, end as i32);
                 if start < end {
-                    self.call::<bool>(this, EDITABLE, "DeleteText", &(start as i32, end as i32)).await?;
+                    self.call::<bool>(this, EDITABLE, "DeleteText", vec![start.into(), end.into()]).await?;
                 }
                 // GTK wants the length in bytes. Qt counts UTF-16 units, and pads a text that has fewer.
                 let length =
                     if self.toolkit == Toolkit::Qt { text.encode_utf16().count() } else { text.len() };
-                self.call(this, EDITABLE, "InsertText", &(start as i32, text, length as i32)).await?
+                self.call(
+                    this,
+                    EDITABLE,
+                    "InsertText",
+                    vec![start.into(), text.into(), (length as i32).into()],
+                )
+                .await?
             }
             Request::SetNumber(number) => Some(self.set_number(this, number).await?),
             Request::Select => Some(self.select(this).await?),
@@ -83,13 +90,13 @@ impl Peer {
     }
 
     async fn set_number(&self, this: At<'_>, number: f64) -> Result<bool, Fault> {
-        let arguments = (VALUE, "CurrentValue", Value::from(number));
-        Ok(self.call::<()>(this, PROPERTIES, "Set", &arguments).await?.is_some())
+        let arguments = vec![VALUE.into(), "CurrentValue".into(), Value::Value(Box::new(number.into()))];
+        Ok(self.call::<()>(this, PROPERTIES, "Set", arguments).await?.is_some())
     }
 
     async fn role(&self, this: At<'_>) -> Result<Option<Theirs>, Fault> {
         Ok(self
-            .call::<u32>(this, ACCESSIBLE, "GetRole", &())
+            .call::<u32>(this, ACCESSIBLE, "GetRole", vec![])
             .await?
             .and_then(|number| number.try_into().ok()))
     }
@@ -108,10 +115,10 @@ impl Peer {
                 _ => return Ok(false),
             }
         }
-        let Some(index @ 0..) = self.call::<i32>(this, ACCESSIBLE, "GetIndexInParent", &()).await? else {
+        let Some(index @ 0..) = self.call::<i32>(this, ACCESSIBLE, "GetIndexInParent", vec![]).await? else {
             return Ok(false);
         };
-        Ok(self.call(at(&holder), SELECTION, "SelectChild", &index).await?.unwrap_or(false))
+        Ok(self.call(at(&holder), SELECTION, "SelectChild", vec![index.into()]).await?.unwrap_or(false))
     }
 
     /// The nearest scroll pane at or above a control, with its bars and whether each is the vertical one.
@@ -166,7 +173,7 @@ impl Peer {
     async fn reveal(&self, this: At<'_>) -> Result<bool, Fault> {
         if self.toolkit == Toolkit::Chromium {
             return Ok(self
-                .call(this, COMPONENT, "ScrollTo", &(ScrollType::Anywhere as u32))
+                .call(this, COMPONENT, "ScrollTo", vec![(ScrollType::Anywhere as u32).into()])
                 .await?
                 .unwrap_or(false));
         }

@@ -1,11 +1,11 @@
 //! What X11 and Wayland each supply beside the accessibility bus: windows, input and pixels.
 
-use crate::desktop::backend::{Clipboard, Fault, Input, Reply};
+use crate::desktop::backend::{Clipboard, Input, Reply, failed};
+use crate::desktop::blocking::within;
 use crate::desktop::tree::{Point, Rect, Window};
-use crate::protocol::{Env, lock};
-use image::{Rgb, RgbImage};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use crate::protocol::Env;
+use image::RgbImage;
+use std::time::Duration;
 
 /// The longest wait for the X server or the compositor.
 pub const PATIENCE: Duration = Duration::from_secs(15);
@@ -45,53 +45,11 @@ pub trait Display: Send + Sync {
     }
 }
 
-/// Work on a thread of its own runs to its end even if the caller is dropped, so no key stays down.
-pub async fn blocking<T: Send + 'static>(
+pub fn blocking<T: Send + 'static>(
     limit: Duration,
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
-) -> Result<T, Fault> {
-    match tokio::time::timeout(limit, tokio::task::spawn_blocking(work)).await {
-        Ok(Ok(outcome)) => outcome.map_err(failed),
-        _ => Err(Fault::Other("The display server does not answer.".into())),
-    }
-}
-
-pub fn failed(error: impl std::fmt::Display) -> Fault {
-    Fault::Other(format!("The desktop failed: {error}."))
-}
-
-/// When crewhand last sent input, and when somebody else was last seen to.
-#[derive(Default)]
-pub struct Inputs(Mutex<(Option<Instant>, Option<Instant>)>);
-
-impl Inputs {
-    pub fn sent(&self) {
-        lock(&self.0).0 = Some(Instant::now());
-    }
-
-    /// The time since input that was not ours, given that since any, which may be short by `error`.
-    pub fn idle(&self, since: Duration, error: Duration) -> Duration {
-        let mut inputs = lock(&self.0);
-        if inputs.0.is_none_or(|ours| ours.elapsed() > since + error) {
-            inputs.1 = Instant::now().checked_sub(since);
-        }
-        inputs.1.map_or(Duration::MAX, |theirs| theirs.elapsed())
-    }
-}
-
-/// Blacks out what is not the application's own in a picture of `area`. `layers` has the topmost first.
-pub fn hide_others(picture: &mut RgbImage, area: Rect, layers: impl Iterator<Item = (Rect, bool)>) {
-    let layers: Vec<(Rect, bool)> =
-        layers.filter_map(|(bounds, own)| Some((bounds.within(area)?, own))).collect();
-    if layers.first() == Some(&(area, true)) {
-        return;
-    }
-    for (x, y, pixel) in picture.enumerate_pixels_mut() {
-        let top = layers.iter().find(|(bounds, _)| bounds.contains((area.x + x as i32, area.y + y as i32)));
-        if !top.is_some_and(|(_, own)| *own) {
-            *pixel = Rgb([0; 3]);
-        }
-    }
+) -> Reply<'static, T> {
+    within(limit, || work().map_err(failed))
 }
 
 /// A picture from pixels of four bytes, whose red, green and blue are at these offsets.

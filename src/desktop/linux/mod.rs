@@ -5,6 +5,7 @@ mod cache;
 mod clipboard;
 mod connect;
 mod control;
+mod dbus;
 mod display;
 mod keyboard;
 mod mouse;
@@ -27,6 +28,7 @@ use super::keys::Chord;
 use super::tree::{App, Node, Point, Rect, Role, Window};
 use crate::protocol::{Env, lock};
 use bus::{Bus, Peer, Pointing, Toolkit, at};
+use dbus::DBUS;
 use display::Display;
 use image::RgbImage;
 use std::sync::Arc;
@@ -119,16 +121,23 @@ impl Linux {
     }
 
     async fn is_locked(&self) -> Result<bool, Fault> {
-        let ask = |locker| async move {
+        let told = tokio::time::timeout(NAMING, self.a_locker_is_active()).await;
+        Ok(told == Ok(Some(true)) || self.display.is_locked().await?)
+    }
+
+    /// Only those that are running are asked, since a call would start one.
+    async fn a_locker_is_active(&self) -> Option<bool> {
+        let session = self.bus.session.as_ref()?;
+        let running: Vec<String> = dbus::ask(session, (DBUS, "/"), DBUS, "ListNames", vec![]).await.ok()?;
+        for locker in LOCKERS {
             let (name, path) = (format!("org.{locker}.ScreenSaver"), format!("/org/{locker}/ScreenSaver"));
-            let proxy = zbus::Proxy::new(self.bus.session.as_ref()?, name.clone(), path, name).await.ok()?;
-            proxy
-                .call_with_flags("GetActive", zbus::proxy::MethodFlags::NoAutoStart.into(), &())
-                .await
-                .ok()?
-        };
-        let answers = tokio::time::timeout(NAMING, futures::future::join_all(LOCKERS.map(ask))).await;
-        Ok(answers.unwrap_or_default().contains(&Some(true)) || self.display.is_locked().await?)
+            if running.contains(&name)
+                && let Ok(true) = dbus::ask(session, (&name, &path), &name, "GetActive", vec![]).await
+            {
+                return Some(true);
+            }
+        }
+        Some(false)
     }
 }
 
@@ -262,10 +271,6 @@ impl Desktop for Linux {
             let (locked, idle) = tokio::try_join!(self.is_locked(), self.display.idle())?;
             Ok(Presence { locked, stopped: self.stop.is_cancelled(), idle })
         })
-    }
-
-    fn lineage(&self, pid: u32) -> Vec<u32> {
-        std::iter::successors(Some(pid), |pid| crate::process::parent_of(*pid)).take(64).collect()
     }
 
     fn run_of(&self, pid: u32) -> Option<String> {

@@ -6,6 +6,7 @@
 //! even after crewhand has gone, until it is shut down here.
 
 use super::bus::{ACTION, PATIENCE};
+use super::dbus::Body;
 use super::display::{Outcome, blocking};
 use crate::desktop::backend::Fault;
 use crate::protocol::lock;
@@ -59,7 +60,8 @@ fn call(file: &str, path: &str) -> Outcome<(UnixStream, bool)> {
             return Err("the application refused a connection".into());
         }
     }
-    let message = Message::method_call(path, "DoAction")?.interface(ACTION)?.build(&0)?;
+    let message =
+        Message::method_call(path, "DoAction")?.interface(ACTION)?.build(&Body::of(vec![0.into()]))?;
     (&socket).write_all(&[&b"BEGIN\r\n"[..], message.data().bytes()].concat())?;
     // One that quits on the spot never answers, and must not be pressed again.
     let mut start = [0; 2];

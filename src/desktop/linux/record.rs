@@ -5,6 +5,7 @@ use super::display::{Outcome, PATIENCE, blocking};
 use super::screen::Screen;
 use crate::desktop::backend::Fault;
 use crate::desktop::flow::{Gesture, Sensed};
+use crate::desktop::keys::Key;
 use crate::protocol::Env;
 use std::sync::Arc;
 use std::time::Instant;
@@ -95,7 +96,34 @@ fn sense(screen: &Screen, pids: &[u32], event: &KeyPressEvent) -> Outcome<Option
     Ok(gesture.map(|gesture| Sensed { when, pid, gesture }))
 }
 
-/// What a key means with these modifiers. `None` for a modifier itself.
+fn is_accent(symbol: u32) -> bool {
+    matches!(symbol, key::dead_grave..=key::dead_currency | key::dead_a..=key::dead_longsolidusoverlay)
+}
+
+/// The key that bears a symbol which is no letter, if a flow can name it.
+fn named(symbol: u32) -> Option<Key> {
+    Some(match symbol {
+        key::Return | key::KP_Enter => Key::Enter,
+        key::Tab | key::ISO_Left_Tab | key::KP_Tab => Key::Tab,
+        key::Escape => Key::Escape,
+        key::BackSpace => Key::Backspace,
+        key::Delete | key::KP_Delete => Key::Delete,
+        key::Insert | key::KP_Insert => Key::Insert,
+        key::Home | key::KP_Home => Key::Home,
+        key::End | key::KP_End => Key::End,
+        key::Page_Up | key::KP_Page_Up => Key::PageUp,
+        key::Page_Down | key::KP_Page_Down => Key::PageDown,
+        key::Up | key::KP_Up => Key::Up,
+        key::Down | key::KP_Down => Key::Down,
+        key::Left | key::KP_Left => Key::Left,
+        key::Right | key::KP_Right => Key::Right,
+        key::Menu => Key::Menu,
+        key::F1..=key::F24 => Key::Function((symbol - key::F1) as u8 + 1),
+        _ => return None,
+    })
+}
+
+/// What a key means with these modifiers. `None` for a modifier itself, and for a key that no flow can name.
 fn stroke(symbols: &[u32], state: KeyButMask) -> Option<Gesture> {
     const SECOND_GROUP: u16 = 1 << 13;
     let held = |mask| state.contains(mask);
@@ -114,22 +142,10 @@ fn stroke(symbols: &[u32], state: KeyButMask) -> Option<Gesture> {
     if let Some(letter) = letter(chosen).filter(|_| !command) {
         return Some(Gesture::Letter(letter));
     }
-    let name = match symbol(0)? {
-        key::Return | key::KP_Enter => "Enter".into(),
-        key::Tab | key::ISO_Left_Tab => "Tab".into(),
-        key::space => "space".into(),
-        key::Page_Up => "PageUp".into(),
-        key::Page_Down => "PageDown".into(),
-        _ if Keysym::new(chosen).name().is_some_and(|it| it.starts_with("XK_dead_")) => {
-            return Some(Gesture::Accent);
-        }
-        key::Multi_key => return Some(Gesture::Accent),
-        other if Keysym::new(other).is_modifier_key() => return None,
-        other => match letter(other) {
-            Some(letter) => letter.to_string(),
-            None => Keysym::new(other).name()?.trim_start_matches("XK_").trim_start_matches("KP_").into(),
-        },
-    };
+    if is_accent(chosen) || symbol(0)? == key::Multi_key {
+        return Some(Gesture::Accent);
+    }
+    let name = named(symbol(0)?).or_else(|| letter(symbol(0)?).map(Key::Char))?.to_string();
     let modifiers = [
         (KeyButMask::CONTROL, "ctrl+"),
         (KeyButMask::MOD1, "alt+"),
@@ -157,6 +173,11 @@ mod tests {
         check(&q, 1 << 13 | 4, "Some(Keys(\"ctrl+q\"))");
         check(&[key::KP_End, key::KP_1], 1 << 4, "Some(Letter('1'))");
         check(&[key::Tab, key::ISO_Left_Tab], 1, "Some(Keys(\"shift+Tab\"))");
+        check(&[key::KP_End, key::KP_1], 0, "Some(Keys(\"End\"))");
+        check(&[key::BackSpace], 0, "Some(Keys(\"BackSpace\"))");
+        check(&[key::F12], 8, "Some(Keys(\"alt+F12\"))");
+        check(&[key::space], 4, "Some(Keys(\"ctrl+space\"))");
+        check(&[key::Print], 0, "None");
         check(&[key::dead_acute], 0, "Some(Accent)");
         check(&[key::Shift_L], 0, "None");
     }

@@ -1,8 +1,10 @@
 //! The X server's windows, pointer and pixels. Every call here blocks.
 
-use super::display::{Client, Inputs, Outcome, hide_others, picture};
+use super::display::{Client, Outcome, picture};
 use super::mouse::Mouse;
 use crate::desktop::backend::Button;
+use crate::desktop::idle::Inputs;
+use crate::desktop::picture::hide_others;
 use crate::desktop::tree::{Point, Rect, Window};
 use crate::protocol::Env;
 use image::{RgbImage, imageops};
@@ -245,7 +247,7 @@ impl Screen {
         let mut picture = self.pixels(self.root, area)?;
         if only.is_some() {
             let layers = self.owned_layers(only)?.into_iter().rev();
-            hide_others(&mut picture, area, layers.map(|(_, bounds, own)| (bounds, own)));
+            hide_others(&mut picture, area, layers.map(|(_, bounds, own)| (bounds, own)).collect());
         }
         Ok(picture)
     }

@@ -1,6 +1,7 @@
 //! Reading a table by row and column. Its children cannot be listed: a sheet claims two billion.
 
-use super::bus::{self, ACCESSIBLE, At, COMPONENT, Object, TABLE, at};
+use super::bus::{self, ACCESSIBLE, COMPONENT, Object, TABLE, at};
+use super::dbus::At;
 use super::walk::{Above, LARGEST, Walk};
 use crate::desktop::backend::Fault;
 use crate::desktop::tree::{Node, Role, States};
@@ -36,8 +37,9 @@ impl Walk<'_> {
         let top = if height > ROWS { self.corner(this).await?.0.min(height - ROWS) } else { 0 };
         let near = top..height.min(top + ROWS);
         let rows = if below.deep { 0..height.min(LARGEST as i32 / columns) } else { near.clone() };
-        let headers = (0..columns)
-            .map(|column| async move { peer.call(this, TABLE, "GetColumnHeader", &column).await });
+        let headers = (0..columns).map(|column| async move {
+            peer.call(this, TABLE, "GetColumnHeader", vec![column.into()]).await
+        });
         let headers: Vec<Object> =
             try_join_all(headers).await?.into_iter().flatten().filter(|h| !bus::is_null(h)).collect();
         let mut nodes = self.nodes(&headers, below).await?;
@@ -54,14 +56,16 @@ impl Walk<'_> {
         let Some(area) = peer.extents(table).await? else { return Ok((0, 0)) };
         // The second point is below any header.
         for (down, rows_above) in [(4, 0), (50, 2)] {
-            let point = (area.x + 8, area.y + down, CoordType::Screen as u32);
-            if let Some(cell) = peer.call(table, COMPONENT, "GetAccessibleAtPoint", &point).await?
+            let point = vec![(area.x + 8).into(), (area.y + down).into(), (CoordType::Screen as u32).into()];
+            if let Some(cell) = peer.call(table, COMPONENT, "GetAccessibleAtPoint", point).await?
                 && !bus::is_null(&cell)
                 && let Some(index @ 0..) =
-                    peer.call::<i32>(at(&cell), ACCESSIBLE, "GetIndexInParent", &()).await?
-                && let Some(row @ 0..) = peer.call::<i32>(table, TABLE, "GetRowAtIndex", &index).await?
+                    peer.call::<i32>(at(&cell), ACCESSIBLE, "GetIndexInParent", vec![]).await?
+                && let Some(row @ 0..) =
+                    peer.call::<i32>(table, TABLE, "GetRowAtIndex", vec![index.into()]).await?
             {
-                let column: Option<i32> = peer.call(table, TABLE, "GetColumnAtIndex", &index).await?;
+                let column: Option<i32> =
+                    peer.call(table, TABLE, "GetColumnAtIndex", vec![index.into()]).await?;
                 return Ok(((row - rows_above).max(0), column.unwrap_or(0).max(0)));
             }
         }
@@ -117,7 +121,7 @@ impl Walk<'_> {
 impl bus::Peer {
     pub async fn cell(&self, table: At<'_>, row: i32, column: i32) -> Result<Option<Object>, Fault> {
         Ok(self
-            .call(table, TABLE, "GetAccessibleAt", &(row, column))
+            .call(table, TABLE, "GetAccessibleAt", vec![row.into(), column.into()])
             .await?
             .filter(|cell| !bus::is_null(cell)))
     }

@@ -1,11 +1,12 @@
 //! Reading an application's tree. All calls that do not depend on each other are under way at once,
 //! what is hidden is not entered, and a control is asked only for what its role can have.
 
-use super::bus::{self, ACCESSIBLE, At, COMPONENT, Object, Peer, SELECTION, TEXT, Toolkit, VALUE, at};
+use super::bus::{self, ACCESSIBLE, COMPONENT, Object, Peer, SELECTION, TEXT, Toolkit, VALUE, at};
 use super::cache::{self, Cache};
+use super::dbus::At;
 use super::roles;
 use crate::desktop::backend::{Fault, Reach, Reply};
-use crate::desktop::tree::{Node, Rect, Role};
+use crate::desktop::tree::{self, Handle, Node, Rect, Role};
 use atspi::{CoordType, RelationType, State, StateSet};
 use futures::future::try_join_all;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -37,6 +38,52 @@ pub struct Above {
     pub deep: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Sight {
+    Showing,
+    ScrolledAway,
+    /// In a closed menu or list of choices.
+    Closed,
+}
+
+impl Above {
+    /// `None` for a control that is left out as hidden.
+    fn sight(self, states: StateSet, toolkit: Toolkit) -> Option<Sight> {
+        let visible = states.contains(State::Visible);
+        let showing = match toolkit {
+            // Qt says that the list of a combo box is showing, open or not.
+            Toolkit::Qt if self.parent == Role::Combo && !states.contains(State::Editable) => false,
+            Toolkit::Gtk4 if visible => true,
+            _ => states.contains(State::Showing),
+        };
+        if self.closed || (!showing && self.choices) {
+            // Qt calls all that is in a closed menu invisible, and GTK 3 the menu of a combo box.
+            let there = visible || toolkit != Toolkit::Other || self.parent == Role::Combo;
+            return (self.deep && there).then_some(Sight::Closed);
+        }
+        let scrolled = match self.parent {
+            _ if showing => return Some(Sight::Showing),
+            Role::Table | Role::List | Role::Row => visible || toolkit == Toolkit::Qt,
+            // The page of a tab that is not chosen.
+            Role::Tab => false,
+            _ => self.scrolls && visible,
+        };
+        scrolled.then_some(Sight::ScrolledAway)
+    }
+
+    /// A control's role at this depth.
+    fn role(self, number: u32, states: StateSet) -> Option<Role> {
+        Some(match (roles::role(number, states)?, self.depth) {
+            (Role::Alert | Role::Dialog, 0) => Role::Dialog,
+            (Role::Menu | Role::List | Role::Popup, 0) => Role::Popup,
+            (_, 0) => Role::Window,
+            // The body of a file dialog calls itself a dialog too.
+            _ if number == atspi::Role::FileChooser as u32 => Role::Group,
+            (role, _) => role,
+        })
+    }
+}
+
 pub fn state_set(words: &[u32]) -> StateSet {
     let bits = words.iter().take(2).rev().fold(0, |bits, word| bits << 32 | u64::from(*word));
     // States newer than the crate would make it refuse the whole set.
@@ -46,7 +93,7 @@ pub fn state_set(words: &[u32]) -> StateSet {
 
 impl Peer {
     pub async fn states(&self, object: At<'_>) -> Result<StateSet, Fault> {
-        let words: Vec<u32> = self.call(object, ACCESSIBLE, "GetState", &()).await?.unwrap_or_default();
+        let words: Vec<u32> = self.call(object, ACCESSIBLE, "GetState", vec![]).await?.unwrap_or_default();
         Ok(state_set(&words))
     }
 
@@ -56,14 +103,14 @@ impl Peer {
     }
 
     pub async fn children(&self, object: At<'_>) -> Result<Vec<Object>, Fault> {
-        let children: Option<Vec<Object>> = self.call(object, ACCESSIBLE, "GetChildren", &()).await?;
+        let children: Option<Vec<Object>> = self.call(object, ACCESSIBLE, "GetChildren", vec![]).await?;
         Ok(children.into_iter().flatten().filter(|child| !bus::is_null(child)).collect())
     }
 
     /// `None` for a control that is not drawn.
     pub async fn extents(&self, object: At<'_>) -> Result<Option<Rect>, Fault> {
         let frame = if self.toolkit == Toolkit::Gtk4 { CoordType::Window } else { CoordType::Screen };
-        let extents = self.call(object, COMPONENT, "GetExtents", &(frame as u32)).await?;
+        let extents = self.call(object, COMPONENT, "GetExtents", vec![(frame as u32).into()]).await?;
         let sane = |n: i32| n.unsigned_abs() < 1 << 24;
         Ok(extents
             .map(|(x, y, width, height)| Rect { x, y, width, height })
@@ -71,13 +118,17 @@ impl Peer {
     }
 
     async fn offers(&self, object: At<'_>, interface: &str) -> Result<bool, Fault> {
-        let offered: Option<Vec<String>> = self.call(object, ACCESSIBLE, "GetInterfaces", &()).await?;
+        let offered: Option<Vec<String>> = self.call(object, ACCESSIBLE, "GetInterfaces", vec![]).await?;
         Ok(offered.into_iter().flatten().any(|name| name == interface))
     }
 
     async fn has_no_size(&self, object: At<'_>) -> Result<bool, Fault> {
-        let extents =
-            self.call::<(i32, i32, i32, i32)>(object, COMPONENT, "GetExtents", &(CoordType::Window as u32));
+        let extents = self.call::<(i32, i32, i32, i32)>(
+            object,
+            COMPONENT,
+            "GetExtents",
+            vec![(CoordType::Window as u32).into()],
+        );
         Ok(matches!(extents.await?, Some((_, _, 0, 0))))
     }
 
@@ -87,7 +138,7 @@ impl Peer {
         if length.min(most) == 0 {
             return Ok(Some(String::new()));
         }
-        self.call(object, TEXT, "GetText", &(0, length.min(most))).await
+        self.call(object, TEXT, "GetText", vec![0.into(), length.min(most).into()]).await
     }
 
     pub async fn number(&self, object: At<'_>) -> Result<Option<String>, Fault> {
@@ -151,51 +202,22 @@ impl<'a> Walk<'a> {
                 Some(item) => item.states,
                 None => peer.states(this).await?,
             };
-            let showing = states.contains(State::Showing)
-                || (peer.toolkit == Toolkit::Gtk4 && states.contains(State::Visible));
-            // Qt says that the list of a combo box is showing, open or not.
-            let showing = showing
-                && !(peer.toolkit == Toolkit::Qt
-                    && above.parent == Role::Combo
-                    && !states.contains(State::Editable));
-            let closed = above.closed || (!showing && above.choices);
-            let there = match (closed, showing) {
-                // Qt calls all that is in a closed menu invisible, and GTK 3 the menu of a combo box.
-                (true, _) if above.parent == Role::Combo => above.deep,
-                (true, _) => {
-                    above.deep && (states.contains(State::Visible) || peer.toolkit != Toolkit::Other)
-                }
-                (false, true) => true,
-                (false, false) if matches!(above.parent, Role::Table | Role::List | Role::Row) => {
-                    states.contains(State::Visible) || peer.toolkit == Toolkit::Qt
-                }
-                // Scrolled away, unless it is the page of a tab that is not chosen.
-                (false, false) => {
-                    above.scrolls && states.contains(State::Visible) && above.parent != Role::Tab
-                }
-            };
+            let Some(sight) = above.sight(states, peer.toolkit) else { return Ok(None) };
             // GTK 4.8 calls the pages of a stack visible even if they have never been laid out.
-            if !there || (peer.toolkit == Toolkit::Gtk4 && above.depth > 0 && peer.has_no_size(this).await?) {
+            if peer.toolkit == Toolkit::Gtk4 && above.depth > 0 && peer.has_no_size(this).await? {
                 return Ok(None);
             }
             let number = match cached {
                 Some(item) => Some(item.role),
-                None => peer.call(this, ACCESSIBLE, "GetRole", &()).await?,
+                None => peer.call(this, ACCESSIBLE, "GetRole", vec![]).await?,
             };
-            let role = match number.and_then(|number| roles::role(number, states)) {
-                None => return Ok(None),
-                Some(Role::Alert) if above.depth == 0 => Role::Dialog,
-                // The body of a file dialog calls itself a dialog too.
-                Some(_) if above.depth > 0 && number == Some(atspi::Role::FileChooser as u32) => Role::Group,
-                Some(Role::Menu | Role::List) if above.depth == 0 => Role::Popup,
-                Some(role) if above.depth == 0 && !matches!(role, Role::Dialog | Role::Popup) => Role::Window,
-                Some(role) => role,
-            };
+            let Some(role) = number.and_then(|number| above.role(number, states)) else { return Ok(None) };
             let mut node = Node { handle: bus::handle(object), role, ..Node::default() };
             node.states = roles::states(states, role);
-            (node.states.closed, node.states.offscreen) = (closed, !showing && !closed);
+            (node.states.closed, node.states.offscreen) =
+                (sight == Sight::Closed, sight == Sight::ScrolledAway);
             let nameless = number == Some(atspi::Role::Filler as u32) && peer.toolkit == Toolkit::Other;
-            let above = Above { closed, ..above };
+            let above = Above { closed: node.states.closed, ..above };
             Box::pin(self.fill(node, object, states, nameless && above.depth > 0, above)).await.map(Some)
         })
     }
@@ -211,8 +233,8 @@ impl<'a> Walk<'a> {
         let (peer, this, role) = (self.peer, at(object), node.role);
         if peer.toolkit == Toolkit::Chromium && above.depth == 0 {
             // Chromium builds its tree only for a client that asks what a screen reader would.
-            peer.call::<()>(this, ACCESSIBLE, "GetAttributes", &()).await?;
-            peer.call::<()>(this, ACCESSIBLE, "GetRelationSet", &()).await?;
+            peer.call::<()>(this, ACCESSIBLE, "GetAttributes", vec![]).await?;
+            peer.call::<()>(this, ACCESSIBLE, "GetRelationSet", vec![]).await?;
         }
         let below = Above {
             depth: above.depth + 1,
@@ -261,7 +283,10 @@ impl<'a> Walk<'a> {
                 // Chromium keeps the choice in the combo box's menu.
                 let menu =
                     if peer.toolkit == Toolkit::Chromium { peer.children(this).await?.pop() } else { None };
-                match peer.call(menu.as_ref().map_or(this, at), SELECTION, "GetSelectedChild", &0).await? {
+                match peer
+                    .call(menu.as_ref().map_or(this, at), SELECTION, "GetSelectedChild", vec![0.into()])
+                    .await?
+                {
                     Some(choice) if !bus::is_null(&choice) => self.name(at(&choice)).await.map(Some),
                     _ => Ok(clean(peer.text(this, LONGEST).await?).filter(|text| !text.is_empty())),
                 }
@@ -270,9 +295,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    async fn label(&self, this: At<'_>) -> Result<Option<crate::desktop::tree::Handle>, Fault> {
+    async fn label(&self, this: At<'_>) -> Result<Option<Handle>, Fault> {
         let relations: Option<Vec<(u32, Vec<Object>)>> =
-            self.peer.call(this, ACCESSIBLE, "GetRelationSet", &()).await?;
+            self.peer.call(this, ACCESSIBLE, "GetRelationSet", vec![]).await?;
         let labels =
             relations.into_iter().flatten().find(|(kind, _)| *kind == RelationType::LabelledBy as u32);
         Ok(labels.and_then(|(_, labels)| labels.first().map(bus::handle)))
@@ -283,7 +308,7 @@ impl<'a> Walk<'a> {
         let (peer, this) = (self.peer, at(object));
         if below.parent.is_pressed() && below.parent != Role::Menu {
             let inner = self.nodes(&self.children(this).await?, below).await?;
-            let mut named = crate::desktop::tree::walk(&inner).filter(|node| !node.name.is_empty());
+            let mut named = tree::walk(&inner).filter(|node| !node.name.is_empty());
             if let Some(node) = named.next() {
                 return Ok(node.name.clone());
             }

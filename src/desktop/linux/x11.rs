@@ -39,7 +39,7 @@ impl X11 {
         work: impl FnOnce(&Screen) -> Outcome<T> + Send + 'static,
     ) -> Reply<'_, T> {
         let screen = self.screen.clone();
-        Box::pin(blocking(PATIENCE, move || work(&screen)))
+        blocking(PATIENCE, move || work(&screen))
     }
 
     async fn press(&self, Typing { chords, delay, steady }: Typing) -> Result<(), Fault> {
@@ -89,12 +89,12 @@ impl Display for X11 {
 
     fn clipboard(&self) -> Reply<'_, Clipboard> {
         let env = self.env.clone();
-        Box::pin(blocking(PATIENCE, move || clipboard::read(&env)))
+        blocking(PATIENCE, move || clipboard::read(&env))
     }
 
     fn set_clipboard(&self, content: Clipboard) -> Reply<'_, ()> {
         let env = self.env.clone();
-        Box::pin(blocking(PATIENCE, move || clipboard::write(&env, content)))
+        blocking(PATIENCE, move || clipboard::write(&env, content))
     }
 
     fn is_locked(&self) -> Reply<'_, bool> {

@@ -1,8 +1,7 @@
 //! The general pasteboard. It holds several items, and names their forms by strings. So each form is kept under
 //! the number of its item, with its name and a NUL before its bytes.
 
-use crate::desktop::backend::{Clipboard, Fault};
-use crate::desktop::native::desktop::failed;
+use crate::desktop::backend::{Clipboard, Fault, failed};
 use objc2::rc::autoreleasepool;
 use objc2::runtime::ProtocolObject;
 use objc2_app_kit::{NSPasteboard, NSPasteboardItem, NSPasteboardTypeString};

@@ -1,8 +1,7 @@
 //! One application's tree, and what is asked of its controls.
 
 use super::element::Element;
-use crate::desktop::backend::{Fault, Probe, Reach, Request};
-use crate::desktop::native::desktop::control_gone;
+use crate::desktop::backend::{Fault, Probe, Reach, Request, control_gone};
 use crate::desktop::native::rules::ax::{self, Facts};
 use crate::desktop::native::rules::known::Known;
 use crate::desktop::native::rules::text;

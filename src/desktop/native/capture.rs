@@ -1,8 +1,8 @@
 //! Pictures of the screen, through xcap. Every call here blocks.
 
-use super::desktop::failed;
 use super::rules::screen::{self, Origin};
-use crate::desktop::backend::Fault;
+use crate::desktop::backend::{Fault, failed};
+use crate::desktop::picture::hide_others;
 use crate::desktop::system;
 use crate::desktop::tree::Rect;
 use image::{RgbImage, buffer::ConvertBuffer};
@@ -19,14 +19,15 @@ fn monitors() -> Vec<(Monitor, Rect)> {
 }
 
 pub fn origin() -> Origin {
-    let all = screen::span(monitors().iter().map(|it| it.1)).unwrap_or_default();
+    let all = monitors().iter().map(|it| it.1).reduce(Rect::around).unwrap_or_default();
     Origin((all.x, all.y))
 }
 
 pub fn take(area: Option<Rect>, only: Option<u32>) -> Result<RgbImage, Fault> {
     system::may_capture()?;
     let monitors = monitors();
-    let all = screen::span(monitors.iter().map(|it| it.1)).ok_or_else(|| failed("no monitor is on"))?;
+    let all =
+        monitors.iter().map(|it| it.1).reduce(Rect::around).ok_or_else(|| failed("no monitor is on"))?;
     let area = area.unwrap_or(all).within(all).ok_or_else(|| failed("that area is off the screen"))?;
     let mut parts = Vec::new();
     for (monitor, place) in monitors {
@@ -38,7 +39,8 @@ pub fn take(area: Option<Rect>, only: Option<u32>) -> Result<RgbImage, Fault> {
     }
     let mut picture = screen::join(area, parts);
     if let Some(pid) = only {
-        screen::hide_others(&mut picture, area, &system::layers(), pid);
+        let layers = system::layers().into_iter().rev().map(|it| (it.window.bounds, it.pid == pid));
+        hide_others(&mut picture, area, layers.collect());
     }
     Ok(picture)
 }

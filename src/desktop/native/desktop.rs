@@ -6,17 +6,20 @@ pub use super::private::Private;
 
 use super::readers::Readers;
 use super::rules::known;
-use super::rules::presence::Inputs;
 use super::rules::screen::{self, Origin};
 use super::{capture, input, person};
-use crate::desktop::backend::{Clipboard, Desktop, Fault, Input, Presence, Probe, Reach, Reply, Request};
+use crate::desktop::backend::{
+    Clipboard, Desktop, Fault, Input, Presence, Probe, Reach, Reply, Request, control_gone,
+};
+use crate::desktop::blocking::within;
+use crate::desktop::idle::Inputs;
 use crate::desktop::keys::Chord;
 use crate::desktop::system::{self, Reader};
 use crate::desktop::tree::{App, Node, Point, Rect, Window};
 use crate::protocol::{Env, lock};
 use image::RgbImage;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -30,7 +33,7 @@ struct Native {
     readers: Readers,
     /// As it was when the windows were last listed.
     origin: Mutex<Origin>,
-    inputs: Arc<Mutex<Inputs>>,
+    inputs: Arc<Inputs>,
     stop: CancellationToken,
     _stop_key: Option<AbortOnDropHandle<()>>,
 }
@@ -55,27 +58,10 @@ pub fn accessible(env: Env) -> Env {
     env
 }
 
-pub fn failed(error: impl std::fmt::Display) -> Fault {
-    Fault::Other(format!("The desktop failed: {error}."))
-}
-
-pub fn control_gone() -> Fault {
-    Fault::Other("The control is gone.".into())
-}
-
-pub async fn blocking<T: Send + 'static>(
+pub fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
-) -> Result<T, Fault> {
-    within(PATIENCE, work).await
-}
-
-/// Work on a thread of its own runs to its end even if the caller is dropped, so no key stays down.
-async fn within<T: Send + 'static>(
-    limit: Duration,
-    work: impl FnOnce() -> Result<T, Fault> + Send + 'static,
-) -> Result<T, Fault> {
-    let outcome = tokio::time::timeout(limit, tokio::task::spawn_blocking(work)).await;
-    outcome.map_err(|_| failed("the window system does not answer"))?.map_err(failed)?
+) -> Reply<'static, T> {
+    within(PATIENCE, work)
 }
 
 /// The same request, with its text borrowed from elsewhere.
@@ -114,7 +100,7 @@ impl Native {
     /// What notes that input has just been sent.
     fn sender(&self) -> impl Fn() + Send + use<> {
         let inputs = self.inputs.clone();
-        move || lock(&inputs).ours = Some(Instant::now())
+        move || inputs.sent()
     }
 }
 
@@ -168,15 +154,15 @@ impl Desktop for Native {
 
     fn raise<'a>(&'a self, window: &'a Window) -> Reply<'a, ()> {
         let (id, sent) = (window.id, self.sender());
-        Box::pin(blocking(move || match system::layers().into_iter().find(|it| it.window.id == id) {
+        blocking(move || match system::layers().into_iter().find(|it| it.window.id == id) {
             Some(layer) => system::raise(&layer, &sent),
             None => Ok(()),
-        }))
+        })
     }
 
     fn receives<'a>(&'a self, app: &'a App, point: Option<Point>) -> Reply<'a, bool> {
         let (pid, point) = (app.pid, point.map(|at| self.origin().their_point(at)));
-        Box::pin(blocking(move || system::may_operate(pid).map(|()| system::receiver(point) == Some(pid))))
+        blocking(move || system::may_operate(pid).map(|()| system::receiver(point) == Some(pid)))
     }
 
     fn pointer(&self) -> Reply<'_, Point> {
@@ -195,28 +181,24 @@ impl Desktop for Native {
 
     fn capture<'a>(&'a self, area: Option<Rect>, only: Option<&'a App>) -> Reply<'a, RgbImage> {
         let (area, only) = (area.map(|area| self.origin().theirs(area)), only.map(|app| app.pid));
-        Box::pin(blocking(move || capture::take(area, only)))
+        blocking(move || capture::take(area, only))
     }
 
     fn clipboard(&self) -> Reply<'_, Clipboard> {
-        Box::pin(blocking(system::clipboard::read))
+        blocking(system::clipboard::read)
     }
 
     fn set_clipboard(&self, content: Clipboard) -> Reply<'_, ()> {
-        Box::pin(blocking(move || system::clipboard::write(&content)))
+        blocking(move || system::clipboard::write(&content))
     }
 
     fn presence(&self) -> Reply<'_, Presence> {
         let (inputs, stop) = (self.inputs.clone(), self.stop.clone());
-        Box::pin(blocking(move || {
+        blocking(move || {
             let (locked, since_any) = (system::is_locked()?, system::idle());
-            let idle = lock(&inputs).idle(Instant::now(), since_any);
+            let idle = inputs.idle(since_any, Duration::from_millis(150));
             Ok(Presence { locked, stopped: stop.is_cancelled(), idle })
-        }))
-    }
-
-    fn lineage(&self, pid: u32) -> Vec<u32> {
-        std::iter::successors(Some(pid), |pid| crate::process::parent_of(*pid)).take(64).collect()
+        })
     }
 
     fn run_of(&self, pid: u32) -> Option<String> {

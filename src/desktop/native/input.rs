@@ -1,9 +1,8 @@
 //! Real input, through enigo. Every call here blocks, and lets go of what it pressed.
 
-use super::desktop::failed;
 use super::rules::keyboard::{Keyboard, Touch};
 use super::rules::screen::Origin;
-use crate::desktop::backend::{Button, Fault, Input};
+use crate::desktop::backend::{Button, Fault, Input, failed};
 use crate::desktop::system;
 use crate::desktop::tree::Point;
 use enigo::Direction::{Click, Press, Release};

@@ -2,10 +2,10 @@
 //! goes to any application but the watched ones is dropped as it arrives.
 
 use super::capture;
-use super::desktop::{blocking, failed};
+use super::desktop::blocking;
 use super::rules::keyboard::{Keyboard, Stroke, is_one_stroke};
 use super::rules::screen;
-use crate::desktop::backend::Fault;
+use crate::desktop::backend::{Fault, failed};
 use crate::desktop::flow::{Gesture, Sensed};
 use crate::desktop::keys::Chord;
 use crate::desktop::system;

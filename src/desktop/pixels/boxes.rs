@@ -1,5 +1,6 @@
 //! Finding the plain rectangles in a picture, which are its fields and buttons.
 
+use crate::desktop::picture::area_of;
 use crate::desktop::tree::Rect;
 use image::RgbImage;
 
@@ -24,12 +25,6 @@ struct Run {
     colour: [u8; 3],
     /// An earlier run of the same patch, or its own index.
     joined: usize,
-}
-
-/// The smallest rectangle that holds both.
-pub fn around(a: Rect, b: Rect) -> Rect {
-    let (x, y) = (a.x.min(b.x), a.y.min(b.y));
-    Rect { x, y, width: a.right().max(b.right()) - x, height: a.bottom().max(b.bottom()) - y }
 }
 
 pub fn grey([red, green, blue]: [u8; 3]) -> u8 {
@@ -101,9 +96,9 @@ pub fn find(picture: &RgbImage) -> Vec<Frame> {
         let patch = patches[first(&mut runs, at)].get_or_insert(Patch { place, area: 0, edges: [0; 2] });
         patch.edges[0] += if place.y == patch.place.y { place.width } else { 0 };
         patch.edges[1] = place.width + if place.y < patch.place.bottom() { patch.edges[1] } else { 0 };
-        (patch.place, patch.area) = (around(patch.place, place), patch.area + place.width);
+        (patch.place, patch.area) = (patch.place.around(place), patch.area + place.width);
     }
-    let whole = Rect { x: 0, y: 0, width: picture.width() as i32, height: picture.height() as i32 };
+    let whole = area_of(picture);
     let dark = background(picture) < 110;
     let frames = patches.iter().zip(&runs).filter_map(|(patch, run)| {
         let Patch { place, area, edges } = (*patch)?;

@@ -1,5 +1,6 @@
 //! Drawing ids on a picture, so that a model with vision can aim by them.
 
+use crate::desktop::picture::paint;
 use crate::desktop::tree::Rect;
 use image::{Rgb, RgbImage};
 
@@ -7,14 +8,6 @@ const INK: Rgb<u8> = Rgb([220, 0, 120]);
 /// Each digit in five rows of three dots: an octal digit to a row.
 const DIGITS: [u16; 10] =
     [0o75557, 0o26227, 0o71747, 0o71717, 0o55711, 0o74717, 0o74757, 0o71122, 0o75757, 0o75717];
-
-fn paint(picture: &mut RgbImage, part: Rect, colour: Rgb<u8>) {
-    let whole = Rect { x: 0, y: 0, width: picture.width() as i32, height: picture.height() as i32 };
-    let Some(part) = part.within(whole) else { return };
-    for y in part.y..part.bottom() {
-        (part.x..part.right()).for_each(|x| picture.put_pixel(x as u32, y as u32, colour));
-    }
-}
 
 /// Outlines a place, and writes its id at the top right corner, where it hides the least. `line` is the
 /// thickness that will still show once the picture is scaled down.

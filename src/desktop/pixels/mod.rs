@@ -10,7 +10,6 @@ mod touch;
 
 pub use marks::mark;
 pub use template::{is_blank, load_template};
-pub use touch::real_path;
 
 use super::backend::Fault;
 use super::seat::Seat;
@@ -124,7 +123,7 @@ fn changed(before: &RgbImage, after: &RgbImage) -> Option<Rect> {
         Some(Rect { x: left as i32 / 3, y, width: (right / 3 - left / 3) as i32 + 1, height: 1 })
     });
     spans
-        .reduce(boxes::around)
+        .reduce(Rect::around)
         .filter(|part| part.height < 10 || part.width * 5 > part.height || part.width > 4)
 }
 
@@ -147,8 +146,7 @@ impl Seat {
         if !due {
             return Ok(());
         }
-        let app =
-            &self.desktop.apps().await?.into_iter().find(|now| now.pid == app.pid).ok_or(Fault::Gone)?;
+        let app = &self.find_app(app.pid).await?.ok_or(Fault::Gone)?;
         if bare {
             windows.clear();
             let first = app.windows.iter().map(|window| window.id).min();
@@ -217,7 +215,7 @@ impl Seat {
             return Ok(picture);
         }
         self.desktop.raise(window).await?;
-        drop(super::hands::Hands::until_drawn(self, area).await);
+        self.until_drawn(area).await;
         self.desktop.capture(Some(area), Some(app)).await
     }
 }

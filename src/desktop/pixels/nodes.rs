@@ -1,7 +1,8 @@
 //! From rectangles and words to controls: fields, buttons and labels.
 
-use super::boxes::{Frame, TALLEST_LINE, around};
+use super::boxes::{Frame, TALLEST_LINE};
 use super::ocr::Word;
+use crate::desktop::order;
 use crate::desktop::tree::{Node, Rect, Role, States};
 
 /// Below this confidence a word is noise. On a button it is more likely an icon, so more is asked.
@@ -11,14 +12,14 @@ const SURE_ON_BUTTON: f32 = 60.0;
 /// Words that follow each other on a line, joined. In reading order.
 fn phrases(words: &[&Word]) -> Vec<(String, Rect)> {
     let (mut words, mut phrases) = (words.to_vec(), Vec::<(String, Rect)>::new());
-    words.sort_by_key(|word| word.place.x);
+    order::sort_by_key(&mut words, |word| word.place.x);
     for Word { text, place, .. } in words {
         let precedes = |(_, it): &&mut (String, Rect)| {
             let height = it.height.max(place.height);
             (it.centre().1 - place.centre().1).abs() * 2 <= height && place.x - it.right() <= height
         };
         match phrases.iter_mut().find(precedes) {
-            Some(phrase) => *phrase = (format!("{} {text}", phrase.0), around(phrase.1, *place)),
+            Some(phrase) => *phrase = (format!("{} {text}", phrase.0), phrase.1.around(*place)),
             None => phrases.push((text.clone(), *place)),
         }
     }
@@ -27,9 +28,9 @@ fn phrases(words: &[&Word]) -> Vec<(String, Rect)> {
 }
 
 fn in_reading_order<T>(things: &mut [(T, Rect)]) {
-    things.sort_by_key(|(_, place)| place.centre().1);
+    order::sort_by_key(things, |(_, place)| place.centre().1);
     for line in things.chunk_by_mut(|a, b| b.1.centre().1 - a.1.centre().1 < 6) {
-        line.sort_by_key(|(_, place)| place.x);
+        order::sort_by_key(line, |(_, place)| place.x);
     }
 }
 
@@ -40,7 +41,7 @@ fn control(frame: &Frame, words: &[&Word]) -> Option<Node> {
         let sure: Vec<&Word> = words.iter().copied().filter(|word| word.confidence >= least).collect();
         phrases(&sure).into_iter().map(|(text, _)| text).collect::<Vec<_>>().join(" ")
     };
-    let centred = words.iter().map(|word| word.place).reduce(around).map(|it| {
+    let centred = words.iter().map(|word| word.place).reduce(Rect::around).map(|it| {
         let (left, right) = (it.x - place.x, place.right() - it.right());
         left.min(right) * 4 > place.height.min(28) && (left - right).abs() * 3 <= left.max(right) + 6
     });

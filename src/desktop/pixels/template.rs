@@ -2,12 +2,18 @@
 //! cells' means at every few places, then of every pixel around the best of those.
 
 use super::boxes::grey;
+use crate::desktop::picture::area_of;
 use crate::desktop::tree::Rect;
-use image::{ImageReader, Rgb, RgbImage, imageops};
+use crate::desktop::{codec, order};
+use image::{RgbImage, imageops};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 const SCALES: [f64; 10] = [1.0, 2.0, 0.5, 1.5, 1.25, 0.8, 0.75, 2.0 / 3.0, 1.75, 3.0];
 const SIDES: std::ops::RangeInclusive<u32> = 6..=1024;
+/// The bytes that are read of a template's file, which no picture of such sides needs.
+const LARGEST: u64 = 32 << 20;
 /// The correlation that is worth a closer look, that is a match, and that no other scale would better.
 const PROMISING: f64 = 0.6;
 const MATCH: f64 = 0.9;
@@ -22,17 +28,11 @@ pub fn load_template(path: &Path) -> Result<RgbImage, String> {
     if !path.is_file() {
         return Err(wrong(&"there is no such file"));
     }
-    let mut reader =
-        ImageReader::open(path).and_then(ImageReader::with_guessed_format).map_err(|it| wrong(&it))?;
-    let mut limits = image::Limits::default();
-    (limits.max_image_width, limits.max_image_height) = (Some(*SIDES.end()), Some(*SIDES.end()));
-    reader.limits(limits);
-    let read = reader.decode().map_err(|error| wrong(&error))?.into_rgba8();
-    // What is transparent shows the grey of a usual button.
-    let template = RgbImage::from_fn(read.width(), read.height(), |x, y| {
-        let [red, green, blue, alpha] = read[(x, y)].0.map(u32::from);
-        Rgb([red, green, blue].map(|own| ((own * alpha + 225 * (255 - alpha)) / 255) as u8))
-    });
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes))
+        .map_err(|error| wrong(&error))?;
+    let template = codec::decode(&bytes, *SIDES.end()).map_err(|error| wrong(&error))?;
     match is_blank(&template) {
         true => Err(wrong(&"it is blank, or under 6 pixels a side")),
         false => Ok(template),
@@ -41,8 +41,8 @@ pub fn load_template(path: &Path) -> Result<RgbImage, String> {
 
 /// Whether a picture shows too little to be found again.
 pub fn is_blank(template: &RgbImage) -> bool {
-    let whole = Rect { x: 0, y: 0, width: template.width() as i32, height: template.height() as i32 };
-    !SIDES.contains(&template.width().min(template.height())) || Sums::of(template).spread(whole) < 4.0
+    !SIDES.contains(&template.width().min(template.height()))
+        || Sums::of(template).spread(area_of(template)) < 4.0
 }
 
 /// For each corner between pixels, the sum of the shades above and left of it, and of their squares.
@@ -120,7 +120,7 @@ fn likeness(picture: &RgbImage, template: &RgbImage, place: Rect) -> f64 {
 
 /// The best of those that overlap, the best first.
 fn distinct(mut found: Vec<(f64, Rect)>) -> Vec<(f64, Rect)> {
-    found.sort_by(|a, b| b.0.total_cmp(&a.0));
+    order::best_first(&mut found);
     let mut kept: Vec<(f64, Rect)> = Vec::new();
     for (score, place) in found {
         if kept.len() < MOST_FOLLOWED && kept.iter().all(|(_, other)| !other.contains(place.centre())) {
@@ -131,7 +131,7 @@ fn distinct(mut found: Vec<(f64, Rect)>) -> Vec<(f64, Rect)> {
 }
 
 fn at_one_scale(picture: &RgbImage, sums: &Sums, template: &RgbImage) -> Vec<(f64, Rect)> {
-    let whole = Rect { x: 0, y: 0, width: template.width() as i32, height: template.height() as i32 };
+    let whole = area_of(template);
     let (right, bottom) = (picture.width() as i32 - whole.width, picture.height() as i32 - whole.height);
     let (own, side) = (Sums::of(template), (whole.width.min(whole.height) / 6).max(2));
     let (spread, stride) = (own.spread(whole), side / 2);
@@ -193,7 +193,7 @@ pub fn find(picture: &RgbImage, template: &RgbImage) -> Vec<Rect> {
     }
     let found = distinct(found);
     let mut places: Vec<Rect> = found.iter().filter(|it| it.0 >= found[0].0 - LEAD).map(|it| it.1).collect();
-    places.sort_by_key(|place| (place.y / place.height.max(1), place.x));
+    order::sort_by_key(&mut places, |place| (place.y / place.height.max(1), place.x));
     places
 }
 
@@ -201,6 +201,7 @@ pub fn find(picture: &RgbImage, template: &RgbImage) -> Vec<Rect> {
 mod tests {
     use super::*;
     use crate::protocol::seeded;
+    use image::Rgb;
     use proptest::prelude::*;
 
     const RED: [u8; 3] = [200, 30, 30];

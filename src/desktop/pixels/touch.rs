@@ -2,29 +2,25 @@
 
 use super::{handle, is_seen, place, template};
 use crate::desktop::action::{Action, Target, Verb};
-use crate::desktop::backend::{Button, Fault, Input};
-use crate::desktop::hands::{Done, Hands, Patience, RESPONSE, fail};
+use crate::desktop::backend::{Fault, Input};
+use crate::desktop::blocking::{NO_LIMIT, within};
+use crate::desktop::hands::{Done, Hands, Patience, RESPONSE, fail, real_path};
 use crate::desktop::keys::{self, Key};
+use crate::desktop::order;
 use crate::desktop::perform::{Aimed, Outcome};
 use crate::desktop::tree::{self, Node, Point, Rect, Role};
-use crate::protocol::{Effect, Intent, Scope, Subject, lock};
-use std::path::{Path, PathBuf};
+use crate::protocol::{Effect, Intent, Subject, lock};
+use std::path::Path;
 
 /// How far beside a word or a control a point may be and still mean it, in screen pixels.
 const NEAR: i32 = 12;
-
-/// The file that a model's path names, as rules are matched against it.
-pub fn real_path(scope: &Scope, path: &Path) -> Done<PathBuf> {
-    dunce::canonicalize(scope.place.cwd.join(path))
-        .or_else(|error| fail(format!("{}: {error}.", path.display())))
-}
 
 /// The control that a point is on or just beside, unless two are equally near.
 fn snap<'a>(places: impl Iterator<Item = (&'a Node, Rect)>, (x, y): Point) -> Option<(&'a Node, Rect)> {
     let distance =
         |it: &Rect| (it.x - x).max(x - it.right() + 1).max(it.y - y).max(y - it.bottom() + 1).max(0);
     let mut near: Vec<_> = places.filter(|(_, place)| distance(place) <= NEAR).collect();
-    near.sort_by_key(|(_, place)| (distance(place), place.width * place.height));
+    order::sort_by_key(&mut near, |(_, place)| (distance(place), place.width * place.height));
     match near[..] {
         [(_, a), (_, b), ..] if distance(&a) > 0 && distance(&a) == distance(&b) => None,
         _ => near.first().copied(),
@@ -46,12 +42,12 @@ impl Hands<'_> {
         self.refresh().await?;
         let window = self.app.windows.last().ok_or(Fault::Gone)?;
         let picture = self.seat.uncovered(scope, &self.app, window.bounds).await?;
-        let found = tokio::task::spawn_blocking(move || template::find(&picture, &template)).await;
+        let found = within(NO_LIMIT, move || Ok(template::find(&picture, &template))).await?;
         let node = |it: Rect| {
             let place = Rect { x: it.x + window.bounds.x.max(0), y: it.y + window.bounds.y.max(0), ..it };
             Node { handle: handle(window, place), role: Role::Button, name: name.clone(), ..Node::default() }
         };
-        Ok(found.or_else(|_| fail("The template could not be matched."))?.into_iter().map(node).collect())
+        Ok(found.into_iter().map(node).collect())
     }
 
     pub async fn find_image(&mut self, image: &Path, target: &Target) -> Done<Node> {
@@ -101,7 +97,7 @@ impl Hands<'_> {
         let (action, text) = (aimed.action, aimed.text.as_deref());
         let is_field = node.role.takes_label() || action.target.image.is_some();
         match action.action {
-            Verb::Input | Verb::Focus | Verb::Paste | Verb::Key if is_field => self.click_in(node).await?,
+            Verb::Input | Verb::Focus | Verb::Paste | Verb::Key if is_field => self.click(node).await?,
             Verb::Key if node.role.is_window() => {}
             Verb::Input | Verb::Focus | Verb::Paste | Verb::Key => {
                 return fail(
@@ -110,7 +106,7 @@ impl Hands<'_> {
             }
             // The field's own text is exact, and what OCR made of it may not be.
             Verb::Copy if node.role == Role::Field => {
-                self.click_in(node).await?;
+                self.click(node).await?;
                 self.select_all(node).await?;
                 return self.copy(None).await.map(|text| Some(Outcome::Copied(text)));
             }
@@ -133,11 +129,6 @@ impl Hands<'_> {
         Ok(Some(Outcome::Confirmed))
     }
 
-    async fn click_in(&self, node: &Node) -> Done {
-        let at = self.reach(node).await?;
-        self.point(&[at], Input::Click { at, button: Button::Left, times: 1 }).await
-    }
-
     /// Not by ctrl+a, which in Tk and Motif goes to the start of the line.
     async fn select_all(&self, node: &Node) -> Done {
         let with =
@@ -151,13 +142,13 @@ impl Hands<'_> {
         if text.contains('\t') || (text.contains('\n') && !node.states.multiline) {
             return fail("It takes one line, with no tab. To press Enter or Tab, use `key`.");
         }
-        if self.scope.run.secrets.mask(text) != *text {
+        if self.has_secret(text) {
             lock(&self.seat.eyes.secret).insert(node.handle.clone());
         }
         let area = place(&self.app, node).ok_or(Fault::Gone)?;
         self.select_all(node).await?;
         self.keys(Input::Keys(vec![vec![Key::Backspace]])).await?;
-        Self::until_drawn(self.seat, area).await?;
+        self.seat.until_drawn(area).await;
         let empty = self.seat.desktop.capture(Some(area), None).await?;
         self.type_text(text).await?;
         let patience = Patience::new(RESPONSE);
@@ -168,7 +159,8 @@ impl Hands<'_> {
                 return fail("The keys changed nothing in it. It may be read-only, or no field.");
             }
         }
-        Self::until_drawn(self.seat, area).await
+        self.seat.until_drawn(area).await;
+        Ok(())
     }
 }
 

@@ -1,8 +1,8 @@
 //! Reading and operating controls through UI Automation. All of it stays on the thread that made it.
 
 use super::window::{Pane, rect};
-use crate::desktop::backend::{Fault, Probe, Request};
-use crate::desktop::native::desktop::{ANSWER, control_gone, failed};
+use crate::desktop::backend::{Fault, Probe, Request, control_gone, failed};
+use crate::desktop::native::desktop::ANSWER;
 use crate::desktop::native::rules::text;
 use crate::desktop::native::rules::uia::{self, Facts};
 use crate::desktop::native::rules::walk::MOST_CHILDREN;

@@ -1,7 +1,6 @@
 //! The clipboard, in every format that can be put back.
 
-use crate::desktop::backend::{Clipboard, Fault};
-use crate::desktop::native::desktop::failed;
+use crate::desktop::backend::{Clipboard, Fault, failed};
 use crate::desktop::native::rules::{text, win32};
 use clipboard_win::{formats, options, raw};
 

@@ -1,8 +1,7 @@
 //! Hooks, each on a thread of its own: for a person's keys and clicks, and for an application's changes.
 
 use super::keyboard;
-use crate::desktop::backend::Fault;
-use crate::desktop::native::desktop::failed;
+use crate::desktop::backend::{Fault, failed};
 use crate::desktop::native::person::{Happening, Sink};
 use std::cell::OnceCell;
 use std::time::Instant;

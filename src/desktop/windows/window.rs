@@ -1,8 +1,8 @@
 //! One Win32 window, top-level or child. Only `send` and what uses it wait for the application.
 
 use super::text_of;
-use crate::desktop::backend::Fault;
-use crate::desktop::native::desktop::{ANSWER, control_gone, failed};
+use crate::desktop::backend::{Fault, control_gone, failed};
+use crate::desktop::native::desktop::ANSWER;
 use crate::desktop::tree::Rect;
 use windows::Win32::Foundation::{HWND, LPARAM, RECT, WPARAM};
 use windows::Win32::Graphics::Gdi::{MONITOR_DEFAULTTONEAREST, MonitorFromWindow};

@@ -1,12 +1,12 @@
 //! Sending keys and clicks by whichever means the compositor has.
 
-use super::super::display::{Display, PATIENCE, blocking, failed};
+use super::super::display::{Display, PATIENCE, blocking};
 use super::super::keyboard::{Layout, Typing, keysym};
 use super::devices::Devices;
 use super::link::Link;
 use super::portal::Remote;
 use super::{NATIVE, Wayland};
-use crate::desktop::backend::{Fault, Input};
+use crate::desktop::backend::{Fault, Input, failed};
 use crate::desktop::hands::{Patience, RESPONSE};
 use crate::desktop::keys::{Chord, Key};
 use crate::desktop::tree::Window;

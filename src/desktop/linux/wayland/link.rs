@@ -94,17 +94,13 @@ impl Link {
         }
         self.sync()?;
         let monitors = std::mem::take(&mut self.heard.monitors);
-        let all = around(monitors.iter().map(|monitor| monitor.bounds)).ok_or("there is no monitor")?;
+        let all = monitors
+            .iter()
+            .map(|monitor| monitor.bounds)
+            .reduce(Rect::around)
+            .ok_or("there is no monitor")?;
         Ok((monitors, all))
     }
-}
-
-/// The smallest area that holds all of these.
-pub fn around(parts: impl Iterator<Item = Rect>) -> Option<Rect> {
-    parts.reduce(|a, b| {
-        let (x, y) = (a.x.min(b.x), a.y.min(b.y));
-        Rect { x, y, width: a.right().max(b.right()) - x, height: a.bottom().max(b.bottom()) - y }
-    })
 }
 
 /// The process that listens at the other end of a socket.

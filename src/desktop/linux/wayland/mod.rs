@@ -19,12 +19,15 @@ mod unplaced;
 mod watch;
 
 use super::bus::Bus;
-use super::display::{Client, Display, Inputs, Outcome, PATIENCE, blocking, hide_others};
+use super::dbus;
+use super::display::{Client, Display, Outcome, PATIENCE, blocking};
 use super::x11::X11;
-use crate::desktop::backend::{Clipboard, Fault, Input, Reply};
+use crate::desktop::backend::{Clipboard, Fault, Input, Reply, failed};
+use crate::desktop::idle::Inputs;
 use crate::desktop::keys::Chord;
 use crate::desktop::seat::or_private;
 use crate::desktop::tree::{Point, Rect, Window};
+use crate::desktop::{order, picture};
 use crate::protocol::{Env, lock};
 use image::RgbImage;
 use link::Link;
@@ -155,7 +158,7 @@ impl Wayland {
         work: impl FnOnce(&Env) -> Outcome<T> + Send + 'static,
     ) -> Reply<'_, T> {
         let env = self.env.clone();
-        Box::pin(blocking(PATIENCE, move || work(&env)))
+        blocking(PATIENCE, move || work(&env))
     }
 
     /// `None` if the compositor is not sway.
@@ -191,7 +194,7 @@ impl Wayland {
             let (mut picture, area) = self.with_env(move |env| pixels::capture(env, area)).await?;
             if let (Some(views), Some(pid)) = (views, only) {
                 let layers = views.iter().rev().filter_map(|it| Some((it.covers?, it.client.pid == pid)));
-                hide_others(&mut picture, area, layers);
+                picture::hide_others(&mut picture, area, layers.collect());
             }
             return Ok(picture);
         }
@@ -202,15 +205,10 @@ impl Wayland {
             let x = self.needs_xwayland("capture a window").await?;
             return x.on_screen(move |screen| screen.compose(area, only)).await;
         }
-        let bus =
-            self.bus.session.as_ref().ok_or_else(|| super::display::failed("there is no session bus"))?;
+        let bus = self.bus.session.as_ref().ok_or_else(|| failed("there is no session bus"))?;
         let whole = portal::screenshot(bus).await?;
-        let screen = Rect { x: 0, y: 0, width: whole.width() as i32, height: whole.height() as i32 };
         let Some(area) = area else { return Ok(whole) };
-        let part =
-            area.within(screen).ok_or_else(|| super::display::failed("that area is off the screen"))?;
-        let [x, y, width, height] = [part.x, part.y, part.width, part.height].map(i32::cast_unsigned);
-        Ok(image::imageops::crop_imm(&whole, x, y, width, height).to_image())
+        picture::crop(&whole, area).ok_or_else(|| failed("that area is off the screen"))
     }
 
     async fn x11_clients(&self) -> Result<Vec<Client>, Fault> {
@@ -226,8 +224,8 @@ impl Wayland {
             return self.compositor.watch.since_input();
         }
         let (name, path) = ("org.gnome.Mutter.IdleMonitor", "/org/gnome/Mutter/IdleMonitor/Core");
-        let reply = self.bus.session.as_ref()?.call_method(Some(name), path, Some(name), "GetIdletime", &());
-        reply.await.ok()?.body().deserialize().ok().map(Duration::from_millis)
+        let idle = dbus::ask(self.bus.session.as_ref()?, (name, path), name, "GetIdletime", vec![]);
+        idle.await.ok().map(Duration::from_millis)
     }
 }
 
@@ -240,7 +238,7 @@ impl Display for Wayland {
             let placed = self.x11_clients().await?;
             let mut clients = self.unplaced.clients(&placed).await?;
             clients.extend(placed);
-            clients.sort_by_key(|client| client.window.active);
+            order::sort_by_key(&mut clients, |client| i32::from(client.window.active));
             Ok(clients)
         })
     }

@@ -1,22 +1,23 @@
 //! Input and pictures through the desktop portals, each of which asks the user first.
 
-use super::super::display::{Outcome, failed};
+use super::super::dbus::{self, Arguments};
+use super::super::display::{Outcome, PATIENCE, blocking};
 use super::super::keyboard::keysym;
 use super::super::mouse::{self, Mouse};
 use crate::desktop::backend::{Button, Fault, Input};
+use crate::desktop::codec;
 use crate::desktop::keys::{Chord, Key};
 use crate::desktop::seat::or_private;
 use crate::desktop::tree::{Point, Rect};
 use crate::protocol::lock;
 use futures::{FutureExt, StreamExt};
 use image::RgbImage;
-use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 use tokio::runtime::Handle;
-use zbus::zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Value};
-use zbus::{Connection, Message, MessageStream};
+use zbus::zvariant::{ObjectPath, OwnedObjectPath, OwnedValue, Value};
+use zbus::{Connection, MessageStream};
 
 const SERVICE: &str = "org.freedesktop.portal.Desktop";
 const PATH: &str = "/org/freedesktop/portal/desktop";
@@ -28,37 +29,33 @@ const ANSWERING: Duration = Duration::from_secs(60);
 type Options<'a> = HashMap<&'a str, Value<'a>>;
 type Results = HashMap<String, OwnedValue>;
 
-async fn call(
-    bus: &Connection,
-    portal: &str,
-    method: &str,
-    arguments: &(impl Serialize + DynamicType + Sync),
-) -> zbus::Result<Message> {
-    let interface = format!("org.freedesktop.portal.{portal}");
-    bus.call_method(Some(SERVICE), PATH, Some(interface.as_str()), method, arguments).await
+async fn call(bus: &Connection, portal: &str, method: &str, arguments: Arguments<'_>) -> zbus::Result<()> {
+    dbus::call(bus, (SERVICE, PATH), &format!("org.freedesktop.portal.{portal}"), method, arguments)
+        .await
+        .map(drop)
 }
 
 async fn signals(bus: &Connection, path: &str, member: &str) -> zbus::Result<MessageStream> {
-    let rule = format!("type='signal',sender='{SERVICE}',path='{path}',member='{member}'");
-    MessageStream::for_match_rule(rule.as_str(), bus, None).await
+    dbus::signals(bus, &format!("sender='{SERVICE}',path='{path}',member='{member}'")).await
 }
 
-/// Calls a method that answers later, with `arguments` made of its options. `None` if it was not granted.
-async fn request<'a, A: Serialize + DynamicType + Sync>(
+/// Calls a method that answers later, with its options after its arguments. `None` if it was not granted.
+async fn request<'a>(
     bus: &Connection,
     (portal, method): (&str, &str),
-    mut options: Options<'a>,
-    arguments: impl FnOnce(Options<'a>) -> A,
+    mut arguments: Arguments<'a>,
+    options: Vec<(&'a str, Value<'a>)>,
 ) -> Outcome<Option<Results>> {
     let token = format!("crewhand{}", fastrand::u32(..));
     let caller = bus.unique_name().ok_or("the bus gave no name")?.trim_start_matches(':').replace('.', "_");
     let path = format!("{PATH}/request/{caller}/{token}");
     let mut responses = signals(bus, &path, "Response").await?;
-    options.insert("handle_token", token.into());
-    call(bus, portal, method, &arguments(options)).await?;
+    let options: Options = options.into_iter().chain([("handle_token", token.into())]).collect();
+    arguments.push(options.into());
+    call(bus, portal, method, arguments).await?;
     let Ok(Some(response)) = tokio::time::timeout(ANSWERING, responses.next()).await else {
         // Takes the question off the screen.
-        bus.call_method(Some(SERVICE), path, Some("org.freedesktop.portal.Request"), "Close", &()).await?;
+        dbus::call(bus, (SERVICE, &path), "org.freedesktop.portal.Request", "Close", vec![]).await?;
         return Ok(None);
     };
     let (code, results): (u32, Results) = response?.body().deserialize()?;
@@ -72,15 +69,18 @@ fn take<T: TryFrom<OwnedValue>>(results: &mut Results, name: &str) -> Option<T> 
 /// The whole screen, in the monitors' own pixels.
 pub async fn screenshot(bus: &Connection) -> Result<RgbImage, Fault> {
     let refused = |why: String| Fault::Other(or_private(format!("The screen could not be captured: {why}.")));
-    let taken = request(bus, ("Screenshot", "Screenshot"), Options::new(), |options| ("", options)).await;
+    let taken = request(bus, ("Screenshot", "Screenshot"), vec!["".into()], vec![]).await;
     let taken = taken.map_err(|error| refused(format!("the Screenshot portal failed ({error})")))?;
     let address: Option<String> = taken.and_then(|mut results| take(&mut results, "uri"));
     let file = address.and_then(|address| reqwest::Url::parse(&address).ok()?.to_file_path().ok());
     let file = file.ok_or_else(|| refused("the Screenshot portal did not allow it".into()))?;
-    let bytes = tokio::fs::read(&file).await.map_err(failed)?;
-    // The portal leaves it among the user's pictures.
-    drop(tokio::fs::remove_file(&file).await);
-    Ok(image::load_from_memory(&bytes).map_err(failed)?.into_rgb8())
+    let reading = blocking(PATIENCE, move || {
+        let bytes = std::fs::read(&file)?;
+        // The portal leaves it among the user's pictures.
+        drop(std::fs::remove_file(&file));
+        Ok(codec::decode(&bytes, codec::SCREEN)?)
+    });
+    reading.await
 }
 
 /// The user's leave to send input. It ends with the connection to the bus.
@@ -110,21 +110,22 @@ impl Remote {
     }
 
     async fn start(bus: &Connection) -> Outcome<Option<Self>> {
-        let named = [("session_handle_token", format!("crewhand{}", fastrand::u32(..)).into())];
-        let created = request(bus, (REMOTE, "CreateSession"), named.into(), |options| (options,)).await?;
+        let named = vec![("session_handle_token", format!("crewhand{}", fastrand::u32(..)).into())];
+        let created = request(bus, (REMOTE, "CreateSession"), vec![], named).await?;
         let session: Option<String> = created.and_then(|mut results| take(&mut results, "session_handle"));
         let session = OwnedObjectPath::try_from(session.ok_or("it made no session")?)?;
         let closing = Some(signals(bus, session.as_str(), "Closed").await?).into();
-        let devices = [("types", KEYBOARD_AND_POINTER.into())];
-        request(bus, (REMOTE, "SelectDevices"), devices.into(), |options| (&session, options)).await?;
+        let own = || Value::from(ObjectPath::clone(&session));
+        let devices = vec![("types", KEYBOARD_AND_POINTER.into())];
+        request(bus, (REMOTE, "SelectDevices"), vec![own()], devices).await?;
         // The pointer can be placed only on a monitor that is shared. The stream itself is never opened.
-        let monitors = [("types", 1u32.into()), ("multiple", true.into())];
-        request(bus, ("ScreenCast", "SelectSources"), monitors.into(), |options| (&session, options)).await?;
-        let started = request(bus, (REMOTE, "Start"), Options::new(), |options| (&session, "", options));
+        let monitors = vec![("types", 1u32.into()), ("multiple", true.into())];
+        request(bus, ("ScreenCast", "SelectSources"), vec![own()], monitors).await?;
+        let started = request(bus, (REMOTE, "Start"), vec![own(), "".into()], vec![]);
         let Some(mut granted) = started.await? else { return Ok(None) };
         if take(&mut granted, "devices").unwrap_or(0u32) & KEYBOARD_AND_POINTER != KEYBOARD_AND_POINTER {
-            let interface = Some("org.freedesktop.portal.Session");
-            bus.call_method(Some(SERVICE), session.as_str(), interface, "Close", &()).await?;
+            dbus::call(bus, (SERVICE, session.as_str()), "org.freedesktop.portal.Session", "Close", vec![])
+                .await?;
             return Ok(None);
         }
         let streams: Vec<(u32, Results)> = take(&mut granted, "streams").unwrap_or_default();
@@ -145,8 +146,10 @@ impl Remote {
     }
 
     /// Blocks.
-    fn notify(&self, what: &str, arguments: &(impl Serialize + DynamicType + Sync)) -> Outcome<()> {
-        Ok(self.runtime.block_on(call(&self.bus, REMOTE, &format!("Notify{what}"), arguments)).map(drop)?)
+    fn notify(&self, what: &str, details: Arguments<'_>) -> Outcome<()> {
+        let mut arguments = vec![ObjectPath::clone(&self.session).into(), Options::new().into()];
+        arguments.extend(details);
+        Ok(self.runtime.block_on(call(&self.bus, REMOTE, &format!("Notify{what}"), arguments))?)
     }
 
     /// Blocks.
@@ -157,7 +160,7 @@ impl Remote {
                 Key::Char(letter @ ' '..) => xkeysym::Keysym::from_char(letter).raw(),
                 key => keysym(key),
             };
-            self.notify("KeyboardKeysym", &(&self.session, Options::new(), symbol as i32, down))
+            self.notify("KeyboardKeysym", vec![(symbol as i32).into(), down.into()])
         };
         chord.iter().try_for_each(|it| key(it, 1)).and(chord.iter().rev().try_for_each(|it| key(it, 0)))
     }
@@ -177,22 +180,20 @@ struct Pointer<'a> {
 
 impl Mouse for Pointer<'_> {
     fn move_to(&self, (x, y): Point) -> Outcome<()> {
-        let Remote { session, monitors, .. } = self.remote;
         let along = |start: i32, length: i32| start + (f64::from(length) * self.scale) as i32;
         let (x, y) = (along(self.origin.0, x), along(self.origin.1, y));
-        let monitor = monitors.iter().find(|(_, bounds)| bounds.contains((x, y)));
+        let monitor = self.remote.monitors.iter().find(|(_, bounds)| bounds.contains((x, y)));
         let (stream, bounds) = monitor.ok_or("that point is on a monitor that was not shared")?;
         let (x, y) = (f64::from(x - bounds.x), f64::from(y - bounds.y));
-        self.remote.notify("PointerMotionAbsolute", &(session, Options::new(), stream, x, y))
+        self.remote.notify("PointerMotionAbsolute", vec![(*stream).into(), x.into(), y.into()])
     }
 
     fn button(&self, button: Button, down: bool) -> Outcome<()> {
         let (code, state) = (i32::from(mouse::code(button)), u32::from(down));
-        self.remote.notify("PointerButton", &(&self.remote.session, Options::new(), code, state))
+        self.remote.notify("PointerButton", vec![code.into(), state.into()])
     }
 
     fn notch(&self, vertical: bool, by: i32) -> Outcome<()> {
-        self.remote
-            .notify("PointerAxisDiscrete", &(&self.remote.session, Options::new(), u32::from(!vertical), by))
+        self.remote.notify("PointerAxisDiscrete", vec![u32::from(!vertical).into(), by.into()])
     }
 }

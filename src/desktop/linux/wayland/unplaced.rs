@@ -5,6 +5,7 @@ use super::super::display::Client;
 use super::super::{NAMING, roles};
 use super::NATIVE;
 use crate::desktop::backend::Fault;
+use crate::desktop::order;
 use crate::desktop::tree::{Rect, Role, Window};
 use crate::protocol::lock;
 use atspi::State;
@@ -52,7 +53,7 @@ impl Unplaced {
             }
         });
         let mut known: Vec<_> = join_all(listing).await.into_iter().flatten().collect();
-        known.sort_by_key(|(pid, window, _)| (window.active, *pid));
+        order::sort_by_key(&mut known, |(pid, window, _)| (i32::from(window.active), pid.cast_signed()));
         let clients =
             known.iter().map(|(pid, it, _)| Client { window: it.clone(), pid: *pid, class: Vec::new() });
         let clients = clients.collect();
@@ -69,7 +70,7 @@ impl Unplaced {
         let peer = &self.bus.peer(&root.0).await?;
         let tops = peer.children(at(root)).await?.into_iter().map(|top| async move {
             let this = at(&top);
-            let role = peer.call::<u32>(this, ACCESSIBLE, "GetRole", &());
+            let role = peer.call::<u32>(this, ACCESSIBLE, "GetRole", vec![]);
             let (role, states, title, size) =
                 tokio::try_join!(role, peer.states(this), peer.name(this), peer.extents(this))?;
             let role = role.and_then(|number| roles::role(number, states));
@@ -97,6 +98,6 @@ impl Unplaced {
     /// Has the application ask for the keyboard, which a compositor may refuse it.
     pub async fn raise(&self, id: u64) -> Result<(), Fault> {
         let top = self.object(id)?;
-        self.bus.peer(&top.0).await?.call::<bool>(at(&top), COMPONENT, "GrabFocus", &()).await.map(drop)
+        self.bus.peer(&top.0).await?.call::<bool>(at(&top), COMPONENT, "GrabFocus", vec![]).await.map(drop)
     }
 }

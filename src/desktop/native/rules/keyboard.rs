@@ -6,28 +6,28 @@ use crate::desktop::keys::{Chord, Key};
 /// macOS takes at most 20 UTF-16 units in one event.
 const RUN: usize = 10;
 
-/// A key, its name in a flow, its virtual key on Windows and its key code on macOS.
-const NAMED: [(Key, &str, u16, Option<u16>); 20] = [
-    (Key::Ctrl, "ctrl", 0x11, Some(0x3B)),
-    (Key::Alt, "alt", 0x12, Some(0x3A)),
-    (Key::Shift, "shift", 0x10, Some(0x38)),
-    (Key::Super, "super", 0x5B, Some(0x37)),
-    (Key::Enter, "Enter", 0x0D, Some(0x24)),
-    (Key::Tab, "Tab", 0x09, Some(0x30)),
-    (Key::Escape, "Escape", 0x1B, Some(0x35)),
-    (Key::Backspace, "BackSpace", 0x08, Some(0x33)),
-    (Key::Delete, "Delete", 0x2E, Some(0x75)),
-    (Key::Insert, "Insert", 0x2D, None),
-    (Key::Home, "Home", 0x24, Some(0x73)),
-    (Key::End, "End", 0x23, Some(0x77)),
-    (Key::PageUp, "PageUp", 0x21, Some(0x74)),
-    (Key::PageDown, "PageDown", 0x22, Some(0x79)),
-    (Key::Up, "Up", 0x26, Some(0x7E)),
-    (Key::Down, "Down", 0x28, Some(0x7D)),
-    (Key::Left, "Left", 0x25, Some(0x7B)),
-    (Key::Right, "Right", 0x27, Some(0x7C)),
-    (Key::Menu, "Menu", 0x5D, None),
-    (Key::Char(' '), "space", 0x20, Some(0x31)),
+/// A key, its virtual key on Windows and its key code on macOS.
+const NAMED: [(Key, u16, Option<u16>); 20] = [
+    (Key::Ctrl, 0x11, Some(0x3B)),
+    (Key::Alt, 0x12, Some(0x3A)),
+    (Key::Shift, 0x10, Some(0x38)),
+    (Key::Super, 0x5B, Some(0x37)),
+    (Key::Enter, 0x0D, Some(0x24)),
+    (Key::Tab, 0x09, Some(0x30)),
+    (Key::Escape, 0x1B, Some(0x35)),
+    (Key::Backspace, 0x08, Some(0x33)),
+    (Key::Delete, 0x2E, Some(0x75)),
+    (Key::Insert, 0x2D, None),
+    (Key::Home, 0x24, Some(0x73)),
+    (Key::End, 0x23, Some(0x77)),
+    (Key::PageUp, 0x21, Some(0x74)),
+    (Key::PageDown, 0x22, Some(0x79)),
+    (Key::Up, 0x26, Some(0x7E)),
+    (Key::Down, 0x28, Some(0x7D)),
+    (Key::Left, 0x25, Some(0x7B)),
+    (Key::Right, 0x27, Some(0x7C)),
+    (Key::Menu, 0x5D, None),
+    (Key::Char(' '), 0x20, Some(0x31)),
 ];
 const WINDOWS_F1: u16 = 0x70;
 const MAC_FUNCTIONS: [u16; 20] = [
@@ -72,8 +72,8 @@ impl Keyboard {
         match (key, self) {
             (Key::Function(number), Self::Windows) => Some(WINDOWS_F1 + u16::from(number) - 1),
             (Key::Function(number), Self::Mac) => MAC_FUNCTIONS.get(usize::from(number) - 1).copied(),
-            (_, Self::Windows) => NAMED.iter().find(|it| it.0 == key).map(|it| it.2),
-            (_, Self::Mac) => NAMED.iter().find(|it| it.0 == key)?.3,
+            (_, Self::Windows) => NAMED.iter().find(|it| it.0 == key).map(|it| it.1),
+            (_, Self::Mac) => NAMED.iter().find(|it| it.0 == key)?.2,
         }
     }
 
@@ -130,14 +130,7 @@ impl Keyboard {
     }
 
     fn name(self, key: Key) -> String {
-        match (key, NAMED.iter().find(|it| it.0 == key)) {
-            (Key::Super, _) if self == Self::Mac => "cmd".into(),
-            (_, Some(named)) => named.1.into(),
-            (Key::Function(number), _) => format!("F{number}"),
-            (Key::Char('+'), _) => "plus".into(),
-            (Key::Char(letter), _) => letter.into(),
-            (other, _) => format!("{other:?}"),
-        }
+        if (self, key) == (Self::Mac, Key::Super) { "cmd".into() } else { key.to_string() }
     }
 
     /// The key of a stroke, whatever it typed. `None` for a modifier.

@@ -8,6 +8,7 @@
 pub mod ax;
 pub mod keyboard;
 pub mod known;
+#[cfg(any(test, windows))]
 pub mod presence;
 #[cfg(any(test, target_os = "macos"))]
 pub mod quartz;

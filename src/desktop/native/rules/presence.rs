@@ -1,27 +1,6 @@
-//! Whether the person is at work, and whether their screen can be reached at all.
-
-use std::time::{Duration, Instant};
-
-/// Tells the person's input from crewhand's own, which a system counts as one.
-#[derive(Default)]
-pub struct Inputs {
-    /// When crewhand last sent some.
-    pub ours: Option<Instant>,
-    theirs: Option<Instant>,
-}
-
-impl Inputs {
-    /// How long the person has been still, given the time since input of any kind.
-    pub fn idle(&mut self, now: Instant, since_any: Duration) -> Duration {
-        if self.ours.is_none_or(|ours| now - ours > since_any + Duration::from_millis(150)) {
-            self.theirs = now.checked_sub(since_any);
-        }
-        self.theirs.map_or(Duration::MAX, |theirs| now - theirs)
-    }
-}
+//! Whether the screen of a Windows session, and a process in it, can be reached at all.
 
 /// What Windows says of a logon session.
-#[cfg(any(test, windows))]
 pub struct Session {
     pub disconnected: bool,
     pub locked: bool,
@@ -29,7 +8,6 @@ pub struct Session {
     pub input_desktop: Option<String>,
 }
 
-#[cfg(any(test, windows))]
 impl Session {
     /// Whether the screen is locked, or what else stands in the way.
     pub fn is_locked(&self) -> Result<bool, &'static str> {
@@ -50,7 +28,6 @@ impl Session {
 }
 
 /// Only one window station of a session has a screen.
-#[cfg(any(test, windows))]
 pub fn has_screen(station: Option<&str>) -> Result<(), &'static str> {
     match station {
         Some(name) if !name.eq_ignore_ascii_case("WinSta0") => Err(
@@ -62,7 +39,6 @@ pub fn has_screen(station: Option<&str>) -> Result<(), &'static str> {
 }
 
 /// Why a process of that integrity level cannot be operated from ours. One that may not be asked is higher.
-#[cfg(any(test, windows))]
 pub fn outranks(theirs: Option<u32>, ours: Option<u32>) -> Option<&'static str> {
     const HIGH: u32 = 0x3000;
     (theirs.unwrap_or(HIGH) > ours?).then_some(
@@ -74,15 +50,6 @@ pub fn outranks(theirs: Option<u32>, ours: Option<u32>) -> Option<&'static str> 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn own_input_is_not_taken_for_the_persons() {
-        let (start, mut inputs, second) = (Instant::now(), Inputs::default(), Duration::from_secs(1));
-        assert_eq!(inputs.idle(start + 5 * second, 4 * second), 4 * second);
-        inputs.ours = Some(start + 6 * second);
-        assert_eq!(inputs.idle(start + 7 * second, second), 6 * second);
-        assert_eq!(inputs.idle(start + 9 * second, second), second);
-    }
 
     #[test]
     fn a_service_has_no_screen_and_an_elevated_window_is_out_of_reach() {

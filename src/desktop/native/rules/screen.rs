@@ -3,7 +3,7 @@
 //! a pixel on Windows, and on macOS a point, which a Retina display draws with several pixels.
 
 use crate::desktop::tree::{App, Node, Point, Rect, Window};
-use image::{Rgb, RgbImage, imageops};
+use image::{RgbImage, imageops};
 
 /// A window that is drawn, in the system's coordinates.
 #[derive(Clone, Debug)]
@@ -12,14 +12,6 @@ pub struct Layer {
     pub pid: u32,
     /// False for a menu, a tooltip or a part of the system's shell.
     pub listed: bool,
-}
-
-/// The smallest area that holds every monitor.
-pub fn span(monitors: impl IntoIterator<Item = Rect>) -> Option<Rect> {
-    monitors.into_iter().reduce(|a, b| {
-        let (x, y) = (a.x.min(b.x), a.y.min(b.y));
-        Rect { x, y, width: a.right().max(b.right()) - x, height: a.bottom().max(b.bottom()) - y }
-    })
 }
 
 /// The corner of all monitors, in the system's coordinates.
@@ -77,21 +69,10 @@ pub fn join(area: Rect, parts: Vec<(Rect, RgbImage)>) -> RgbImage {
     whole
 }
 
-/// Blacks out every pixel of `area` at which the topmost window is not one of this process.
-pub fn hide_others(picture: &mut RgbImage, area: Rect, layers: &[Layer], pid: u32) {
-    let over: Vec<&Layer> =
-        layers.iter().rev().filter(|it| it.window.bounds.within(area).is_some()).collect();
-    for (x, y, pixel) in picture.enumerate_pixels_mut() {
-        let top = over.iter().find(|it| it.window.bounds.contains((area.x + x as i32, area.y + y as i32)));
-        if top.is_none_or(|top| top.pid != pid) {
-            *pixel = Rgb([0; 3]);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use image::Rgb;
 
     fn rect(x: i32, y: i32, width: i32, height: i32) -> Rect {
         Rect { x, y, width, height }
@@ -103,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_monitor_left_of_the_main_one_is_counted_from_zero() {
-        let all = span([rect(0, 0, 1920, 1080), rect(-1280, -200, 1280, 1024)]).unwrap();
+        let all = rect(0, 0, 1920, 1080).around(rect(-1280, -200, 1280, 1024));
         assert_eq!(all, rect(-1280, -200, 3200, 1280));
         let (origin, far_left) = (Origin((all.x, all.y)), rect(-1270, -200, 50, 50));
         let stack = [(1, true), (2, true), (1, true), (2, false), (3, false)];
@@ -120,13 +101,5 @@ mod tests {
         let whole = join(rect(-4, 0, 6, 2), vec![(rect(-4, 0, 4, 2), retina), (rect(0, 0, 2, 1), plain)]);
         let shades: Vec<u8> = whole.pixels().map(|pixel| pixel[0]).collect();
         assert_eq!(shades, [10, 10, 20, 20, 30, 30, 10, 10, 20, 20, 0, 0]);
-    }
-
-    #[test]
-    fn only_what_the_process_itself_shows_is_kept() {
-        let mut picture = RgbImage::from_pixel(5, 1, Rgb([9; 3]));
-        let stack = [(1, rect(-2, 0, 4, 1)), (2, rect(-1, 0, 2, 1)), (1, rect(0, 0, 1, 1))];
-        hide_others(&mut picture, rect(-2, 0, 5, 1), &stack.map(|(pid, at)| layer(pid, at, false)), 1);
-        assert_eq!(picture.pixels().map(|pixel| pixel[0]).collect::<Vec<_>>(), [9, 0, 9, 9, 0]);
     }
 }

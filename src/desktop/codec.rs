@@ -1,0 +1,107 @@
+//! Pictures as PNG and JPEG. The codecs are named, because `image::open` and `save` would bring in every
+//! conversion between its colour types.
+
+use super::backend::{Reply, failed};
+use super::blocking::{NO_LIMIT, within};
+use image::codecs::jpeg::{JpegDecoder, JpegEncoder};
+use image::codecs::png::{PngDecoder, PngEncoder};
+use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageResult, Limits, RgbImage, imageops};
+use std::io::{self, Cursor};
+
+const WIDEST: u32 = 1280;
+const QUALITY: u8 = 80;
+/// The longest side of a picture of all monitors.
+pub const SCREEN: u32 = 1 << 15;
+/// What shows where a picture is transparent: the grey of a usual button.
+const BACKDROP: u32 = 225;
+
+/// A PNG or a JPEG with no side over `longest`.
+pub fn decode(bytes: &[u8], longest: u32) -> ImageResult<RgbImage> {
+    let mut limits = Limits::default();
+    (limits.max_image_width, limits.max_image_height) = (Some(longest), Some(longest));
+    let mut decoder: Box<dyn ImageDecoder> = match bytes {
+        [0x89, b'P', b'N', b'G', ..] => {
+            Box::new(PngDecoder::with_limits(Cursor::new(bytes), limits.clone())?)
+        }
+        [0xff, 0xd8, ..] => Box::new(JpegDecoder::new(Cursor::new(bytes))?),
+        _ => return Err(io::Error::other("it is neither a PNG nor a JPEG").into()),
+    };
+    limits.reserve(decoder.total_bytes())?;
+    decoder.set_limits(limits)?;
+    let ((width, height), kind) = (decoder.dimensions(), decoder.color_type());
+    let mut raw = vec![0; decoder.total_bytes() as usize];
+    decoder.read_image_boxed(&mut raw)?;
+    if kind.bytes_per_pixel() > kind.channel_count() {
+        raw = raw.as_chunks().0.iter().map(|wide| (u16::from_ne_bytes(*wide) >> 8) as u8).collect();
+    }
+    let mut picture = RgbImage::new(width, height);
+    for (to, from) in picture.pixels_mut().zip(raw.chunks(kind.channel_count().into())) {
+        let alpha = if kind.has_alpha() { from[from.len() - 1].into() } else { 255 };
+        let own = if kind.has_color() { [from[0], from[1], from[2]] } else { [from[0]; 3] };
+        to.0 = own.map(|own| ((u32::from(own) * alpha + BACKDROP * (255 - alpha)) / 255) as u8);
+    }
+    Ok(picture)
+}
+
+pub fn png(picture: &RgbImage) -> io::Result<Vec<u8>> {
+    let (mut bytes, (width, height)) = (Vec::new(), picture.dimensions());
+    let written = PngEncoder::new(&mut bytes).write_image(picture, width, height, ExtendedColorType::Rgb8);
+    written.map(|()| bytes).map_err(io::Error::other)
+}
+
+/// Screen pixels per pixel, and the width and height, of a picture as [`jpeg`] saves it.
+pub fn fit(picture: &RgbImage) -> (f64, u32, u32) {
+    let scale = f64::from(picture.width().max(WIDEST)) / f64::from(WIDEST);
+    (scale, picture.width().min(WIDEST), (f64::from(picture.height()) / scale).round().max(1.0) as u32)
+}
+
+pub fn jpeg(picture: RgbImage) -> Reply<'static, Vec<u8>> {
+    within(NO_LIMIT, move || {
+        let (scale, width, height) = fit(&picture);
+        let picture =
+            if scale > 1.0 { imageops::resize(&picture, width, height, imageops::Triangle) } else { picture };
+        let mut bytes = Vec::new();
+        JpegEncoder::new_with_quality(&mut bytes, QUALITY).encode_image(&picture).map_err(failed)?;
+        Ok(bytes)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use image::{DynamicImage, ImageFormat, Rgb, Rgba, RgbaImage};
+
+    fn saved(picture: DynamicImage, format: ImageFormat) -> Vec<u8> {
+        let mut file = Cursor::new(Vec::new());
+        picture.write_to(&mut file, format).unwrap();
+        file.into_inner()
+    }
+
+    #[test]
+    fn each_kind_of_png_is_read_and_what_is_transparent_is_grey() {
+        let both = |colour: [u8; 3]| {
+            let pixel = |x, _| Rgba([colour[0], colour[1], colour[2], if x == 0 { 255 } else { 0 }]);
+            DynamicImage::from(RgbaImage::from_fn(2, 1, pixel))
+        };
+        let (red, dark, grey) = ([200, 30, 0], [40; 3], [225; 3]);
+        for (picture, expected) in [
+            (both(red), [red, grey]),
+            (both(red).to_rgba16().into(), [red, grey]),
+            (both(red).to_rgb8().into(), [red, red]),
+            (both(dark).to_luma_alpha8().into(), [dark, grey]),
+            (both(dark).to_luma16().into(), [dark, dark]),
+        ] {
+            assert_eq!(*decode(&saved(picture, ImageFormat::Png), 2).unwrap(), expected.concat());
+        }
+    }
+
+    #[test]
+    fn a_jpeg_becomes_a_png_and_what_is_too_large_or_no_picture_is_refused() {
+        let jpeg = saved(RgbImage::from_pixel(16, 8, Rgb([90; 3])).into(), ImageFormat::Jpeg);
+        let png = png(&decode(&jpeg, 16).unwrap()).unwrap();
+        assert_eq!(decode(&png, 16).unwrap(), RgbImage::from_pixel(16, 8, Rgb([90; 3])));
+        for refused in [&jpeg[..], &png, &png[..20], b"GIF89a", b""] {
+            assert!(decode(refused, 15).is_err());
+        }
+    }
+}
