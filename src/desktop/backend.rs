@@ -24,6 +24,11 @@ pub trait Desktop: Send + Sync {
     /// What a control holds at this moment.
     fn probe<'a>(&'a self, node: &'a Node) -> Reply<'a, Probe>;
 
+    /// What a field shows while it is empty, where that is not already its name.
+    fn placeholder<'a>(&'a self, _field: &'a Node) -> Reply<'a, Option<String>> {
+        Box::pin(std::future::ready(Ok(None)))
+    }
+
     /// Asks a control through accessibility. False if it has no such means; true proves no effect.
     fn request<'a>(&'a self, node: &'a Node, request: Request<'a>) -> Reply<'a, bool>;
 

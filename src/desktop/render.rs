@@ -101,6 +101,9 @@ fn describe_up_to(node: &Node, bytes: usize) -> String {
             line += &format!(" ({})", count(value.chars().count(), "character"));
         }
     }
+    if let Some(placeholder) = &node.placeholder {
+        line += &format!(" placeholder {}", quoted(placeholder, bytes));
+    }
     states(node).fold(line, |line, state| line + " " + state)
 }
 

@@ -5,9 +5,10 @@ use super::launch::Launched;
 use super::picture::differs;
 use super::pixels::{self, Eyes};
 use super::platform::{self, Private};
+use super::prune::prune;
 use super::render::Ids;
 use super::safety::{self, Tally};
-use super::tree::{App, Handle, Node, Rect};
+use super::tree::{App, Handle, Node, Rect, Role};
 use crate::process::Keeper;
 use crate::protocol::{Env, Scope, ToolError, lock, text};
 use std::collections::{HashMap, HashSet};
@@ -17,6 +18,8 @@ use std::time::Duration;
 
 /// The longest that one reading of a tree may take, however promptly each call is answered.
 const READING: Duration = Duration::from_secs(90);
+/// How many fields of one reading are asked for their placeholder.
+const MOST_PLACEHOLDERS: usize = 8;
 
 pub struct Seat {
     pub desktop: Box<dyn Desktop>,
@@ -56,6 +59,17 @@ pub fn or_private(why: impl std::fmt::Display) -> String {
     match super::HAS_PRIVATE {
         true => format!("{why} With `--desktop private`, crewhand starts a desktop of its own."),
         false => why.to_string(),
+    }
+}
+
+/// Finds the fields of one line that have neither a name nor a text.
+fn blank_fields<'a>(nodes: &'a mut [Node], found: &mut Vec<&'a mut Node>) {
+    for node in nodes {
+        let is_line = matches!(node.role, Role::Field | Role::Password) && !node.states.multiline;
+        match is_line && node.name.is_empty() && node.text().is_empty() && !pixels::is_seen(node) {
+            true => found.push(node),
+            false => blank_fields(&mut node.children, found),
+        }
     }
 }
 
@@ -106,7 +120,15 @@ impl Seat {
         let reading = tokio::time::timeout(READING, self.desktop.read(app, reach));
         let mut windows = reading.await.map_err(|_| Fault::Frozen)??;
         Box::pin(self.see(scope, app, &mut windows)).await?;
-        Ok(super::prune::prune(windows, &scope.run.secrets))
+        let mut windows = prune(windows, &scope.run.secrets);
+        // Only now is it known which fields have no label, and the others are spared the call.
+        let mut blank = Vec::new();
+        blank_fields(&mut windows, &mut blank);
+        for field in blank.into_iter().take(MOST_PLACEHOLDERS) {
+            let text = self.desktop.placeholder(field).await?.filter(|text| !text.trim().is_empty());
+            field.placeholder = text.map(|text| scope.run.secrets.mask(&text).into());
+        }
+        Ok(windows)
     }
 
     /// Where a control of the top-level node `top` is, in screen pixels.

@@ -13,6 +13,8 @@ pub struct Node {
     pub name: String,
     /// A field's text, a slider's number, a combo box's choice. Never a password.
     pub value: Option<String>,
+    /// What an empty field shows in place of a text. Known only of one that has no name.
+    pub placeholder: Option<String>,
     pub states: States,
     /// In the toolkit's own units, so good only for comparing controls of one window. A back end
     /// need give it only for labels and for roles that take one.

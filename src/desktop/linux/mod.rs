@@ -27,10 +27,11 @@ use super::backend::{Clipboard, Desktop, Fault, Input, Presence, Probe, Reach, R
 use super::keys::Chord;
 use super::tree::{App, Node, Point, Rect, Role, Window};
 use crate::protocol::{Env, lock};
-use bus::{Bus, Peer, Pointing, Toolkit, at};
+use bus::{ACCESSIBLE, Bus, Peer, Pointing, Toolkit, at};
 use dbus::DBUS;
 use display::Display;
 use image::RgbImage;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -192,6 +193,15 @@ impl Desktop for Linux {
         Box::pin(async move {
             let (peer, object) = self.control(node).await?;
             peer.probe(at(&object), node.role).await
+        })
+    }
+
+    fn placeholder<'a>(&'a self, field: &'a Node) -> Reply<'a, Option<String>> {
+        Box::pin(async move {
+            let (peer, object) = self.control(field).await?;
+            let attributes: Option<HashMap<String, String>> =
+                peer.call(at(&object), ACCESSIBLE, "GetAttributes", vec![]).await?;
+            Ok(attributes.and_then(|mut all| all.remove("placeholder-text")))
         })
     }
 

@@ -46,6 +46,17 @@ fn an_id_lasts_as_long_as_its_control_and_no_longer() {
 }
 
 #[test]
+fn a_field_with_no_name_shows_its_placeholder_while_it_is_empty() {
+    let (_turn, project) = (turn(), Project::plain(&[]));
+    let fill = json!({"action": "input", "role": "field", "nth": 1, "text": "bolt"});
+    let results = operate(&project, &operator([launch(&app("search.py")), act(json!([fill]))]), &[]);
+    assert_has(&results[0], "field placeholder \"Find a part\"");
+    assert!(results[0].ends_with("field \"Limit\""), "{}", results[0]);
+    assert_has(&results[1], "field = \"bolt\"");
+    assert_lacks(&results[1], "placeholder");
+}
+
+#[test]
 fn the_pointer_double_clicks_right_clicks_and_drags() {
     let (_, log) = awkward(
         &app("awkward.py out"),

@@ -78,9 +78,12 @@ fn the_users_own_input_pauses_the_work() {
 
 #[test]
 fn the_stop_key_and_a_locked_screen_block_the_run() {
-    let locker = app("locker.py");
-    let lock = format!("{locker} locked & until [ -e locked ]; do sleep 0.05; done");
-    for (line, reason) in [("xdotool key ctrl+alt+shift+Escape", "stopped GUI work"), (&lock, "locked")] {
+    let lock = |locker| format!("{} locked & until [ -e locked ]; do sleep 0.05; done", app(locker));
+    for (line, reason) in [
+        ("xdotool key ctrl+alt+shift+Escape", "stopped GUI work"),
+        (&lock("locker.py"), "locked"),
+        (&lock("screen_saver.py"), "locked"),
+    ] {
         let mut desk = Desk::new();
         desk.open(&app("awkward.py log"), "awkward", "Ready");
         let (model, go) = held_back(dump(json!({})), act(json!([click("Count")])));
