@@ -37,11 +37,7 @@ impl Seat {
     pub async fn pick(&self, scope: &Scope, wanted: Option<&str>) -> Result<App, ToolError> {
         let apps = self.apps(scope).await?;
         let last = lock(&self.memory).last.clone();
-        let among = |apps| candidates(apps, wanted, last.as_ref());
-        let mut found = among(&apps.allowed);
-        if found.is_empty() && wanted.is_some() {
-            found.extend(among(&apps.others).pop());
-        }
+        let found = apps.meant(wanted, last.as_ref());
         let why = match (&found[..], wanted, &last) {
             ([app], ..) => return Ok((*app).clone()),
             ([], Some(wanted), _) => format!("No application or window is called {}.", quoted(wanted, 80)),
@@ -56,6 +52,12 @@ impl Seat {
             }
         };
         Err(ToolError::Failed(format!("{why}\n{}", apps.list(scope))))
+    }
+
+    /// Whether [`Self::pick`] has any application to choose from.
+    pub async fn is_open(&self, scope: &Scope, wanted: Option<&str>) -> Result<bool, ToolError> {
+        let last = lock(&self.memory).last.clone();
+        Ok(!self.apps(scope).await?.meant(wanted, last.as_ref()).is_empty())
     }
 
     /// As [`Self::pick`], for an application that may still be coming.
@@ -116,6 +118,15 @@ fn describe(app: &App) -> String {
 }
 
 impl Apps {
+    /// One that is not allowed counts only if it is named, and no allowed one fits.
+    fn meant(&self, wanted: Option<&str>, last: Option<&App>) -> Vec<&App> {
+        let mut found = candidates(&self.allowed, wanted, last);
+        if found.is_empty() && wanted.is_some() {
+            found.extend(candidates(&self.others, wanted, last).pop());
+        }
+        found
+    }
+
     pub fn list(&self, scope: &Scope) -> String {
         let line = |app: &App| {
             let pid = if scope.typed { format!(" (pid {})", app.pid) } else { String::new() };

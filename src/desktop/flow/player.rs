@@ -51,7 +51,7 @@ impl<'a> Player<'a> {
     }
 
     pub async fn play(&mut self, step: &Step, cells: Cells<'_>) -> Result<(), Stumble> {
-        let scope = self.scope;
+        let (seat, scope) = (self.seat, self.scope);
         scope.pulse.beat();
         let (app, written, optional) = match step {
             Step::Act { app, action, optional } => (app.clone().or(self.app.clone()), action, *optional),
@@ -78,8 +78,14 @@ impl<'a> Player<'a> {
         let wait = if optional && action.timeout.is_none() { OPTIONAL_WAIT } else { action.timeout() };
         let (patience, _waiting) = (Patience::new(wait), scope.pulse.excuse());
         let at_once = Patience::new(Duration::ZERO);
-        let acting = match self.take_up(app, if action.gone { &at_once } else { &patience }).await {
-            Err(ToolError::Failed(_)) if optional || action.gone => return Ok(()),
+        let acting = match self.take_up(app.clone(), if action.gone { &at_once } else { &patience }).await {
+            // An application that is frozen, or one of several, may well have the control.
+            Err(error)
+                if (optional || action.gone)
+                    && (error == Fault::Gone.into() || !seat.is_open(scope, app.as_deref()).await?) =>
+            {
+                return Ok(());
+            }
             acting => acting?,
         };
         let waits = action.action == Verb::WaitUntil;

@@ -42,6 +42,8 @@ struct Replay<'a> {
     /// With the changes that healing has made.
     flow: Flow,
     report: &'a mut Report,
+    /// The steps of the present case that may have reached the application, proposed ones included.
+    sent: Vec<Step>,
     healings: usize,
     screenshots: usize,
     /// What a person must see to, once it has stopped the replay.
@@ -51,8 +53,6 @@ struct Replay<'a> {
 /// Where a part of a flow stopped.
 struct Failure {
     step: String,
-    /// How many of the part's steps may have reached the application.
-    sent: usize,
     stumble: Stumble,
 }
 
@@ -98,6 +98,7 @@ impl Seats {
             player,
             flow,
             report,
+            sent: Vec::new(),
             healings: 0,
             screenshots: 0,
             halt: None,
@@ -213,11 +214,12 @@ impl Replay<'_> {
     /// Runs a part for a case. Also returns whether another row could follow.
     async fn case(&mut self, mut case: Case, part: Part, cells: Cells<'_>) -> (Case, bool) {
         let start = Instant::now();
+        self.sent.clear();
         let outcome = self.part(part, cells).await;
         (case.status, case.seconds) = (Fate::Done, start.elapsed().as_secs_f64());
         let mut can_go_on = true;
-        if let Err(Failure { step, sent, stumble }) = outcome {
-            case.unconfirmed = case.row.is_some() && may_submit(&self.flow.steps[..sent]);
+        if let Err(Failure { step, stumble }) = outcome {
+            case.unconfirmed = case.row.is_some() && may_submit(&self.sent);
             let dialogs = self.player.dialogs();
             let dialogs = if dialogs.is_empty() { dialogs } else { format!("\nOpen now:\n{dialogs}") };
             let error = format!("{step}\n{}{dialogs}", stumble.error);
@@ -234,23 +236,20 @@ impl Replay<'_> {
     }
 
     async fn part(&mut self, part: Part, cells: Cells<'_>) -> Result<(), Failure> {
-        let no_turn = |error: ToolError| Failure { step: "its start".into(), sent: 0, stumble: error.into() };
+        let no_turn = |error: ToolError| Failure { step: "its start".into(), stumble: error.into() };
         let _turn = self.seat.take_turn(self.scope).await.map_err(no_turn)?;
         let (mut index, mut dialogs) = (0, String::new());
         while let Some(step) = self.flow.part(part).get(index).cloned() {
             if step.action().is_none_or(|it| it.action != Verb::WaitUntil) {
                 dialogs = self.player.dialogs();
             }
-            let Err(stumble) = self.player.play(&step, cells).await else {
+            let Err(stumble) = self.play(&step, cells).await else {
                 index += 1;
                 continue;
             };
             match Box::pin(self.heal(part, index, &step, &stumble, cells)).await {
                 Some(steps) => index += steps,
-                None => {
-                    let sent = index + usize::from(!stumble.untouched);
-                    return Err(Failure { step: format!("{}: {step}", part.step(index)), sent, stumble });
-                }
+                None => return Err(Failure { step: format!("{}: {step}", part.step(index)), stumble }),
             }
         }
         // With no assertion after it, a refusal would otherwise be put down to the next row.
@@ -265,13 +264,17 @@ impl Replay<'_> {
         {
             let why = "It opened a dialog. If that is as it should be, end the flow by answering it or waiting for it.";
             let stumble = Stumble { error: ToolError::Failed(why.into()), untouched: false, reachable: true };
-            return Err(Failure {
-                step: format!("{}, the last", part.step(index - 1)),
-                sent: index,
-                stumble,
-            });
+            return Err(Failure { step: format!("{}, the last", part.step(index - 1)), stumble });
         }
         Ok(())
+    }
+
+    async fn play(&mut self, step: &Step, cells: Cells<'_>) -> Result<(), Stumble> {
+        let played = self.player.play(step, cells).await;
+        if !played.as_ref().is_err_and(|stumble| stumble.untouched) {
+            self.sent.push(step.clone());
+        }
+        played
     }
 
     /// Has the operator propose steps in place of one, and keeps them if they work. Returns how many they are.
@@ -298,7 +301,7 @@ impl Replay<'_> {
             let steps =
                 heal::mended(step, &answer?).map_err(|why| format!("The proposal was refused: {why}."))?;
             for step in &steps {
-                if let Err(stumble) = self.player.play(step, cells).await {
+                if let Err(stumble) = self.play(step, cells).await {
                     return Err(format!("The proposed {step} failed. {}", stumble.error));
                 }
             }

@@ -94,3 +94,17 @@ fn healing_gets_past_a_renamed_button_and_a_surprise_dialog_and_proposes_both() 
     assert_eq!(written(project, "out"), json!([["a", "1"], ["b", "2"], ["c", "3"]]));
     assert_eq!((model.requests().len(), project.read("entry.yaml")), (2, flow));
 }
+
+#[test]
+fn a_row_that_a_failed_proposal_may_have_saved_is_unconfirmed() {
+    let desk = inventory("renamed");
+    let project = &desk.project;
+    hasten(project, "role: button}");
+    project.write("items.csv", "item,qty\na,1\n");
+    let model = Model::new(|_| finish("success", "dismiss: [{name: Store}]"));
+    let args = ["gui", "replay", "entry.yaml", "--data", "items.csv", "--heal"];
+    let heal = || project.start(&mut project.command_with(&model, &args)).wait().exits(1);
+    let (_, again) = (heal(), heal());
+    assert_eq!(written(project, "out"), json!([["a", "1"]]));
+    assert_has(&again.stdout, "Unconfirmed: row 1.");
+}

@@ -77,6 +77,26 @@ fn a_refusal_is_put_down_to_its_own_row_even_if_any_change_is_waited_for() {
 }
 
 #[test]
+fn a_frozen_application_is_not_taken_for_one_that_is_gone() {
+    let mut desk = inventory("");
+    let steps =
+        ["{action: wait_until, name: Ready, gone: true}", "{action: click, name: Save, optional: true}"];
+    let replay = |desk: &Desk, step: &str| {
+        desk.project.write("step.yaml", format!("app: inventory\nsteps: [{step}]"));
+        desk.gui(&["replay", "step.yaml"])
+    };
+    desk.started[1].signal(rustix::process::Signal::STOP);
+    for step in steps {
+        assert_has(&replay(&desk, step).exits(1).stderr, "not responding");
+    }
+    desk.started.remove(1).kill();
+    wait_until("it is gone", || desk.gui(&["windows"]).stdout.contains("No windows"));
+    for step in steps {
+        replay(&desk, step).exits(0);
+    }
+}
+
+#[test]
 fn a_row_that_a_kill_cut_off_is_reported_and_not_entered_again_unasked() {
     let desk = inventory("stall");
     let project = &desk.project;
