@@ -45,12 +45,12 @@ pub fn can_write(task: &Task, services: &Services) -> bool {
     config.settings.permissions.mode != Mode::ReadOnly && config.roles.get(&task.order.agent).is_none_or(acts)
 }
 
-impl Job {
-    /// A check may write too.
-    pub fn needs_worktree(&self) -> bool {
-        can_write(&self.task, &self.services) || !self.task.order.checks.is_empty()
-    }
+/// A check may write too.
+pub fn needs_worktree(task: &Task, services: &Services) -> bool {
+    can_write(task, services) || !task.order.checks.is_empty()
+}
 
+impl Job {
     pub async fn carry_out(&self, shift: &Shift) -> Outcome {
         fault::point(&format!("task:{}", self.task.id)).await;
         let (started, mut usage, mut attempts) = (Instant::now(), Usage::default(), 0);

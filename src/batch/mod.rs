@@ -6,9 +6,11 @@ mod graph;
 mod job;
 mod meter;
 mod out;
+mod prepare;
 pub mod queue;
 mod record;
 pub mod report;
+mod rerun;
 mod schedule;
 mod start;
 mod task;
@@ -39,7 +41,7 @@ pub enum News<'a> {
 pub type Tell = Arc<dyn Fn(News<'_>) + Send + Sync>;
 
 /// What a task's services must differ in from the settings.
-#[derive(Clone, Default, PartialEq)]
+#[derive(PartialEq)]
 pub struct Needs {
     pub overrides: Overrides,
     /// Rules to add to `permissions.deny`.

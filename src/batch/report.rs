@@ -68,11 +68,12 @@ pub fn markdown(records: &[&Record], notes: &[String]) -> String {
     page +=
         &format!("{}, {}{cost}.\n\n", count(usage.model_calls, "model call"), count(usage.tokens(), "token"));
     page += "| Task | Status | Files | Seconds | Summary |\n| --- | --- | --: | --: | --- |\n";
-    let mut rows = records.to_vec();
-    rows.sort_by_key(|record| (record.succeeded(), record.attempts == 0));
-    for (shown, record) in rows.iter().enumerate() {
+    let rank = |record: &Record| 2 * u8::from(record.succeeded()) + u8::from(record.attempts == 0);
+    // Failures first, then the tasks that never ran.
+    let rows = (0..4).flat_map(|first| records.iter().filter(move |record| rank(record) == first));
+    for (shown, record) in rows.enumerate() {
         if page.len() > MARKDOWN_LIMIT {
-            return page + &format!("\n{} more are in results.jsonl.\n", rows.len() - shown);
+            return page + &format!("\n{} more are in results.jsonl.\n", records.len() - shown);
         }
         let Record { id, result, seconds, .. } = record;
         let unchecked = if record.succeeded() && !result.verified { ", not verified" } else { "" };

@@ -1,7 +1,7 @@
 //! Starting each task when its turn comes, recording how it ended, and stopping early.
 
 use super::graph::Frontier;
-use super::job::{Job, Shift};
+use super::job::{Job, Shift, needs_worktree};
 use super::meter::Meter;
 use super::record::{Outcome, Record};
 use super::{Batch, News};
@@ -22,7 +22,6 @@ const OUTAGE: u32 = 3;
 const REPORT_PAUSE: Duration = Duration::from_millis(200);
 
 /// Why a batch ends before all its tasks have.
-#[derive(Clone)]
 pub struct Stop {
     pub status: Status,
     pub why: String,
@@ -144,8 +143,9 @@ impl<'a> Schedule<'a> {
             (batch.tell)(News::Started(&job.task.id));
         }
         let started = self.running.spawn(async move {
+            let copied = queue.is_some() || needs_worktree(&job.task, &job.services) || !patches.is_empty();
             let base = match job.tree.after(&patches).await {
-                Ok(base) => base.filter(|_| queue.is_some() || job.needs_worktree() || !patches.is_empty()),
+                Ok(base) => base.filter(|_| copied),
                 Err(why) => return Outcome::unrun(&job.task.id, Status::Failure, why),
             };
             let shift = Shift { base, journals, meter, stop };

@@ -5,7 +5,7 @@ use super::graph::{self, Shard};
 use super::template::{self, Listing};
 use crate::config::read_text;
 use crate::protocol::text::{digest, duration, nearest, one_line};
-use crate::protocol::{Order, Overrides, Problem};
+use crate::protocol::{Order, Overrides, Problem, picture_type};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -205,18 +205,9 @@ fn task(entry: &Entry, line: u64, working: &Path, mut overrides: Overrides) -> R
     overrides.config = overrides.config.or(entry.config.as_ref().map(|file| folder.join(file)));
 
     let pictures: Vec<PathBuf> = listed(&entry.image).iter().map(|file| folder.join(file)).collect();
-    let mut said = serde_json::to_value(Entry { retries: None, ..entry.clone() }).unwrap_or_default();
-    // So that a key which a later crewhand adds changes no fingerprint.
-    said.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
-    let mut identity = format!("{said}{words}");
-    for picture in &pictures {
-        let bytes = picture.is_file().then(|| std::fs::read(picture).ok()).flatten();
-        let bytes =
-            bytes.filter(|bytes| crate::protocol::picture_type(bytes).is_some()).ok_or_else(|| {
-                wrong(format!("{} is no picture", picture.display()), "Name a PNG, JPEG, GIF or WebP file.")
-            })?;
-        identity += &digest(bytes);
-    }
+    let fingerprint = fingerprint(entry, &words, &pictures).map_err(|picture| {
+        wrong(format!("{} is no picture", picture.display()), "Name a PNG, JPEG, GIF or WebP file.")
+    })?;
     let order = Order {
         task: words,
         agent: entry.agent.clone().unwrap_or_else(|| "planner".into()),
@@ -230,7 +221,19 @@ fn task(entry: &Entry, line: u64, working: &Path, mut overrides: Overrides) -> R
         overrides,
         ..Order::default()
     };
-    let (fingerprint, is_local) =
-        (digest(identity)[..32].into(), entry.base_url.is_some() || entry.config.is_some());
+    let is_local = entry.base_url.is_some() || entry.config.is_some();
     Ok(Task { id, line, order, pictures, folder, retries: entry.retries, fingerprint, is_local })
+}
+
+/// An error is a file that is no picture.
+fn fingerprint<'a>(entry: &Entry, words: &str, pictures: &'a [PathBuf]) -> Result<String, &'a Path> {
+    let mut said = serde_json::to_value(Entry { retries: None, ..entry.clone() }).unwrap_or_default();
+    // So that a key which a later crewhand adds changes no fingerprint.
+    said.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    let mut identity = format!("{said}{words}");
+    for picture in pictures {
+        let bytes = picture.is_file().then(|| std::fs::read(picture).ok()).flatten();
+        identity += &digest(bytes.filter(|bytes| picture_type(bytes).is_some()).ok_or(&**picture)?);
+    }
+    Ok(digest(identity)[..32].into())
 }

@@ -11,7 +11,8 @@ use async_nats::{ConnectOptions, Event, ServerAddr, jetstream};
 use bytes::Bytes;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::fs::File;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -225,30 +226,37 @@ impl Link {
             return Ok(None);
         }
         let name = unique();
-        self.patiently(|| async { Ok(self.objects.put(name.as_str(), &mut &*bytes).await?) }).await?;
+        self.patiently(|| async { self.upload(&name, &mut &*bytes).await }).await?;
         Ok(Some(name))
     }
 
     pub async fn put_file(&self, name: &str, path: &Path) -> Result<(), String> {
-        let put = || async { Ok(self.objects.put(name, &mut tokio::fs::File::open(path).await?).await?) };
-        self.patiently(put).await.map(drop)
+        self.patiently(|| async { self.upload(name, &mut File::open(path).await?).await }).await
+    }
+
+    async fn upload(&self, name: &str, mut from: &mut (dyn AsyncRead + Unpin + Send)) -> Result<(), Failure> {
+        self.objects.put(name, &mut from).await?;
+        Ok(())
     }
 
     pub async fn get(&self, name: &str) -> Result<Vec<u8>, String> {
-        self.patiently(|| self.download(name, Vec::new())).await?
+        let get = || async {
+            let mut bytes = Vec::new();
+            Ok(self.download(name, &mut bytes).await?.map(|()| bytes))
+        };
+        self.patiently(get).await?
     }
 
     pub async fn get_file(&self, name: &str, path: &Path) -> Result<(), String> {
-        let get = || async { self.download(name, tokio::fs::File::create(path).await?).await };
-        self.patiently(get).await?.map(drop)
+        self.patiently(|| async { self.download(name, &mut File::create(path).await?).await }).await?
     }
 
     /// The inner error is one that another try cannot mend.
-    async fn download<W: AsyncWrite + Unpin>(
+    async fn download(
         &self,
         name: &str,
-        mut to: W,
-    ) -> Result<Result<W, String>, Failure> {
+        to: &mut (dyn AsyncWrite + Unpin + Send),
+    ) -> Result<Result<(), String>, Failure> {
         let mut object = match self.objects.get(name).await {
             Err(error) if error.kind() == object_store::GetErrorKind::NotFound => {
                 return Ok(Err(format!("the server no longer has the object {name}")));
@@ -260,7 +268,7 @@ impl Link {
             to.write_all(&chunk[..read]).await?;
         }
         to.flush().await?;
-        Ok(Ok(to))
+        Ok(Ok(()))
     }
 
     async fn patiently<T, F>(&self, request: impl Fn() -> F) -> Result<T, String>

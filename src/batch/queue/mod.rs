@@ -12,7 +12,6 @@ pub use link::{Access, Address};
 pub use submit::Submitter;
 pub use work::Worker;
 
-use super::Record;
 use crate::protocol::Order;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -43,13 +42,9 @@ struct Assignment {
 #[derive(Serialize, Deserialize)]
 struct Answer {
     version: u32,
-    /// The object that holds its [`Record`].
+    /// The object that holds its [`Record`](super::Record).
     record: String,
     patch: Option<String>,
     /// That of the last try.
     journal: Option<String>,
-}
-
-fn read_record(bytes: &[u8]) -> Result<Record, String> {
-    serde_json::from_slice(bytes).map_err(|error| format!("The worker's result cannot be read: {error}."))
 }

@@ -1,10 +1,10 @@
 //! The submitter's side: putting tasks in the queue, and collecting their results.
 
 use super::link::{Link, RESULTS, TASKS, unique};
-use super::{Answer, Assignment, VERSION, read_record};
+use super::{Answer, Assignment, VERSION};
 use crate::batch::job::{Job, Shift};
 use crate::batch::out::{Out, TICKET};
-use crate::batch::record::Outcome;
+use crate::batch::record::{Outcome, Record};
 use crate::batch::task::is_safe;
 use crate::journal::store;
 use crate::protocol::text::digest;
@@ -153,7 +153,8 @@ impl Submitter {
     async fn fetch(&self, job: &Job, shift: &Shift, answer: &[u8]) -> Result<Outcome, String> {
         let answer = serde_json::from_slice::<Answer>(answer).ok().filter(|answer| answer.version == VERSION);
         let answer = answer.ok_or("a worker of another version answered. Use one crewhand everywhere")?;
-        let mut record = read_record(&self.link.get(&answer.record).await?)?;
+        let mut record: Record = serde_json::from_slice(&self.link.get(&answer.record).await?)
+            .map_err(|error| format!("The worker's result cannot be read: {error}."))?;
         (record.id, record.applied) = (job.task.id.clone(), false);
         let patch = match &answer.patch {
             Some(name) => self.link.get(name).await?,

@@ -185,28 +185,33 @@ impl Worker {
             worker.carry_out(assignment, services, folder).await
         });
         let outcome = work.await.unwrap_or_else(|error| Err(format!("crewhand crashed on it: {error}.")));
-        let Outcome { record, patch } = match outcome {
+        let outcome = match outcome {
             Ok(outcome) if outcome.record.result.status != Status::Interrupted => outcome,
             Err(why) if !self.stop.is_cancelled() => Outcome::unrun(&id, Status::Failure, why),
             _ => return Ok(None),
         };
-        let send = async {
-            let journal = std::fs::read(scratch.path().join(&record.result.run).join(store::FILE));
-            let (line, journal) =
-                (serde_json::to_vec(&record).unwrap_or_default(), journal.unwrap_or_default());
-            let (record, patch, journal) =
-                tokio::try_join!(self.link.put(&line), self.link.put(&patch), self.link.put(&journal))?;
-            let answer = Answer { version: VERSION, record: record.unwrap_or_default(), patch, journal };
-            let answer = serde_json::to_vec(&answer).unwrap_or_default().into();
-            self.link.publish_once(&format!("{RESULTS}.{key}"), &answer).await
-        };
         // Finished work is worth a short wait, even for a worker that is told to stop.
         tokio::select! {
-            sent = send => sent?,
+            sent = self.send(key, &outcome, scratch.path()) => sent?,
             () = async { (self.stop.cancelled().await, sleep(SILENCE).await).1 } => return Ok(None),
         }
-        (self.tell)(News::Ended(&record));
-        Ok(Some(record.result.status))
+        (self.tell)(News::Ended(&outcome.record));
+        Ok(Some(outcome.record.result.status))
+    }
+
+    async fn send(
+        &self,
+        key: &str,
+        Outcome { record, patch }: &Outcome,
+        journals: &Path,
+    ) -> Result<(), String> {
+        let line = serde_json::to_vec(record).unwrap_or_default();
+        let journal = std::fs::read(journals.join(&record.result.run).join(store::FILE)).unwrap_or_default();
+        let (record, patch, journal) =
+            tokio::try_join!(self.link.put(&line), self.link.put(patch), self.link.put(&journal))?;
+        let answer = Answer { version: VERSION, record: record.unwrap_or_default(), patch, journal };
+        let answer = serde_json::to_vec(&answer).unwrap_or_default().into();
+        self.link.publish_once(&format!("{RESULTS}.{key}"), &answer).await
     }
 
     async fn carry_out(

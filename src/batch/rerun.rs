@@ -1,0 +1,51 @@
+//! What a batch keeps of the results that are in its folder already.
+
+use super::{Batch, News, Record};
+use crate::protocol::Problem;
+use std::collections::HashMap;
+
+impl Batch {
+    /// Gives each task's success if it still stands, and the records of other shards. The folder then shows
+    /// only those.
+    pub(super) async fn take_over(&self) -> Result<(Vec<Option<Record>>, Vec<Record>), Problem> {
+        let mut earlier = self.out.earlier()?;
+        let kept = self.kept(&mut earlier).await;
+        let others: Vec<Record> = self.elsewhere.iter().filter_map(|id| earlier.remove(id)).collect();
+        let again = self.jobs.iter().zip(&kept).filter(|(_, kept)| kept.is_none());
+        let mut stale = again.map(|(job, _)| &job.task.id).chain(earlier.keys());
+        let written = self.out.write_results(kept.iter().flatten().chain(&others));
+        let cleared = written.and_then(|()| stale.try_for_each(|id| self.out.retire(id)));
+        cleared.map_err(|error| {
+            Problem::new(self.unwritable(&error), "Check its permissions and free space.")
+        })?;
+        Ok((kept, others))
+    }
+
+    /// Takes out the successes that still stand: the task is unchanged, so are those before it, and its
+    /// patch is there and fits the tree.
+    async fn kept(&self, earlier: &mut HashMap<String, Record>) -> Vec<Option<Record>> {
+        let mut kept: Vec<Option<Record>> = Vec::new();
+        for (index, job) in self.jobs.iter().enumerate() {
+            let stands = |record: &Record| {
+                record.succeeded()
+                    && record.fingerprint == job.task.fingerprint
+                    && self.after[index].iter().all(|before| kept[*before].is_some())
+                    && (record.patch.is_none() || self.out.patch(&record.id).is_file())
+            };
+            let mut record = earlier.remove(&job.task.id).filter(stands);
+            let moved = |record: &&Record| {
+                record.patch.is_some() && !record.applied && record.tree != job.tree.snapshot
+            };
+            if let Some(own) = record.as_ref().filter(moved) {
+                let mut patches = self.patches_before(index, &kept);
+                patches.push((own.id.clone(), self.out.patch(&own.id)));
+                if job.tree.after(&patches).await.is_err() {
+                    (self.tell)(News::Note(&format!("The patch of `{}` no longer fits the tree.", own.id)));
+                    record = None;
+                }
+            }
+            kept.push(record);
+        }
+        kept
+    }
+}
