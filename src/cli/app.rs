@@ -1,22 +1,24 @@
 //! Putting crewhand together for a command.
 
 use super::flags::Globals;
-use super::output;
+use super::{output, question};
 use crate::broker::{Broker, permit::Permits};
 use crate::config::{Config, Home, trust::Project};
-use crate::crew::Services;
+use crate::crew::{self, Services, Start};
 use crate::desktop::Desktops;
 use crate::journal::{Journal, Ledger, Observer, store};
 use crate::mcp::Servers;
 use crate::model::{Gateway, Setup};
 use crate::process::Keeper;
-use crate::protocol::{Ended, disk, inherit};
-use crate::protocol::{Entry, Env, Event, Overrides, Problem, Role, Scope, Secrets, Toolbox, fault};
+use crate::protocol::{Ended, Entry, Env, Event, Order, Overrides, Person, Problem, Role, RunResult, Scope};
+use crate::protocol::{Secrets, Toolbox, disk, fault, inherit};
 use crate::tools::{Files, scripts::Scripts, shell::Shell};
 use crate::workspace::Workspace;
 use etcetera::BaseStrategy;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
 /// What every command starts with. Nothing in it needed the settings.
 #[derive(Clone)]
@@ -28,6 +30,14 @@ pub struct Context {
     pub folder: PathBuf,
     pub keeper: Keeper,
     pub secrets: Secrets,
+}
+
+/// The settings for one tree. A command may change them before crewhand is assembled.
+pub struct Loaded {
+    workspace: Workspace,
+    pub config: Config,
+    /// The flags, with what `--trust` accepted.
+    pub overrides: Overrides,
 }
 
 /// crewhand with the user's settings, for one tree.
@@ -72,34 +82,32 @@ impl Context {
         store::find(&self.home.runs(), id, &self.folder)
     }
 
+    fn is_under_a_run(&self) -> bool {
+        self.env.get("CREWHAND_RUN").is_some()
+    }
+
     /// A command that an agent ran must not widen what its run may do.
     pub fn refuse_under_a_run(&self, what: &str) -> Result<(), Problem> {
-        match self.env.get("CREWHAND_RUN") {
-            Some(_) => Err(Problem::new(
-                format!("{what} is refused inside a crewhand run."),
-                "Run it yourself, in your own terminal.",
-            )),
-            None => Ok(()),
+        if self.is_under_a_run() {
+            let what = format!("{what} is refused inside a crewhand run.");
+            return Err(Problem::new(what, "Run it yourself, in your own terminal."));
         }
+        Ok(())
+    }
+
+    /// Whoever answers the questions of a command that has no display to pause.
+    pub fn person(&self) -> Option<Arc<dyn Person>> {
+        question::person(|_| {}).filter(|_| !self.globals.no_input && !self.is_under_a_run())
     }
 
     /// crewhand for the working folder.
     pub async fn app(&self) -> Result<App, Problem> {
-        self.app_with(&self.folder, Overrides::default(), |_| Ok(())).await
+        self.app_in(&self.folder, Overrides::default()).await
     }
 
-    /// crewhand for `folder`, with the flags laid over `earlier`. `adjust` may change the settings first.
-    pub async fn app_with(
-        &self,
-        folder: &Path,
-        earlier: Overrides,
-        adjust: impl FnOnce(&mut Config) -> Result<(), Problem>,
-    ) -> Result<App, Problem> {
-        let workspace = self.workspace(folder).await?;
-        let (mut config, overrides) = self.settings(&workspace, earlier)?;
-        config.skipped.iter().chain(&config.slips).for_each(|line| output::progress(line));
-        adjust(&mut config)?;
-        self.assemble(workspace, config, overrides)
+    /// crewhand for `folder`, with the flags laid over `earlier`.
+    pub async fn app_in(&self, folder: &Path, earlier: Overrides) -> Result<App, Problem> {
+        self.assemble(self.load(folder, earlier).await?)
     }
 
     /// The flags laid over `earlier`, with what `--trust` accepts now.
@@ -112,25 +120,23 @@ impl Context {
         Ok(overrides)
     }
 
-    /// The settings for a tree, and the flags laid over `earlier`.
-    pub fn settings(
-        &self,
-        workspace: &Workspace,
-        earlier: Overrides,
-    ) -> Result<(Config, Overrides), Problem> {
-        let overrides = self.flags(workspace, earlier)?;
+    /// The settings for `folder`, with the flags laid over `earlier`. Says what in them has no effect.
+    pub async fn load(&self, folder: &Path, earlier: Overrides) -> Result<Loaded, Problem> {
+        let loaded = self.load_quietly(folder, earlier).await?;
+        loaded.config.skipped.iter().chain(&loaded.config.slips).for_each(|line| output::progress(line));
+        Ok(loaded)
+    }
+
+    pub async fn load_quietly(&self, folder: &Path, earlier: Overrides) -> Result<Loaded, Problem> {
+        let workspace = self.workspace(folder).await?;
+        let overrides = self.flags(&workspace, earlier)?;
         let mut config = Config::load(&self.home, workspace.place(), &overrides)?;
         inherit(&self.env, overrides.permissions, &mut config.settings.permissions, &mut config.settings.gui);
-        Ok((config, overrides))
+        Ok(Loaded { workspace, config, overrides })
     }
 
     /// Starts nothing and contacts nothing.
-    pub fn assemble(
-        &self,
-        workspace: Workspace,
-        config: Config,
-        overrides: Overrides,
-    ) -> Result<App, Problem> {
+    pub fn assemble(&self, Loaded { workspace, config, overrides }: Loaded) -> Result<App, Problem> {
         let (keeper, prompts, data) = (&self.keeper, &config.prompts, &self.home.data);
         let gateway = Gateway::new(Setup {
             models: config.settings.models.clone(),
@@ -169,6 +175,20 @@ impl Context {
 }
 
 impl App {
+    /// The start of a run with these flags: no pictures, no message and nobody to ask.
+    pub fn start(&self, journal: Arc<Journal>, order: Order, interrupt: CancellationToken) -> Start {
+        let (workspace, order) =
+            (self.workspace.clone(), Order { overrides: self.overrides.clone(), ..order });
+        Start { workspace, journal, order, pictures: Vec::new(), message: None, person: None, interrupt }
+    }
+
+    /// Carries out one run, and closes the connections that it opened.
+    pub async fn run_once(&self, start: Start) -> Result<RunResult, Problem> {
+        let result = crew::run(&self.services, start).await;
+        self.services.broker.close().await;
+        result
+    }
+
     /// Gives `work` a scope for calls that the user typed, as `scope.run.broker.call(&scope, tool, arguments)`.
     /// Its journal is temporary, and all that the calls started ends with it.
     pub async fn with_typed_calls<T>(
@@ -186,6 +206,17 @@ impl App {
         observer: Arc<dyn Observer>,
         work: impl AsyncFnOnce(Scope) -> T,
     ) -> Result<T, Problem> {
+        let (_folder, scope) = self.begin_calls(context, observer)?;
+        let result = work(scope.clone()).await;
+        self.end_calls(&scope).await;
+        Ok(result)
+    }
+
+    fn begin_calls(
+        &self,
+        context: &Context,
+        observer: Arc<dyn Observer>,
+    ) -> Result<(TempDir, Scope), Problem> {
         let folder = tempfile::tempdir().map_err(|error| {
             Problem::new(
                 format!("Cannot make a temporary folder: {error}."),
@@ -193,17 +224,15 @@ impl App {
             )
         })?;
         let journal = Journal::create(folder.path(), observer, &context.secrets)?;
-        let under_a_run = context.env.get("CREWHAND_RUN").is_some();
-        let person = super::question::Terminal::new(Arc::new(|_| {}))
-            .filter(|_| !context.globals.no_input && !under_a_run);
-        let person = person.map(|person| Arc::new(person) as _);
-        let scope = self.services.scope(&self.workspace, &journal, Arc::new(Role::caller("user")), person);
+        let role = Arc::new(Role::caller("user"));
+        let scope = self.services.scope(&self.workspace, &journal, role, context.person());
         drop(journal.begin(None));
-        let scope = Scope { typed: !under_a_run, ..scope };
-        let result = work(scope.clone()).await;
-        self.services.broker.release(&scope, Ended::Run).await;
+        Ok((folder, Scope { typed: !context.is_under_a_run(), ..scope }))
+    }
+
+    async fn end_calls(&self, scope: &Scope) {
+        self.services.broker.release(scope, Ended::Run).await;
         self.services.broker.close().await;
-        Ok(result)
     }
 }
 

@@ -4,7 +4,7 @@
 use super::output;
 use crate::journal::{Ledger, Observer};
 use crate::protocol::text::{count, inert, one_line, tail};
-use crate::protocol::{Entry, Event, Live, RunResult, Status, Usage, lock};
+use crate::protocol::{Entry, Event, Live, RunResult, Status, TOP, Usage, lock};
 use console::{Style, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::collections::HashMap;
@@ -94,9 +94,7 @@ impl Observer for Display {
             Event::CallStarted { agent, tool, headline, .. } => {
                 self.set_doing(state, agent, ledger, &format!("{tool} {headline}"))
             }
-            Event::Dispatched { .. } => {
-                self.set_doing(state, crate::protocol::TOP, ledger, "waiting for the crew")
-            }
+            Event::Dispatched { .. } => self.set_doing(state, TOP, ledger, "waiting for the crew"),
             Event::AgentEnded { agent, .. } => {
                 state.lines.remove(agent).into_iter().for_each(|(line, _)| line.finish_and_clear())
             }
@@ -137,13 +135,13 @@ fn short(text: &str, bytes: usize) -> String {
 
 /// The line that an event gets, if any: whose it is, what it says and how it looks.
 pub fn describe<'a>(event: &'a Event, ledger: &Ledger) -> Option<(&'a str, String, Style)> {
-    let (top, plain, bad) = (crate::protocol::TOP, Style::new(), Style::new().yellow());
+    let (plain, bad) = (Style::new(), Style::new().yellow());
     Some(match event {
-        Event::Resumed { .. } => (top, "resumed".into(), plain),
+        Event::Resumed { .. } => (TOP, "resumed".into(), plain),
         Event::Dispatched { subtasks, .. } => {
             let ids: Vec<String> =
                 subtasks.iter().map(|subtask| format!("{} ({})", subtask.id, subtask.role)).collect();
-            (top, format!("dispatch {}", one_line(&ids.join(", "), 400)), plain.cyan())
+            (TOP, format!("dispatch {}", one_line(&ids.join(", "), 400)), plain.cyan())
         }
         Event::AgentStarted { agent, .. } => {
             (agent, format!("starts: {}", one_line(&ledger.subtask(agent)?.brief, 120)), plain.cyan())
@@ -167,10 +165,10 @@ pub fn describe<'a>(event: &'a Event, ledger: &Ledger) -> Option<(&'a str, Strin
         Event::AgentCrashed { agent, cause } => {
             (agent, format!("crashed: {}", one_line(cause, 300)), plain.red())
         }
-        Event::AgentEnded { agent, ending } if agent != top => {
+        Event::AgentEnded { agent, ending } if agent != TOP => {
             (agent, format!("{}: {}", ending.status, one_line(&ending.summary, 160)), look_of(ending.status))
         }
-        Event::Warning { text } => (top, format!("warning: {}", one_line(text, 2_000)), bad),
+        Event::Warning { text } => (TOP, format!("warning: {}", one_line(text, 2_000)), bad),
         Event::Note { agent, text } => (agent, one_line(text, 2_000), plain.dim()),
         _ => return None,
     })
@@ -191,33 +189,19 @@ pub fn report(result: &RunResult, ledger: &Ledger, time: Duration, why: bool) ->
         (Status::Success, false) => "success, not verified".into(),
         (status, _) => status.to_string(),
     };
-    let mut rows: Vec<(&str, String)> = Vec::new();
-    rows.extend(why.then(|| ("why", one_line(&result.summary, 1_000))));
-    rows.extend(
-        result
-            .subtasks
-            .iter()
-            .map(|subtask| ("subtask", format!("{} ({}): {}", subtask.id, subtask.role, subtask.status))),
-    );
-    let more = result.changed_files.len().saturating_sub(FILES_SHOWN);
-    let files = result
-        .changed_files
-        .iter()
-        .take(FILES_SHOWN)
-        .cloned()
-        .chain((more > 0).then(|| format!("and {more} more")));
-    rows.push((
-        "changed",
-        Some(files.collect::<Vec<_>>().join(", "))
-            .filter(|files| !files.is_empty())
-            .unwrap_or("no files".into()),
-    ));
-    rows.extend(
-        result
-            .checks
-            .iter()
-            .map(|check| ("check", format!("`{}` exited {}", check.command, check.exit_code))),
-    );
+    let mut rows = Vec::from_iter(why.then(|| ("why", one_line(&result.summary, 1_000))));
+    for subtask in &result.subtasks {
+        rows.push(("subtask", format!("{} ({}): {}", subtask.id, subtask.role, subtask.status)));
+    }
+    let changed = match &result.changed_files[..] {
+        [] => "no files".into(),
+        files if files.len() <= FILES_SHOWN => files.join(", "),
+        files => format!("{}, and {} more", files[..FILES_SHOWN].join(", "), files.len() - FILES_SHOWN),
+    };
+    rows.push(("changed", changed));
+    for check in &result.checks {
+        rows.push(("check", format!("`{}` exited {}", check.command, check.exit_code)));
+    }
     rows.extend(result.warnings.iter().map(|warning| ("warning", warning.clone())));
     rows.push(("used", format!("{}, {:.1} s", usage(&result.usage), time.as_secs_f64())));
     let next = if result.status == Status::Success { "show" } else { "resume" };

@@ -1,15 +1,13 @@
 //! `crewhand init`: a first settings file, from the keys and the servers that can be found.
 
 use super::app::Context;
-use super::question::Terminal;
 use super::{Exit, output};
 use crate::config::stage;
 use crate::model::{self, Discovery, Found, Setup};
-use crate::protocol::{Answer, Overrides, Person, Problem, Question};
+use crate::protocol::{Answer, Overrides, Problem, Question};
 use serde_json::Value;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
 const HEAD: &str = "\
 # crewhand's settings. docs/keys.md lists every key, and `crewhand doctor` checks them.
@@ -95,9 +93,7 @@ async fn discover(context: &Context) -> Result<Discovery, Problem> {
 
 /// `None` if there is nobody to ask, or they end their input.
 async fn ask(context: &Context, prompt: &str) -> Option<String> {
-    let attended = !context.globals.no_input && context.env.get("CREWHAND_RUN").is_none();
-    let terminal = Terminal::new(Arc::new(|_| {})).filter(|_| attended)?;
-    match terminal.ask("crewhand", Question::Text { prompt: prompt.into() }).await {
+    match context.person()?.ask("crewhand", Question::Text { prompt: prompt.into() }).await {
         Answer::Text(answer) => Some(answer.trim().into()),
         _ => None,
     }

@@ -15,9 +15,9 @@ const DETAIL_LINES: usize = 60;
 /// How often the terminal is looked at. Not every system can wait on it.
 const LOOK: Duration = Duration::from_millis(20);
 
-type Pause = Arc<dyn Fn(bool) + Send + Sync>;
+type Pause = Box<dyn Fn(bool) + Send + Sync>;
 
-pub struct Terminal {
+struct Terminal {
     /// Opened apart from standard input, which may hold the task. Whoever holds it has the turn.
     keyboard: tokio::sync::Mutex<Keyboard>,
     pause: Pause,
@@ -32,13 +32,11 @@ struct Turn<'a> {
     waiting: bool,
 }
 
-impl Terminal {
-    /// `None` when there is no terminal. `pause` is given true before a question and false after it.
-    pub fn new(pause: Pause) -> Option<Self> {
-        io::stderr().is_terminal().then_some(())?;
-        let keyboard = Keyboard::open().filter(Keyboard::is_ours)?;
-        Some(Self { keyboard: keyboard.into(), pause })
-    }
+/// Whoever is at the terminal, if there is one. `pause` is given true before a question and false after it.
+pub fn person(pause: impl Fn(bool) + Send + Sync + 'static) -> Option<Arc<dyn Person>> {
+    io::stderr().is_terminal().then_some(())?;
+    let keyboard = Keyboard::open().filter(Keyboard::is_ours)?;
+    Some(Arc::new(Terminal { keyboard: keyboard.into(), pause: Box::new(pause) }))
 }
 
 impl Person for Terminal {

@@ -3,12 +3,11 @@
 use super::app::Context;
 use super::display::Display;
 use super::flags::{RunFlags, need_writable};
-use super::question::Terminal;
 use super::signals::Signals;
-use super::{Exit, output};
+use super::{Exit, output, question};
 use crate::batch::{Record, report};
 use crate::config::{UserFile, read_text};
-use crate::crew::{self, Start};
+use crate::crew::Start;
 use crate::journal::Journal;
 use crate::protocol::text::one_line;
 use crate::protocol::{Order, Problem, Status};
@@ -87,17 +86,24 @@ impl Resume {
             (ledger.folder.clone(), ledger.order.clone(), ledger.result.as_ref().map(|result| result.status))
         });
         let message = self.message.filter(|message| !message.trim().is_empty());
-        if order.task.is_empty() {
-            return Err(Problem::new(
-                format!("Run {} has no task to go on with.", journal.id),
-                "Start one with `crewhand run`.",
-            ));
-        } else if status == Some(Status::Success) && message.is_none() {
+        need_task(&journal.id, &order)?;
+        if status == Some(Status::Success) && message.is_none() {
             let fix = "To give it more to do, add --message TEXT. `crewhand show` tells what it did.";
             return Err(Problem::new(format!("Run {} has already finished with success.", journal.id), fix));
         }
         Sitting { journal, display, folder, order, message }.run(context, &self.flags).await
     }
+}
+
+/// An MCP server's log is a run with no task.
+pub fn need_task(run: &str, order: &Order) -> Result<(), Problem> {
+    if order.task.is_empty() {
+        return Err(Problem::new(
+            format!("Run {run} has no task to go on with."),
+            "Start one with `crewhand run`.",
+        ));
+    }
+    Ok(())
 }
 
 /// A stretch of work on a run, from its start or from a resume.
@@ -115,21 +121,15 @@ impl Sitting {
         let signals = Signals::listen();
         let (order, started) = (flags.over(order), Instant::now());
         flags.junit.as_deref().map(|path| need_writable("the --junit report", path)).transpose()?;
-        let app = context.app_with(&folder, order.overrides.clone(), |_| Ok(())).await?;
-        let person =
-            (!context.globals.no_input).then(|| Terminal::new(Arc::new(move |paused| display.pause(paused))));
+        let app = context.app_in(&folder, order.overrides.clone()).await?;
         let start = Start {
-            workspace: app.workspace,
-            journal: journal.clone(),
-            order: Order { overrides: app.overrides, ..order },
             pictures: flags.images.clone(),
             message,
-            person: person.flatten().map(|person| Arc::new(person) as _),
-            interrupt: signals.interrupt.clone(),
+            person: question::person(move |paused| display.pause(paused))
+                .filter(|_| !context.globals.no_input),
+            ..app.start(journal.clone(), order, signals.interrupt.clone())
         };
-        let result = crew::run(&app.services, start).await;
-        app.services.broker.close().await;
-        let result = result?;
+        let result = app.run_once(start).await?;
         if !flags.json && result.status != Status::Interrupted {
             output::answer(&result.summary);
         }

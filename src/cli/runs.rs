@@ -6,7 +6,7 @@ use crate::journal::{Tail, store};
 use crate::model::Cache;
 use crate::protocol::Problem;
 use crate::protocol::text::{count, duration, one_line};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// List runs, newest first, or delete old ones
@@ -25,25 +25,7 @@ impl Runs {
     pub async fn run(self, context: &Context) -> Exit {
         let runs = store::list(&context.home.runs());
         if let Some(age) = self.prune {
-            let is_old = |dir: &&std::path::PathBuf| {
-                store::last_active(dir).and_then(|time| time.elapsed().ok()) > Some(age)
-            };
-            let (mut pruned, mut kept) = (0, 0);
-            for dir in runs.iter().filter(is_old).filter(|dir| !store::is_running(dir)) {
-                match prune(context, dir).await {
-                    Ok(()) => pruned += 1,
-                    Err(problem) => {
-                        kept += 1;
-                        output::progress(&format!("Kept {}. {problem}", store::id_of(dir)));
-                    }
-                }
-            }
-            let replies = match Cache::new(&context.home.cache()).prune(age) {
-                0 => String::new(),
-                files => format!(" and {} of the reply cache", count(files, "file")),
-            };
-            output::answer(&format!("Deleted {}{replies}.", count(pruned, "run")));
-            return Ok(u8::from(kept > 0));
+            return Ok(prune(context, &runs, age).await);
         }
         if runs.is_empty() {
             output::progress("There are no runs yet. Start one with `crewhand run TASK`.");
@@ -65,7 +47,28 @@ impl Runs {
     }
 }
 
-async fn prune(context: &Context, dir: &Path) -> Result<(), Problem> {
+/// Gives the exit code.
+async fn prune(context: &Context, runs: &[PathBuf], age: Duration) -> u8 {
+    let is_old = |dir: &Path| store::last_active(dir).and_then(|time| time.elapsed().ok()) > Some(age);
+    let (mut deleted, mut kept) = (0, 0);
+    for dir in runs.iter().filter(|dir| is_old(dir) && !store::is_running(dir)) {
+        match delete(context, dir).await {
+            Ok(()) => deleted += 1,
+            Err(problem) => {
+                kept += 1;
+                output::progress(&format!("Kept {}. {problem}", store::id_of(dir)));
+            }
+        }
+    }
+    let replies = match Cache::new(&context.home.cache()).prune(age) {
+        0 => String::new(),
+        files => format!(" and {} of the reply cache", count(files, "file")),
+    };
+    output::answer(&format!("Deleted {}{replies}.", count(deleted, "run")));
+    (kept > 0).into()
+}
+
+async fn delete(context: &Context, dir: &Path) -> Result<(), Problem> {
     let _claimed = store::claim(dir)?;
     let failed =
         |error: &dyn std::fmt::Display| Problem::new(error.to_string(), "Put that right, and prune again.");

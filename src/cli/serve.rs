@@ -3,8 +3,8 @@
 use super::app::Context;
 use super::signals::Signals;
 use super::{Arguments, Command, Exit, output, show};
-use crate::crew::{self, Start};
-use crate::protocol::{Order, Problem};
+use crate::crew::Start;
+use crate::protocol::Problem;
 use crate::serve::gate::{self, Gate};
 use crate::serve::page::{self, Job, Launch, Offer, Setup};
 use clap::Parser;
@@ -76,25 +76,15 @@ async fn work(context: &Context, trusted: Option<&str>, job: Job) {
 /// Each run reads the settings anew, as it would from a terminal.
 async fn carry_out(context: &Context, trusted: Option<&str>, launch: Launch) -> Result<(), Problem> {
     let Launch { journal, folder, order, message, sitting } = launch;
-    let app = context.app_with(&folder, order.overrides.clone(), |_| Ok(())).await?;
+    let app = context.app_in(&folder, order.overrides.clone()).await?;
     if context.globals.trust && app.overrides.trusted.as_deref() != trusted {
         return Err(Problem::new(
             "The project's settings are not those that --trust accepted when the server started.",
             "Look them over, and start the server again.",
         ));
     }
-    let start = Start {
-        workspace: app.workspace,
-        journal,
-        order: Order { overrides: app.overrides, ..order },
-        pictures: Vec::new(),
-        message,
-        person: sitting.person(),
-        interrupt: sitting.interrupt.clone(),
-    };
-    let result = crew::run(&app.services, start).await;
-    app.services.broker.close().await;
-    result.map(drop)
+    let start = app.start(journal, order, sitting.interrupt.clone());
+    app.run_once(Start { message, person: sitting.person(), ..start }).await.map(drop)
 }
 
 fn is_one_run(line: &[OsString]) -> bool {

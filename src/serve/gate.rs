@@ -34,7 +34,7 @@ pub fn random_key() -> Result<String, Problem> {
     let mut bytes = [0; 24];
     #[expect(deprecated, reason = "only for its key exchange, which is not used here")]
     let filled = rustls::crypto::ring::default_provider().secure_random.fill(&mut bytes);
-    filled.map_err(|_| Problem::new("The system gave no random bytes for a key.", "Set CREWHAND_KEY."))?;
+    filled.map_err(|_| Problem::new("The system gave no random bytes for a key.", "Try again."))?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 

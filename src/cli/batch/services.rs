@@ -6,7 +6,6 @@ use crate::cli::app::Context;
 use crate::cli::output;
 use crate::crew::Services;
 use crate::protocol::{Env, Overrides, Problem};
-use std::path::PathBuf;
 
 /// The most different sets of options that one command serves.
 const VARIANTS: usize = 1_000;
@@ -36,13 +35,12 @@ impl<'a> Equipment<'a> {
             let what = format!("Tasks differ in their models and permissions in over {VARIANTS} ways.");
             return Err(Problem::new(what, "Split the batch, or restart the worker."));
         }
-        let private: Vec<PathBuf> = self.queue.map(Address::private_files).unwrap_or_default();
-        let app = self.context.app_with(&self.context.folder, needs.overrides.clone(), |config| {
-            config.settings.permissions.deny.extend(needs.deny.iter().cloned());
-            config.settings.permissions.own.extend(private);
-            config.settings.permissions.validate()
-        });
-        let mut services = app.await?.services;
+        let mut loaded = self.context.load(&self.context.folder, needs.overrides.clone()).await?;
+        let permissions = &mut loaded.config.settings.permissions;
+        permissions.deny.extend(needs.deny.iter().cloned());
+        permissions.own.extend(self.queue.map(Address::private_files).unwrap_or_default());
+        permissions.validate()?;
+        let mut services = self.context.assemble(loaded)?.services;
         if self.queue.is_some() {
             services.env = Address::VARIABLES.iter().fold(services.env, Env::without);
         }

@@ -96,7 +96,7 @@ impl Conversation {
         let mut context = self.context.clone();
         context.globals.model =
             Some(name.to_owned()).filter(|name| !name.is_empty()).or(context.globals.model);
-        self.reassemble(context, self.app.overrides.clone()).await
+        self.reassemble(context).await
     }
 
     async fn set_permissions(&mut self, mode: &str) -> Result<String, Problem> {
@@ -105,7 +105,7 @@ impl Conversation {
                 |_| Problem::new(format!("There is no mode `{mode}`."), "Use read-only, ask, auto or full.");
             let mut context = self.context.clone();
             context.globals.permissions = Some(Mode::from_str(mode, true).map_err(unknown)?);
-            self.reassemble(context, self.app.overrides.clone()).await?;
+            self.reassemble(context).await?;
         }
         let mode = self.app.services.config.settings.permissions.mode.to_possible_value().unwrap_or_default();
         Ok(format!("Permissions: {}. {}.", mode.get_name(), mode.get_help().cloned().unwrap_or_default()))
@@ -132,7 +132,7 @@ impl Conversation {
 
     async fn servers(&self) -> Result<String, Problem> {
         // Its own connections, as typed calls close theirs when they end.
-        let app = self.context.app_with(&self.context.folder, self.app.overrides.clone(), |_| Ok(())).await?;
+        let app = self.context.app_in(&self.context.folder, self.app.overrides.clone()).await?;
         let list = async |scope| {
             let mut lines = Vec::new();
             for name in app.servers.entries().keys() {

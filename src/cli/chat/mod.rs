@@ -8,14 +8,13 @@ mod transcript;
 mod typing;
 
 use super::app::{App, Context};
-use super::question::Terminal;
-use super::{Exit, output};
+use super::{Exit, output, question};
 use crate::crew::{self, Start};
-use crate::journal::Journal;
-use crate::protocol::{Event, Order, Overrides, Problem, Recorder, Status, TOP};
+use crate::journal::{Journal, store};
+use crate::protocol::{Event, Order, Problem, Recorder, Status, TOP};
+use clap::ValueEnum;
 use console::style;
 use mentions::Said;
-use prompt::Typed;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -39,27 +38,13 @@ pub async fn run(context: &Context) -> Exit {
         let fix = "In a script, use `crewhand run TASK`. `crewhand --help` lists the commands.";
         return Err(Problem::new("With no command crewhand starts a chat, which needs a terminal.", fix));
     }
+    let app = app_with_a_model(context).await?;
     let mut context = context.clone();
-    let mut app = context.app().await?;
-    if let Err(problem) = find_model(&context, &app).await {
-        if !(problem.what.starts_with("No model") && super::init::offer(&context).await?) {
-            return Err(problem);
-        }
-        app = context.app().await?;
-        find_model(&context, &app).await?;
-    }
     // What --trust accepted stays as it was, even if an agent changes the files.
     context.globals.trust = false;
-    let mode = clap::ValueEnum::to_possible_value(&app.services.config.settings.permissions.mode);
-    let about = format!(
-        "permissions {} · /help lists the commands",
-        mode.as_ref().map_or("", |mode| mode.get_name())
-    );
-    output::styled(&format!(
-        "{} {}",
-        style("crewhand").cyan().bold(),
-        style(crate::protocol::text::inert(&about)).dim()
-    ));
+    let mode = app.services.config.settings.permissions.mode.to_possible_value().unwrap_or_default();
+    let about = format!("permissions {} · /help lists the commands", mode.get_name());
+    output::styled(&format!("{} {}", style("crewhand").cyan().bold(), style(about).dim()));
 
     let order = Order { agent: "planner".into(), ..Order::default() };
     let (transcript, ending) = (Arc::default(), super::signals::ending());
@@ -67,12 +52,20 @@ pub async fn run(context: &Context) -> Exit {
     conversation.hold().await;
     conversation.app.services.broker.close().await;
     if let Some(run) = &conversation.run {
-        output::progress(&format!(
-            "To go on, start crewhand here and type /resume {}",
-            crate::journal::store::id_of(run)
-        ));
+        output::progress(&format!("To go on, start crewhand here and type /resume {}", store::id_of(run)));
     }
     Ok(if conversation.ending.is_cancelled() { 143 } else { 0 })
+}
+
+/// Offers to set a model up, if there is none.
+async fn app_with_a_model(context: &Context) -> Result<App, Problem> {
+    let app = context.app().await?;
+    let Err(problem) = find_model(context, &app).await else { return Ok(app) };
+    if !(problem.what.starts_with("No model") && super::init::offer(context).await?) {
+        return Err(problem);
+    }
+    let app = context.app().await?;
+    find_model(context, &app).await.map(|()| app)
 }
 
 /// Says which model is the default, or why there is none. It uses the gateway alone, so no server starts.
@@ -84,7 +77,7 @@ async fn find_model(context: &Context, app: &App) -> Result<(), Problem> {
 impl Conversation {
     async fn hold(&mut self) {
         let history = self.context.home.data.join("chat-history");
-        while let Some(Typed::Line(line)) =
+        while let Some(Some(line)) =
             self.ending.run_until_cancelled(prompt::read(&history, &self.context.secrets)).await
         {
             let done = match commands::parse(&line) {
@@ -120,14 +113,10 @@ impl Conversation {
         let (task, message) = if self.run.is_some() { (task, Some(said.text)) } else { (said.text, None) };
         let interrupt = self.ending.child_token();
         let start = Start {
-            workspace: self.app.workspace.clone(),
-            journal: journal.clone(),
-            order: Order { task, images, overrides: self.app.overrides.clone(), ..self.order.clone() },
             pictures: said.pictures,
             message,
-            person: Terminal::new(Arc::new(move |paused| transcript.pause(paused)))
-                .map(|person| Arc::new(person) as _),
-            interrupt: interrupt.clone(),
+            person: question::person(move |paused| transcript.pause(paused)),
+            ..self.app.start(journal.clone(), Order { task, images, ..self.order.clone() }, interrupt.clone())
         };
         let steer = |text| drop(journal.record(Event::Said { text }));
         let result = tokio::select! {
@@ -141,8 +130,8 @@ impl Conversation {
     }
 
     /// Puts crewhand together anew, with these flags. If that fails, all stays as it was.
-    async fn reassemble(&mut self, context: Context, earlier: Overrides) -> Result<(), Problem> {
-        let app = context.app_with(&context.folder, earlier, |_| Ok(())).await?;
+    async fn reassemble(&mut self, context: Context) -> Result<(), Problem> {
+        let app = context.app_in(&context.folder, self.app.overrides.clone()).await?;
         find_model(&context, &app).await?;
         self.context = context;
         std::mem::replace(&mut self.app, app).services.broker.close().await;

@@ -11,20 +11,16 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Editor, Helper, highlight::Highlighter, hint::Hinter};
 use std::path::Path;
 
-pub enum Typed {
-    Line(String),
-    End,
-}
-
-pub async fn read(history: &Path, secrets: &Secrets) -> Typed {
+/// `None` at the end of input. Ctrl-C gives an empty line.
+pub async fn read(history: &Path, secrets: &Secrets) -> Option<String> {
     // Puts the terminal back if the prompt is given up while the editor has it.
     let keyboard = Keyboard::open();
     let _modes = keyboard.as_ref().map(Keyboard::modes);
     let (history, secrets) = (history.to_owned(), secrets.clone());
     match tokio::task::spawn_blocking(move || edit(&history, &secrets)).await {
-        Ok(Ok(line)) => Typed::Line(line),
-        Ok(Err(ReadlineError::Interrupted)) => Typed::Line(String::new()),
-        _ => Typed::End,
+        Ok(Ok(line)) => Some(line),
+        Ok(Err(ReadlineError::Interrupted)) => Some(String::new()),
+        _ => None,
     }
 }
 

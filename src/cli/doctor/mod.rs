@@ -62,11 +62,10 @@ impl Doctor {
 impl Report<'_> {
     async fn examine(&mut self, signals: &Signals) -> Result<(), Problem> {
         let context = self.context;
-        let workspace = context.workspace(&context.folder).await?;
-        let (mut config, overrides) = context.settings(&workspace, Overrides::default())?;
-        self.origins = settings::origins(&config, &overrides, &context.env);
-        let flawed = services::take_flawed_servers(&mut config);
-        let app = context.assemble(workspace, config, overrides)?;
+        let mut loaded = context.load_quietly(&context.folder, Overrides::default()).await?;
+        self.origins = settings::origins(&loaded.config, &loaded.overrides, &context.env);
+        let flawed = services::take_flawed_servers(&mut loaded.config);
+        let app = context.assemble(loaded)?;
         self.add(settings::findings(&app.services.config, &self.origins, &context.home));
 
         let warnings = Arc::new(Warnings::default());

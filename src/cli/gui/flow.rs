@@ -1,15 +1,16 @@
 //! `crewhand gui record` and `crewhand gui replay`.
 
+use super::{no_desktop, print_outcome, unless_off};
 use crate::cli::app::{App, Context, Notes};
 use crate::cli::flags::need_writable;
 use crate::cli::signals::Signals;
 use crate::cli::{Exit, output};
-use crate::crew::{self, Start};
 use crate::desktop::flow::{Case, Job, Options, Report, Watcher};
 use crate::desktop::has_display;
 use crate::journal::Journal;
 use crate::protocol::text::count;
-use crate::protocol::{DesktopChoice, Effect, Intent, Mode, Order, Problem, Scope, Status, Subject};
+use crate::protocol::{DesktopChoice, Effect, Intent, Mode, Order, Overrides, Problem, RunResult};
+use crate::protocol::{Scope, Status, Subject};
 use futures::future::BoxFuture;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -42,14 +43,10 @@ pub struct Replay {
 
 /// `starts_own` says that a private desktop would do.
 fn need_desktop(context: &Context, app: &App, starts_own: bool) -> Result<(), Problem> {
-    match app.services.config.settings.gui.desktop {
-        Some(DesktopChoice::Off) => Err(Problem::new("The desktop is `off`.", "Give `--desktop current`.")),
+    match unless_off(app)? {
         None | Some(DesktopChoice::Current) if has_display(&context.env) => Ok(()),
         None | Some(DesktopChoice::Private) if starts_own => Ok(()),
-        _ => Err(Problem::new(
-            "There is no desktop here with applications on it.",
-            "Set DISPLAY, or run your script on a headless one: crewhand gui desktop -- CMD",
-        )),
+        _ => Err(no_desktop()),
     }
 }
 
@@ -80,13 +77,8 @@ impl Record {
             Ok(steps) => Ok(format!("Wrote {} to {}.", count(steps, "step"), self.flow.display())),
             Err(error) => Err(error.to_string()),
         };
-        match &outcome {
-            Ok(text) | Err(text) if as_json => {
-                output::json(&json!({"ok": outcome.is_ok(), "text": text}).to_string())
-            }
-            Ok(text) => output::answer(text),
-            Err(text) => output::progress(text),
-        }
+        let (Ok(text) | Err(text)) = &outcome;
+        print_outcome(outcome.is_ok(), text, as_json);
         Ok(outcome.is_err().into())
     }
 }
@@ -115,13 +107,21 @@ impl Replay {
         };
         let ending = app.with_typed_calls(context, replay).await?;
 
-        let stopped = ending.clone().and_then(Result::err).map(|error| error.to_string());
-        let told =
-            |why: &String| report.cases.iter().any(|it| it.error.as_ref().is_some_and(|it| it.contains(why)));
-        let mut succeeded = report.is_success() && stopped.is_none();
-        if let Some(why) = stopped.filter(|why| !told(why)) {
+        let Some(ending) = ending else {
+            self.conclude(report, false, as_json);
+            return Ok(signals.code());
+        };
+        let succeeded = report.is_success() && ending.is_ok();
+        if let Err(why) = ending.map_err(|error| error.to_string())
+            && !report.cases.iter().any(|case| case.error.as_ref().is_some_and(|told| told.contains(&why)))
+        {
             report.add_failure(why);
         }
+        Ok(self.conclude(report, succeeded, as_json))
+    }
+
+    /// Says how it went, and gives the exit code.
+    fn conclude(&self, mut report: Report, mut succeeded: bool, as_json: bool) -> u8 {
         if report.all_done_earlier() {
             report.notes.push("Nothing was left to do. --restart enters these rows again.".into());
         }
@@ -140,7 +140,7 @@ impl Replay {
         } else {
             output::answer(&report.summary());
         }
-        Ok(if ending.is_none() { signals.code() } else { (!succeeded).into() })
+        (!succeeded).into()
     }
 
     /// Moves them out of the replay's temporary folder.
@@ -173,43 +173,30 @@ impl Watcher for Terminal<'_> {
     }
 
     fn consult(&self, task: String) -> Option<BoxFuture<'_, Result<String, String>>> {
-        self.heal.then(|| Box::pin(async { self.operator(task).await.map_err(|it| it.to_string())? }) as _)
+        self.heal.then(|| Box::pin(self.operator(task)) as _)
     }
 }
 
 impl Terminal<'_> {
-    /// A run of its own, which can only read files: the replay does what it proposes.
-    async fn operator(&self, task: String) -> Result<Result<String, String>, Problem> {
+    async fn operator(&self, task: String) -> Result<String, String> {
         output::progress("A step failed. Asking the operator.");
-        let context = self.context;
-        let only_reading = |config: &mut crate::config::Config| {
-            config.settings.permissions.mode = Mode::ReadOnly;
-            config.settings.gui.desktop = Some(DesktopChoice::Off);
-            config.settings.mcp_servers.clear();
-            Ok(())
-        };
-        let app = context.app_with(&context.folder, Default::default(), only_reading).await?;
-        let start = Start {
-            workspace: app.workspace,
-            journal: Journal::create(&context.home.runs(), Arc::new(Notes), &context.secrets)?,
-            order: Order {
-                task,
-                agent: "gui-operator".into(),
-                max_steps: Some(6),
-                overrides: app.overrides,
-                ..Order::default()
-            },
-            pictures: Vec::new(),
-            message: None,
-            person: None,
-            interrupt: self.interrupt.clone(),
-        };
-        let result = crew::run(&app.services, start).await;
-        app.services.broker.close().await;
-        let result = result?;
-        Ok(match result.status {
+        let result = self.run_reading(task).await.map_err(|problem| problem.to_string())?;
+        match result.status {
             Status::Success => Ok(result.summary),
             status => Err(format!("The operator ended with {status}: {}", result.summary)),
-        })
+        }
+    }
+
+    /// A run of its own, which can only read files: the replay does what it proposes.
+    async fn run_reading(&self, task: String) -> Result<RunResult, Problem> {
+        let context = self.context;
+        let mut loaded = context.load(&context.folder, Overrides::default()).await?;
+        let settings = &mut loaded.config.settings;
+        (settings.permissions.mode, settings.gui.desktop) = (Mode::ReadOnly, Some(DesktopChoice::Off));
+        settings.mcp_servers.clear();
+        let app = context.assemble(loaded)?;
+        let journal = Journal::create(&context.home.runs(), Arc::new(Notes), &context.secrets)?;
+        let order = Order { task, agent: "gui-operator".into(), max_steps: Some(6), ..Order::default() };
+        app.run_once(app.start(journal, order, self.interrupt.clone())).await
     }
 }

@@ -2,12 +2,14 @@
 
 mod flow;
 
-use super::app::Context;
+use super::app::{App, Context};
 use super::signals::Signals;
 use super::{Exit, output};
 use crate::desktop::{self, Private};
 use crate::process::Command;
 use crate::protocol::{DesktopChoice, Output, Problem};
+use image::ImageEncoder;
+use image::codecs::png::PngEncoder;
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::io;
@@ -112,20 +114,16 @@ impl Gui {
             Verb::Screenshot { region, .. } => ("gui_screenshot", json!({"region": region})),
         };
         arguments["app"] = json!(wanted);
+        self.call(context, tool, given(arguments)).await
+    }
 
+    async fn call(&self, context: &Context, tool: &str, arguments: Value) -> Exit {
         let (app, signals) = (context.app().await?, Signals::listen());
-        match app.services.config.settings.gui.desktop {
-            Some(DesktopChoice::Off) => {
-                return Err(Problem::new("The desktop is `off`.", "Give `--desktop current`."));
-            }
-            None if !desktop::has_display(&context.env) => {
-                let fix = "Set DISPLAY, or run your script on a headless one: crewhand gui desktop -- CMD";
-                return Err(Problem::new("There is no desktop here.", fix));
-            }
-            _ => {}
+        if unless_off(&app)?.is_none() && !desktop::has_display(&context.env) {
+            return Err(no_desktop());
         }
         let calling = app.with_typed_calls(context, async |scope| {
-            let call = scope.run.broker.call(&scope, tool, given(arguments));
+            let call = scope.run.broker.call(&scope, tool, arguments);
             let result = signals.interrupt.run_until_cancelled(call).await?;
             let result = result.unwrap_or_else(|error| Output::failure(error.to_string()));
             Some(match (&self.command, result.images.first()) {
@@ -137,15 +135,32 @@ impl Gui {
             })
         });
         let Some(result) = calling.await? else { return Ok(signals.code()) };
-        match (self.json, result.failed) {
-            (true, failed) => {
-                let plain = || json!({"ok": !failed, "text": result.text});
-                output::json(&result.data.clone().filter(|_| !failed).unwrap_or_else(plain).to_string());
-            }
-            (false, false) => output::answer(&result.text),
-            (false, true) => output::progress(&result.text),
+        match &result.data {
+            Some(data) if self.json && !result.failed => output::json(&data.to_string()),
+            _ => print_outcome(!result.failed, &result.text, self.json),
         }
         Ok(result.failed.into())
+    }
+}
+
+/// The desktop that the user chose, if any.
+fn unless_off(app: &App) -> Result<Option<DesktopChoice>, Problem> {
+    match app.services.config.settings.gui.desktop {
+        Some(DesktopChoice::Off) => Err(Problem::new("The desktop is `off`.", "Give `--desktop current`.")),
+        choice => Ok(choice),
+    }
+}
+
+fn no_desktop() -> Problem {
+    let fix = "Set DISPLAY, or run your script on a headless one: crewhand gui desktop -- CMD";
+    Problem::new("There is no desktop here with applications on it.", fix)
+}
+
+fn print_outcome(ok: bool, text: &str, as_json: bool) {
+    match (as_json, ok) {
+        (true, _) => output::json(&json!({"ok": ok, "text": text}).to_string()),
+        (false, true) => output::answer(text),
+        (false, false) => output::progress(text),
     }
 }
 
@@ -158,10 +173,16 @@ fn given(mut object: Value) -> Value {
 }
 
 fn save(jpeg: &Path, to: &Path) -> io::Result<()> {
+    let mut bytes = std::fs::read(jpeg)?;
     if to.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
-        return image::open(jpeg).and_then(|picture| picture.save(to)).map_err(io::Error::other);
+        let picture = image::load_from_memory(&bytes).map_err(io::Error::other)?.into_rgb8();
+        bytes.clear();
+        let (width, height) = picture.dimensions();
+        let encoded =
+            PngEncoder::new(&mut bytes).write_image(&picture, width, height, image::ExtendedColorType::Rgb8);
+        encoded.map_err(io::Error::other)?;
     }
-    std::fs::write(to, std::fs::read(jpeg)?)
+    std::fs::write(to, bytes)
 }
 
 async fn on_private_desktop(context: &Context, words: &[OsString]) -> Exit {

@@ -78,20 +78,14 @@ impl List {
         if app.servers.entries().is_empty() {
             output::progress("No MCP servers are set up. Add one with `crewhand mcp add`.");
         }
-        let list = async |scope: Scope| {
-            Ok(survey(&app, &scope, |name, server| {
-                output::answer(&summary(name, server));
-                for offer in server.offers.iter() {
-                    output::answer(&format!(
-                        "  {}  {}",
-                        offer.spec.name,
-                        one_line(&offer.spec.description, 80)
-                    ));
-                }
-                true
-            })
-            .await)
+        let show = |name: &str, server: &Description| {
+            output::answer(&summary(name, server));
+            for offer in server.offers.iter() {
+                output::answer(&format!("  {}  {}", offer.spec.name, one_line(&offer.spec.description, 80)));
+            }
+            true
         };
+        let list = async |scope: Scope| Ok(survey(&app, &scope, &show).await);
         until_interrupted(context, &app, list).await
     }
 }
@@ -161,8 +155,9 @@ impl Login {
 
 /// crewhand with only the named server, if one is named.
 async fn app_for(context: &Context, server: Option<&str>) -> Result<App, Problem> {
-    let narrow = |config: &mut crate::config::Config| {
-        let (servers, Some(server)) = (&mut config.settings.mcp_servers, server) else { return Ok(()) };
+    let mut loaded = context.load(&context.folder, Overrides::default()).await?;
+    if let Some(server) = server {
+        let servers = &mut loaded.config.settings.mcp_servers;
         servers.retain(|_, entry| entry.is_on());
         if !servers.contains_key(server) {
             let fix = match servers.keys().cloned().collect::<Vec<_>>().join(", ") {
@@ -172,9 +167,8 @@ async fn app_for(context: &Context, server: Option<&str>) -> Result<App, Problem
             return Err(Problem::new(format!("No MCP server `{server}` is set up and enabled."), fix));
         }
         servers.retain(|name, _| name == server);
-        Ok(())
-    };
-    context.app_with(&context.folder, Overrides::default(), narrow).await
+    }
+    context.assemble(loaded)
 }
 
 /// A signal cancels what is under way, so that the servers are told and ended in good order.
@@ -189,7 +183,7 @@ async fn until_interrupted(context: &Context, app: &App, work: impl AsyncFnOnce(
 }
 
 /// Starts all the servers side by side. Gives 1 if a required one fails, or `accept` says no to any.
-async fn survey(app: &App, scope: &Scope, accept: impl Fn(&str, &Description) -> bool) -> u8 {
+async fn survey(app: &App, scope: &Scope, accept: &dyn Fn(&str, &Description) -> bool) -> u8 {
     let entries = app.servers.entries();
     let servers = join_all(entries.keys().map(|name| app.servers.describe(name, scope))).await;
     let mut failed = false;

@@ -3,7 +3,7 @@
 use crate::cli::app::{App, Context, Notes};
 use crate::cli::signals::Signals;
 use crate::cli::{Exit, display, output};
-use crate::config::{Config, read_text};
+use crate::config::read_text;
 use crate::journal::Ledger;
 use crate::protocol::text::digest;
 use crate::protocol::{Env, Event, Overrides, Problem};
@@ -113,15 +113,12 @@ async fn open(context: &Context, signals: &Signals) -> Result<Arc<Server>, Probl
     let mark = digest(format!("{:?}", (&context.folder, &context.home.config, &context.globals.config)));
     let above = context.env.get(SERVERS_VARIABLE).unwrap_or_default();
     let idle = above.contains(&mark);
-    let without_hub = |config: &mut Config| {
-        if idle {
-            output::progress("This server was started by one like it, so it offers no tools.");
-            config.settings.mcp_servers.clear();
-        }
-        Ok(())
-    };
-    let App { workspace, mut services, servers, overrides, .. } =
-        context.app_with(&context.folder, Overrides::default(), without_hub).await?;
+    let mut loaded = context.load(&context.folder, Overrides::default()).await?;
+    if idle {
+        output::progress("This server was started by one like it, so it offers no tools.");
+        loaded.config.settings.mcp_servers.clear();
+    }
+    let App { workspace, mut services, servers, overrides, .. } = context.assemble(loaded)?;
     services.env = services.env.without(KEY_VARIABLE).with(SERVERS_VARIABLE, format!("{above}{mark}"));
     Server::open(Setup {
         services,

@@ -4,7 +4,8 @@ use super::{summary, survey, until_interrupted};
 use crate::cli::app::Context;
 use crate::cli::{Exit, output};
 use crate::config::mcp::Server;
-use crate::config::{Config, UserFile, stage};
+use crate::config::{UserFile, stage};
+use crate::mcp::Description;
 use crate::mcp::entries::{self, Entries};
 use crate::protocol::text::count;
 use crate::protocol::{Answer, Overrides, Problem, Question, Scope};
@@ -120,15 +121,20 @@ impl Sync {
         let file = SettingsFile::read(context)?;
         changes.retain(|name, entry| file.entries.get(name) != Some(entry));
         let changed = file.with(&changes)?;
-        let only_these = |config: &mut Config| {
-            config.settings.mcp_servers = servers;
-            Ok(())
-        };
-        let app = context.app_with(&context.folder, Overrides::default(), only_these).await?;
+        let mut loaded = context.load(&context.folder, Overrides::default()).await?;
+        loaded.config.settings.mcp_servers = servers;
+        let app = context.assemble(loaded)?;
         for (name, entry) in &changes {
             file.entries.get(name).into_iter().for_each(|old| output::answer(&format!("- {name}: {old}")));
             output::answer(&format!("+ {name}: {entry}"));
         }
+        let accept = |name: &str, server: &Description| {
+            output::answer(&summary(name, server));
+            app.servers.entries()[name]
+                .version
+                .as_ref()
+                .is_none_or(|pinned| has_version(name, server, pinned))
+        };
         let sync = async |scope: Scope| {
             if changes.is_empty() {
                 output::answer(&format!("Nothing to change in {}.", file.path.display()));
@@ -143,24 +149,22 @@ impl Sync {
                 output::progress("Nothing was written or started. To agree without a question, add --yes.");
                 return Ok(5);
             }
-            Ok(survey(&app, &scope, |name, server| {
-                output::answer(&summary(name, server));
-                let pinned = app.servers.entries()[name].version.as_ref();
-                let other = pinned.filter(|pinned| {
-                    pinned.trim_start_matches('v') != server.version.trim_start_matches('v')
-                });
-                if let Some(pinned) = other {
-                    let own = if server.version.is_empty() { "none" } else { &server.version };
-                    output::progress(&format!(
-                        "error: For `{name}` the manifest pins version {pinned}, and it says {own}."
-                    ));
-                }
-                other.is_none()
-            })
-            .await)
+            Ok(survey(&app, &scope, &accept).await)
         };
         until_interrupted(context, &app, sync).await
     }
+}
+
+/// Says so if it has not.
+fn has_version(name: &str, server: &Description, pinned: &str) -> bool {
+    let has = pinned.trim_start_matches('v') == server.version.trim_start_matches('v');
+    if !has {
+        let own = if server.version.is_empty() { "none" } else { &server.version };
+        output::progress(&format!(
+            "error: For `{name}` the manifest pins version {pinned}, and it says {own}."
+        ));
+    }
+    has
 }
 
 async fn consents(scope: &Scope, servers: usize, path: &Path) -> bool {

@@ -36,16 +36,8 @@ impl Server {
         progress: Progress,
     ) -> Result<CallToolResult, ToolError> {
         let order = self.order(arguments(given)?)?;
-        // The task itself does nothing: each of the crew's calls is judged when it is made. But a run takes
-        // its checks for the user's own, and these are a model's.
-        let (broker, headline) = (&scope.run.broker, one_line(&order.task, 200));
-        broker.permit(scope, RUN_TASK, Intent::new(&headline, Subject::None, Effect::Read)).await?;
-        for check in &order.checks {
-            let mut intent = Intent::new(check, Subject::Command(check.clone()), Effect::Ordinary);
-            // The run will not hold it to reading, so it never counts as a mere read.
-            intent.acts.push(Act { subject: Subject::None, effect: Effect::Ordinary });
-            broker.permit(scope, "shell", intent).await?;
-        }
+        let headline = one_line(&order.task, 200);
+        permit(scope, &headline, &order.checks).await?;
 
         // Two runs in one tree would count each other's changes as their own.
         if self.tree.try_lock().is_err() {
@@ -113,6 +105,20 @@ impl Server {
             ..Order::default()
         })
     }
+}
+
+/// The task itself does nothing: each of the crew's calls is judged when it is made. But a run takes its checks
+/// for the user's own, and these are a model's.
+async fn permit(scope: &Scope, headline: &str, checks: &[String]) -> Result<(), ToolError> {
+    let broker = &scope.run.broker;
+    broker.permit(scope, RUN_TASK, Intent::new(headline, Subject::None, Effect::Read)).await?;
+    for check in checks {
+        let mut intent = Intent::new(check, Subject::Command(check.clone()), Effect::Ordinary);
+        // The run will not hold it to reading, so it never counts as a mere read.
+        intent.acts.push(Act { subject: Subject::None, effect: Effect::Ordinary });
+        broker.permit(scope, "shell", intent).await?;
+    }
+    Ok(())
 }
 
 fn failed(why: impl ToString) -> ToolError {

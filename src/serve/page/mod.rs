@@ -8,12 +8,12 @@ mod holder;
 mod sitting;
 
 pub use document::export;
-pub use sitting::Sitting;
 
 use super::gate::Gate;
 use crate::journal::{Journal, Ledger, Summary, Tail, store};
 use crate::protocol::{Mode, Order, Problem, Secrets, lock};
 use axum::Router;
+use sitting::Sitting;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;

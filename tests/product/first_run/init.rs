@@ -70,43 +70,23 @@ fn settings_are_never_replaced() {
     assert_has(&project.start(by_an_agent.env("CREWHAND_RUN", "1")).wait().exits(2).stderr, "refused");
 }
 
-/// Ends the test's own tmux server on drop.
-struct Screen<'a>(&'a Project);
-
-impl Screen<'_> {
-    fn tmux(&self, args: &[&str]) -> String {
-        let mut tmux = self.0.program("tmux");
-        let output = tmux.arg("-S").arg(self.0.scratch.join("tmux")).args(args).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).into()
-    }
-
-    fn answer(&self, question: &str, answer: &str) {
-        wait_until(question, || {
-            let screen = self.tmux(&["capture-pane", "-p"]);
-            screen.split_once(question).is_some_and(|(_, rest)| rest.trim_end().ends_with("\n>"))
-        });
-        self.tmux(&["send-keys", answer, "Enter"]);
-    }
-}
-
-impl Drop for Screen<'_> {
-    fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
-    }
-}
-
 #[test]
 fn a_chat_with_no_model_sets_one_up_and_goes_on() {
     let (project, model) = (Project::new(&[]).with_env("MY_KEY", KEY), Model::new(|_| done()));
-    let screen = Screen(&project);
-    screen.tmux(&["new-session", "-d", "-x", "120", "-y", "60", &format!("{EXECUTABLE}; cat")]);
-    screen.answer("Set one up now?", "y");
-    screen.answer("The base URL of", "somewhere");
-    screen.answer("not an http or https URL", &model.url);
-    screen.answer("The model's name?", "typed");
-    screen.answer("The environment variable", KEY);
-    screen.answer("No such variable", "MY_KEY");
-    wait_until("the chat starts", || screen.tmux(&["capture-pane", "-p"]).contains("/help"));
+    let screen = Screen::open(&project, 120, &format!("{EXECUTABLE}; cat"));
+    let answer = |question: &str, answer: &str| {
+        let is_asked =
+            |text: &str| text.split_once(question).is_some_and(|(_, rest)| rest.trim_end().ends_with("\n>"));
+        screen.wait_until(question, is_asked);
+        screen.enter(answer);
+    };
+    answer("Set one up now?", "y");
+    answer("The base URL of", "somewhere");
+    answer("not an http or https URL", &model.url);
+    answer("The model's name?", "typed");
+    answer("The environment variable", KEY);
+    answer("No such variable", "MY_KEY");
+    screen.wait_for("/help");
     assert_has(&written(&project), "name: \"typed\"\n    api_key_env: \"MY_KEY\"");
     assert_lacks(&written(&project), KEY);
 }
