@@ -66,9 +66,9 @@ impl Out {
         let bytes = fs::read(&path).unwrap_or_default();
         let mut records = HashMap::new();
         for line in bytes.split(|byte| *byte == b'\n') {
-            let Ok(line) = serde_json::from_slice::<serde_json::Value>(line) else { continue };
-            refuse_newer(&path, line["version"].as_u64().unwrap_or(1))?;
-            let record = serde_json::from_value::<Record>(line).ok().filter(|record| is_safe(&record.id));
+            let Ok(keys) = serde_json::from_slice::<serde_json::Value>(line) else { continue };
+            refuse_newer(&path, keys["version"].as_u64().unwrap_or(1))?;
+            let record = serde_json::from_slice::<Record>(line).ok().filter(|record| is_safe(&record.id));
             records.extend(record.map(|record| (record.id.clone(), record)));
         }
         Ok(records)

@@ -6,6 +6,7 @@ use super::{Arguments, Command, Exit, output, show};
 use crate::crew::Start;
 use crate::protocol::Problem;
 use crate::serve::gate::{self, Gate};
+use crate::serve::http;
 use crate::serve::page::{self, Job, Launch, Offer, Setup};
 use clap::Parser;
 use futures::StreamExt;
@@ -47,8 +48,8 @@ impl Serve {
             is_one_run,
             interrupt: signals.interrupt.clone(),
         };
-        let (listener, address) = gate::listen(HOST, self.port).await?;
-        tokio::spawn(axum::serve(listener, page::routes(setup, &Gate::new(&token, HOST))).into_future());
+        let (listener, address) = http::listen(HOST, self.port).await?;
+        tokio::spawn(page::serve(listener, Gate::new(&token, HOST), setup));
         output::answer(&format!("http://{address}/?token={token}"));
         output::progress("Open this link. Whoever has it can run commands as you. Ctrl-C closes the page.");
 

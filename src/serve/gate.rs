@@ -2,28 +2,23 @@
 //! must name this server in `Host`, come from no other site, and carry the key.
 
 use crate::protocol::Problem;
-use axum::Router;
-use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
-use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
-use tokio::net::TcpListener;
+use std::net::IpAddr;
 
 #[derive(Clone)]
 pub struct Gate {
     /// Digests are compared, so that the time taken tells nothing of the key or its length.
     key: [u8; 32],
     /// The name that the server was told to listen on.
-    host: Arc<str>,
+    host: String,
 }
 
 #[derive(Debug, PartialEq)]
-enum Refusal {
+pub(super) enum Refusal {
     Host,
     Origin,
     Key,
@@ -38,28 +33,13 @@ pub fn random_key() -> Result<String, Problem> {
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-/// Opens the port, and gives the address that it got: port 0 picks a free one.
-pub async fn listen(host: &str, port: u16) -> Result<(TcpListener, SocketAddr), Problem> {
-    let bound = TcpListener::bind((host.trim_matches(['[', ']']), port)).await;
-    bound.and_then(|listener| listener.local_addr().map(|address| (listener, address))).map_err(|error| {
-        Problem::new(
-            format!("Cannot listen on {host}, port {port}: {error}."),
-            "Pick another port with --port; 0 takes any free one.",
-        )
-    })
-}
-
 impl Gate {
     pub fn new(key: &str, host: &str) -> Self {
         Self { key: Sha256::digest(key).into(), host: host.into() }
     }
 
     /// Lets through only requests from no other site that carry the key as `Authorization: Bearer KEY`.
-    pub fn guard(&self, routes: Router) -> Router {
-        routes.layer(from_fn_with_state(self.clone(), pass))
-    }
-
-    fn judge(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    pub(super) fn judge(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(HOST).filter(|host| self.is_named_by(host)).ok_or(Refusal::Host)?;
         // https is a proxy in front of us.
@@ -87,13 +67,6 @@ impl Gate {
 
     fn opens(&self, key: &str) -> bool {
         Sha256::digest(key).iter().zip(self.key).fold(0, |differ, (a, b)| differ | (a ^ b)) == 0
-    }
-}
-
-async fn pass(State(gate): State<Gate>, request: Request, next: Next) -> Response {
-    match gate.judge(request.headers()) {
-        Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.into_response(),
     }
 }
 

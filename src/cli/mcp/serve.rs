@@ -8,6 +8,7 @@ use crate::journal::Ledger;
 use crate::protocol::text::digest;
 use crate::protocol::{Env, Event, Overrides, Problem};
 use crate::serve::gate::{self, Gate};
+use crate::serve::http;
 use crate::serve::mcp::{Server, Setup, Web};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -75,7 +76,7 @@ impl Serve {
         let key = given.clone().map_or_else(gate::random_key, Ok)?;
         context.secrets.add_from(&Env::default().with(KEY_VARIABLE, &key));
         let host = self.host.as_deref().unwrap_or("127.0.0.1");
-        let (listener, address) = gate::listen(host, self.port.unwrap_or(7412)).await?;
+        let (listener, address) = http::listen(host, self.port.unwrap_or(7412)).await?;
         let server = open(context, signals).await?;
         if !address.ip().is_loopback() {
             output::progress("warning: other machines can reach this port, and the key travels unencrypted.");
@@ -87,7 +88,7 @@ impl Serve {
             web.path(),
             made.unwrap_or_default()
         ));
-        server.on_port(listener, &Gate::new(&key, host), web).await;
+        server.on_port(listener, Gate::new(&key, host), web).await;
         server.close().await;
         Ok(())
     }

@@ -3,80 +3,97 @@
 
 use super::{MESSAGE_LIMIT, Server, Web};
 use crate::mcp::Boxed;
+use crate::protocol::lock;
 use crate::serve::gate::random_key;
-use axum::Router;
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Query, State};
-use axum::http::StatusCode;
+use crate::serve::http::{Site, parameter};
+use axum::body::to_bytes;
+use axum::extract::Request;
+use axum::http::{Method, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use dashmap::DashMap;
+use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
+use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use tokio::sync::mpsc;
+
+const POSTBOX: &str = "/messages";
 
 const STREAMS_AT_ONCE: usize = 256;
 
 /// The messages that wait in each direction.
 const BACKLOG: usize = 16;
 
-#[derive(Clone)]
-struct Sessions {
+pub struct Sessions {
     server: Arc<Server>,
-    inboxes: Arc<DashMap<String, mpsc::Sender<ClientJsonRpcMessage>>>,
+    inboxes: Mutex<HashMap<String, mpsc::Sender<ClientJsonRpcMessage>>>,
 }
 
-#[derive(serde::Deserialize)]
-struct Address {
-    session_id: String,
-}
-
-pub fn routes(server: Arc<Server>) -> Router {
-    Router::new()
-        .route(Web::Sse.path(), get(open))
-        .route("/messages", post(deliver))
-        .layer(DefaultBodyLimit::max(MESSAGE_LIMIT))
-        .with_state(Sessions { server, inboxes: Arc::default() })
-}
-
-async fn open(State(Sessions { server, inboxes }): State<Sessions>) -> Response {
-    if inboxes.len() >= STREAMS_AT_ONCE {
-        let why = format!("{STREAMS_AT_ONCE} clients are connected already.\n");
-        return (StatusCode::SERVICE_UNAVAILABLE, why).into_response();
+impl Site for Sessions {
+    fn respond(self: Arc<Self>, request: Request) -> BoxFuture<'static, Response> {
+        Box::pin(async move {
+            let (streams, posts) = (request.uri().path() == Web::Sse.path(), request.uri().path() == POSTBOX);
+            match *request.method() {
+                Method::GET if streams => self.open(),
+                Method::POST if posts => self.deliver(request).await,
+                _ if streams || posts => StatusCode::METHOD_NOT_ALLOWED.into_response(),
+                _ => Web::Sse.not_found(),
+            }
+        })
     }
-    let id = match random_key() {
-        Ok(id) => id,
-        Err(problem) => return (StatusCode::INTERNAL_SERVER_ERROR, problem.what).into_response(),
-    };
-    let ((inbox, incoming), (outgoing, mut outbox)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
-    let endpoint = Event::default().event("endpoint").data(format!("/messages?session_id={id}"));
-    inboxes.insert(id.clone(), inbox);
-    tokio::spawn(async move {
-        server.converse(Boxed::new(Channels { incoming, outgoing })).await;
-        inboxes.remove(&id);
-    });
-    let answers = stream::poll_fn(move |context| outbox.poll_recv(context));
-    let events =
-        answers.map(|message: ServerJsonRpcMessage| Event::default().event("message").json_data(message));
-    Sse::new(stream::iter([Ok(endpoint)]).chain(events)).keep_alive(KeepAlive::default()).into_response()
 }
 
-async fn deliver(State(sessions): State<Sessions>, Query(to): Query<Address>, body: Bytes) -> Response {
-    let message = match serde_json::from_slice(&body) {
-        Ok(message) => message,
-        Err(error) => {
-            return (StatusCode::BAD_REQUEST, format!("That is no MCP message: {error}.\n")).into_response();
+impl Sessions {
+    pub fn of(server: Arc<Server>) -> Self {
+        Self { server, inboxes: Mutex::default() }
+    }
+
+    fn open(self: Arc<Self>) -> Response {
+        if lock(&self.inboxes).len() >= STREAMS_AT_ONCE {
+            let why = format!("{STREAMS_AT_ONCE} clients are connected already.\n");
+            return (StatusCode::SERVICE_UNAVAILABLE, why).into_response();
         }
-    };
-    let inbox = sessions.inboxes.get(&to.session_id).map(|inbox| inbox.clone());
-    match inbox {
-        Some(inbox) if inbox.send(message).await.is_ok() => StatusCode::ACCEPTED.into_response(),
-        _ => (StatusCode::NOT_FOUND, "That session has ended. Connect to /sse again.\n").into_response(),
+        let id = match random_key() {
+            Ok(id) => id,
+            Err(problem) => return (StatusCode::INTERNAL_SERVER_ERROR, problem.what).into_response(),
+        };
+        let ((inbox, incoming), (outgoing, mut outbox)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+        let endpoint = Event::default().event("endpoint").data(format!("{POSTBOX}?session_id={id}"));
+        lock(&self.inboxes).insert(id.clone(), inbox);
+        tokio::spawn(async move {
+            self.server.clone().converse(Boxed::new(Channels { incoming, outgoing })).await;
+            lock(&self.inboxes).remove(&id);
+        });
+        let answers = stream::poll_fn(move |context| outbox.poll_recv(context));
+        // Text first: rmcp's messages are large to compile, once for each kind of writer.
+        let events = answers.map(|message: ServerJsonRpcMessage| {
+            serde_json::to_string(&message).map(|text| Event::default().event("message").data(text))
+        });
+        Sse::new(stream::iter([Ok(endpoint)]).chain(events)).keep_alive(KeepAlive::default()).into_response()
+    }
+
+    async fn deliver(&self, request: Request) -> Response {
+        let id = parameter(request.uri().query(), "session_id").unwrap_or_default();
+        let inbox = lock(&self.inboxes).get(id).cloned();
+        let Ok(body) = to_bytes(request.into_body(), MESSAGE_LIMIT).await else {
+            let why = format!("A message may have {} MB.\n", MESSAGE_LIMIT >> 20);
+            return (StatusCode::PAYLOAD_TOO_LARGE, why).into_response();
+        };
+        let message = match serde_json::from_slice(&body) {
+            Ok(message) => message,
+            Err(error) => {
+                return (StatusCode::BAD_REQUEST, format!("That is no MCP message: {error}.\n"))
+                    .into_response();
+            }
+        };
+        match inbox {
+            Some(inbox) if inbox.send(message).await.is_ok() => StatusCode::ACCEPTED.into_response(),
+            _ => (StatusCode::NOT_FOUND, "That session has ended. Connect to /sse again.\n").into_response(),
+        }
     }
 }
 

@@ -1,11 +1,16 @@
 //! Serving on a pair of pipes, or on a port.
 
 use super::handler::Handler;
-use super::{MESSAGE_LIMIT, Server, sse};
+use super::sse::Sessions;
+use super::{MESSAGE_LIMIT, Server};
 use crate::mcp::Boxed;
 use crate::serve::gate::Gate;
-use axum::Router;
+use crate::serve::http::{self, Site};
+use axum::body::Body;
+use axum::extract::Request;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use futures::future::BoxFuture;
 use rmcp::RoleServer;
 use rmcp::service::serve_server_with_ct;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -33,6 +38,23 @@ impl Web {
             Self::Sse => "/sse",
         }
     }
+
+    pub(super) fn not_found(self) -> Response {
+        (StatusCode::NOT_FOUND, format!("The MCP server is at {}.\n", self.path())).into_response()
+    }
+}
+
+type Streamable = StreamableHttpService<Handler, LocalSessionManager>;
+
+impl Site for Streamable {
+    fn respond(self: Arc<Self>, request: Request) -> BoxFuture<'static, Response> {
+        Box::pin(async move {
+            if request.uri().path() != Web::Streamable.path() {
+                return Web::Streamable.not_found();
+            }
+            self.handle(request).await.map(Body::new)
+        })
+    }
 }
 
 impl Server {
@@ -47,14 +69,12 @@ impl Server {
     }
 
     /// Serves any number of clients until the server is stopped.
-    pub async fn on_port(self: &Arc<Self>, listener: TcpListener, gate: &Gate, web: Web) {
-        let routes = match web {
-            Web::Streamable => Router::new().route_service(web.path(), self.streamable()),
-            Web::Sse => sse::routes(self.clone()),
+    pub async fn on_port(self: &Arc<Self>, listener: TcpListener, gate: Gate, web: Web) {
+        let site: Arc<dyn Site> = match web {
+            Web::Streamable => Arc::new(self.streamable()),
+            Web::Sse => Arc::new(Sessions::of(self.clone())),
         };
-        let lost = async move || (StatusCode::NOT_FOUND, format!("The MCP server is at {}.\n", web.path()));
-        let serving = axum::serve(listener, gate.guard(routes.fallback(lost)));
-        drop(self.setup.stop.run_until_cancelled(serving.into_future()).await);
+        self.setup.stop.run_until_cancelled(http::serve(listener, gate, site)).await;
     }
 
     pub(super) async fn converse(self: Arc<Self>, transport: Boxed<RoleServer>) {
@@ -65,7 +85,7 @@ impl Server {
         }
     }
 
-    fn streamable(self: &Arc<Self>) -> StreamableHttpService<Handler, LocalSessionManager> {
+    fn streamable(self: &Arc<Self>) -> Streamable {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(IDLE_SESSION);
         // The gate has checked the host.

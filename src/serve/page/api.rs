@@ -5,19 +5,20 @@ use super::{Job, Launch, Page, document, feed, holder};
 use crate::desktop::film;
 use crate::journal::{Journal, store};
 use crate::protocol::{Mode, Order, Overrides, Problem, Status, is_id, lock};
-use crate::serve::gate::Gate;
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
+use crate::serve::http::{Site, parameter};
+use axum::Json;
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
 use axum::http::header::{self, AUTHORIZATION, CONTENT_TYPE};
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::middleware::{map_request, map_response};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
@@ -26,7 +27,6 @@ const BODY_BYTES: usize = 4 << 20;
 /// The most runs that this process has at once.
 const MOST_RUNS: usize = 64;
 
-type Shared = State<Arc<Page>>;
 type Reply = Result<Response, Refusal>;
 
 struct Refusal(StatusCode, Problem);
@@ -47,43 +47,58 @@ fn refuse(status: StatusCode, what: impl Into<String>, fix: impl Into<String>) -
     Refusal(status, Problem::new(what, fix))
 }
 
-pub(super) fn routes(page: Arc<Page>, gate: &Gate) -> Router {
-    let routes = Router::new()
-        .route("/", get(index))
-        .route("/api/server", get(offer))
-        .route("/api/runs", get(list).post(start))
-        .route("/api/runs/{run}/events", get(events))
-        .route("/api/runs/{run}/diff", get(diff))
-        .route("/api/runs/{run}/pictures/{name}", get(picture))
-        .route("/api/runs/{run}/desktops/{name}", get(desktop))
-        .route("/api/runs/{run}/questions/{id}", post(answer))
-        .route("/api/runs/{run}/stop", post(stop))
-        .route("/api/runs/{run}/resume", post(resume))
-        .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .with_state(page);
-    gate.guard(routes).layer(map_request(token_as_header)).layer(map_response(confine))
+impl Site for Page {
+    fn respond(self: Arc<Self>, request: Request) -> BoxFuture<'static, Response> {
+        Box::pin(async move { route(&self, request).await.into_response() })
+    }
+
+    /// A link, a picture and an event source can carry no header. A cookie would go to every port of this host.
+    fn prepare(&self, request: &mut Request) {
+        let token = parameter(request.uri().query(), "token");
+        if let Some(value) = token.and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok()) {
+            request.headers_mut().entry(AUTHORIZATION).or_insert(value);
+        }
+    }
+
+    fn finish(&self, response: &mut Response) {
+        for (name, value) in [
+            (header::CACHE_CONTROL, "no-store"),
+            (header::CONTENT_SECURITY_POLICY, "frame-ancestors 'none'"),
+            (header::REFERRER_POLICY, "no-referrer"),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ] {
+            response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        }
+    }
 }
 
-/// A link, a picture and an event source can carry no header. A cookie would go to every port of this host.
-async fn token_as_header(mut request: Request) -> Request {
-    let token =
-        request.uri().query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("token="));
-    if let Some(value) = token.and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok()) {
-        request.headers_mut().entry(AUTHORIZATION).or_insert(value);
+async fn route(page: &Arc<Page>, request: Request) -> Reply {
+    let (head, body) = request.into_parts();
+    let bytes = to_bytes(body, BODY_BYTES).await.map_err(|_| {
+        let what = format!("The request's body is cut off, or over {} MB.", BODY_BYTES >> 20);
+        refuse(StatusCode::PAYLOAD_TOO_LARGE, what, "Send a shorter one.")
+    })?;
+    // Of all the names in a path, only that of the top agent has a character that clients escape.
+    let path = head.uri.path().replace("%40", "@");
+    let parts: Vec<&str> = path.split('/').skip(1).collect();
+    match (if head.method == "HEAD" { "GET" } else { head.method.as_str() }, &parts[..]) {
+        ("GET", [""]) => Ok(Html(document::render(&Value::Null)?).into_response()),
+        ("GET", ["api", "server"]) => Ok(Json(&page.setup.offer).into_response()),
+        ("GET", ["api", "runs"]) => Ok(Json(block_in_place(|| page.list())).into_response()),
+        ("GET", ["api", "runs", run, "events"]) => events(page, run, &head),
+        ("GET", ["api", "runs", run, "diff"]) => diff(page, run).await,
+        ("GET", ["api", "runs", run, "pictures", name]) => picture(page, run, name),
+        ("GET", ["api", "runs", run, "desktops", name]) => desktop(page, run, name),
+        ("POST", ["api", "runs"]) => page.launch(start(page, &bytes)?).await,
+        ("POST", ["api", "runs", run, "resume"]) => page.launch(resume(page, run, &bytes)?).await,
+        ("POST", ["api", "runs", run, "stop"]) => stop(page, run),
+        ("POST", ["api", "runs", run, "questions", id]) => answer(page, run, id, &bytes),
+        (method, _) => Err(refuse(
+            StatusCode::NOT_FOUND,
+            format!("There is no {method} {path}."),
+            "docs/live-page.md lists the requests.",
+        )),
     }
-    request
-}
-
-async fn confine(mut response: Response) -> Response {
-    for (name, value) in [
-        (header::CACHE_CONTROL, "no-store"),
-        (header::CONTENT_SECURITY_POLICY, "frame-ancestors 'none'"),
-        (header::REFERRER_POLICY, "no-referrer"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
-    response
 }
 
 /// Whatever the `Content-Type`, as the gate keeps other sites out. No body counts as `{}`.
@@ -95,6 +110,10 @@ fn body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
             "Send a JSON object, as documented.",
         )
     })
+}
+
+fn parsed<T: FromStr>(what: &str, text: &str) -> Result<T, Problem> {
+    text.parse().map_err(|_| Problem::new(format!("{what} cannot be `{text}`."), "Send it as documented."))
 }
 
 impl Page {
@@ -144,18 +163,6 @@ impl Page {
     }
 }
 
-async fn index() -> Reply {
-    Ok(Html(document::render(&Value::Null)?).into_response())
-}
-
-async fn offer(State(page): Shared) -> Response {
-    Json(&page.setup.offer).into_response()
-}
-
-async fn list(State(page): Shared) -> Response {
-    Json(block_in_place(|| page.list())).into_response()
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Task {
@@ -165,8 +172,8 @@ struct Task {
     permissions: Option<Mode>,
 }
 
-async fn start(State(page): Shared, bytes: Bytes) -> Reply {
-    let (Task { task, agent, checks, permissions }, offer) = (body(&bytes)?, &page.setup.offer);
+fn start(page: &Page, bytes: &[u8]) -> Result<Launch, Refusal> {
+    let (Task { task, agent, checks, permissions }, offer) = (body(bytes)?, &page.setup.offer);
     if task.trim().is_empty() {
         return Err(Problem::new("The task is empty.", "Say in `task` what is to be done.").into());
     } else if checks.iter().any(|check| check.trim().is_empty()) {
@@ -184,7 +191,7 @@ async fn start(State(page): Shared, bytes: Bytes) -> Reply {
     };
     let sitting = page.new_sitting()?;
     let journal = Journal::create(&page.setup.runs, sitting.clone(), &page.setup.secrets)?;
-    page.launch(Launch { journal, folder: offer.folder.clone(), order, message: None, sitting }).await
+    Ok(Launch { journal, folder: offer.folder.clone(), order, message: None, sitting })
 }
 
 #[derive(Deserialize)]
@@ -193,9 +200,9 @@ struct Further {
     message: Option<String>,
 }
 
-async fn resume(State(page): Shared, Path(run): Path<String>, bytes: Bytes) -> Reply {
-    let message = body::<Further>(&bytes)?.message.filter(|message| !message.trim().is_empty());
-    let (dir, sitting) = (page.dir(&run)?, page.new_sitting()?);
+fn resume(page: &Page, run: &str, bytes: &[u8]) -> Result<Launch, Refusal> {
+    let message = body::<Further>(bytes)?.message.filter(|message| !message.trim().is_empty());
+    let (dir, sitting) = (page.dir(run)?, page.new_sitting()?);
     let journal = block_in_place(|| Journal::open(&dir, sitting.clone(), &page.setup.secrets))
         .map_err(|problem| Refusal(StatusCode::CONFLICT, problem))?;
     let (folder, order, status) = journal.ledger(|ledger| {
@@ -208,12 +215,12 @@ async fn resume(State(page): Shared, Path(run): Path<String>, bytes: Bytes) -> R
             Problem::new("This run has finished with success.", "Give it a `message` to go on.").into()
         );
     }
-    page.launch(Launch { journal, folder, order, message, sitting }).await
+    Ok(Launch { journal, folder, order, message, sitting })
 }
 
-async fn stop(State(page): Shared, Path(run): Path<String>) -> Reply {
-    let dir = page.dir(&run)?;
-    if let Some(sitting) = page.sitting(&run) {
+fn stop(page: &Page, run: &str) -> Reply {
+    let dir = page.dir(run)?;
+    if let Some(sitting) = page.sitting(run) {
         sitting.interrupt.cancel();
     } else if store::is_running(&dir) {
         block_in_place(|| holder::interrupt(&dir, page.setup.is_one_run))
@@ -224,9 +231,9 @@ async fn stop(State(page): Shared, Path(run): Path<String>) -> Reply {
     Ok((StatusCode::ACCEPTED, Json(json!({"run": run}))).into_response())
 }
 
-async fn answer(State(page): Shared, Path((run, id)): Path<(String, u64)>, bytes: Bytes) -> Reply {
-    let given: Given = body(&bytes)?;
-    match page.sitting(&run).ok_or(Unanswered::Gone).and_then(|sitting| sitting.answer(id, given)) {
+fn answer(page: &Page, run: &str, id: &str, bytes: &[u8]) -> Reply {
+    let (id, given): (u64, Given) = (parsed("A question's id", id)?, body(bytes)?);
+    match page.sitting(run).ok_or(Unanswered::Gone).and_then(|sitting| sitting.answer(id, given)) {
         Ok(()) => Ok(Json(json!({"run": run})).into_response()),
         Err(Unanswered::Gone) => Err(refuse(
             StatusCode::NOT_FOUND,
@@ -239,42 +246,33 @@ async fn answer(State(page): Shared, Path((run, id)): Path<(String, u64)>, bytes
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Following {
-    after: u64,
-    watch: bool,
-}
-
-async fn events(
-    State(page): Shared,
-    Path(run): Path<String>,
-    Query(how): Query<Following>,
-    headers: HeaderMap,
-) -> Reply {
-    let last = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    let feed = feed::follow(page.clone(), page.dir(&run)?, last.unwrap_or(how.after), how.watch);
+fn events(page: &Arc<Page>, run: &str, head: &Parts) -> Reply {
+    let query = head.uri.query();
+    let after = parsed("`after`", parameter(query, "after").unwrap_or("0"))?;
+    let watch = parsed("`watch`", parameter(query, "watch").unwrap_or("false"))?;
+    let last = head.headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let feed = feed::follow(page.clone(), page.dir(run)?, last.unwrap_or(after), watch);
     Ok(([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(feed)).into_response())
 }
 
-async fn diff(State(page): Shared, Path(run): Path<String>) -> Reply {
-    let dir = page.dir(&run)?;
+async fn diff(page: &Page, run: &str) -> Reply {
+    let dir = page.dir(run)?;
     let ledger = Box::new(block_in_place(|| store::ledger(&dir))?);
     let patch = page.ask(|reply| Job::Patch(ledger, reply)).await?;
     Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], patch).into_response())
 }
 
-async fn picture(State(page): Shared, Path((run, name)): Path<(String, String)>) -> Reply {
+fn picture(page: &Page, run: &str, name: &str) -> Reply {
     // A picture is named by its content.
     let keep = [(header::CACHE_CONTROL, "private, max-age=86400, immutable")];
-    Ok((keep, send_picture(&page.dir(&run)?.join("output"), &name)?).into_response())
+    Ok((keep, send_picture(&page.dir(run)?.join("output"), name)?).into_response())
 }
 
-async fn desktop(State(page): Shared, Path((run, name)): Path<(String, String)>) -> Reply {
-    send_picture(&film::live_folder(&page.dir(&run)?), &format!("{name}.jpeg"))
+fn desktop(page: &Page, run: &str, name: &str) -> Reply {
+    send_picture(&film::live_folder(&page.dir(run)?), &format!("{name}.jpeg"))
 }
 
-fn send_picture(folder: &std::path::Path, name: &str) -> Reply {
+fn send_picture(folder: &Path, name: &str) -> Reply {
     let (media_type, bytes) = block_in_place(|| document::picture(folder, name)).ok_or_else(|| {
         refuse(StatusCode::NOT_FOUND, "There is no such picture.", "The run's events name them.")
     })?;

@@ -10,14 +10,15 @@ mod sitting;
 pub use document::export;
 
 use super::gate::Gate;
+use super::http;
 use crate::journal::{Journal, Ledger, Summary, Tail, store};
 use crate::protocol::{Mode, Order, Problem, Secrets, lock};
-use axum::Router;
 use sitting::Sitting;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
+use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -74,8 +75,9 @@ struct Listed {
     asking: bool,
 }
 
-pub fn routes(setup: Setup, gate: &Gate) -> Router {
-    api::routes(Arc::new(Page { setup, sittings: Mutex::default(), listed: Mutex::default() }), gate)
+pub async fn serve(listener: TcpListener, gate: Gate, setup: Setup) {
+    let page = Page { setup, sittings: Mutex::default(), listed: Mutex::default() };
+    http::serve(listener, gate, Arc::new(page)).await;
 }
 
 impl Page {

@@ -39,6 +39,9 @@ fn a_secret_given_on_the_page_is_black_in_pictures_and_ends_the_live_one() {
     let _watching = server.open(&format!("GET /api/runs/{run}/events?watch=true"), &server.credentials(), "");
     let state = server
         .first(run, |event| event["questions"][0]["kind"] == "secret" && event["desktops"] != json!({}));
+    let mut live =
+        server.open(&format!("GET /api/runs/{run}/desktops/%40top"), &server.credentials(), "").lines();
+    assert_has(&live.next().unwrap().unwrap(), " 200 ");
     let question = format!("runs/{run}/questions/{}", state["questions"][0]["id"]);
     server.post(&question, json!({"answer": "text", "text": "c0rrect-horse"})).json(200);
 

@@ -56,6 +56,8 @@ fn a_call_ends_when_its_sse_client_goes_away() {
     let request =
         |id, method, params| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
     assert_has(&post("not json"), "400");
+    assert_has(&send("POST /sse", "").next().unwrap(), "405");
+    assert_has(&send("POST /mcp", "").next().unwrap(), "404");
     assert_has(&post(&request(1, "initialize", hello("2024-11-05")).to_string()), "202");
     post(
         &request(
