@@ -2,7 +2,7 @@
 
 use super::{Batch, News, Record};
 use crate::protocol::Problem;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 impl Batch {
     /// Gives each task's success if it still stands, and the records of other shards. The folder then shows
@@ -24,6 +24,7 @@ impl Batch {
     /// Takes out the successes that still stand: the task is unchanged, so are those before it, and its
     /// patch is there and fits the tree.
     async fn kept(&self, earlier: &mut HashMap<String, Record>) -> Vec<Option<Record>> {
+        let followed: HashSet<usize> = self.after.iter().flatten().copied().collect();
         let mut kept: Vec<Option<Record>> = Vec::new();
         for (index, job) in self.jobs.iter().enumerate() {
             let stands = |record: &Record| {
@@ -33,13 +34,17 @@ impl Batch {
                     && (record.patch.is_none() || self.out.patch(&record.id).is_file())
             };
             let mut record = earlier.remove(&job.task.id).filter(stands);
-            let moved = |record: &&Record| {
-                record.patch.is_some() && !record.applied && record.tree != job.tree.snapshot
-            };
-            if let Some(own) = record.as_ref().filter(moved) {
-                let mut patches = self.patches_before(index, &kept);
-                patches.push((own.id.clone(), self.out.patch(&own.id)));
-                if job.tree.after(&patches).await.is_err() {
+            if let Some(own) = record.as_mut().filter(|own| own.patch.is_some()) {
+                let before = || self.patches_before(index, &kept);
+                let with_own = |id: &str| [before(), vec![(id.into(), self.out.patch(id))]].concat();
+                if own.applied {
+                    // If the user has taken it back, the tasks after it need its patch again.
+                    if followed.contains(&index)
+                        && let merged @ Ok(_) = job.tree.after(&with_own(&own.id)).await
+                    {
+                        own.applied = merged == job.tree.after(&before()).await;
+                    }
+                } else if own.tree != job.tree.snapshot && job.tree.after(&with_own(&own.id)).await.is_err() {
                     (self.tell)(News::Note(&format!("The patch of `{}` no longer fits the tree.", own.id)));
                     record = None;
                 }

@@ -131,6 +131,31 @@ fn apply_leaves_out_a_conflict_and_checks_the_whole() {
 }
 
 #[test]
+fn a_task_starts_from_an_applied_one_whether_that_was_edited_or_taken_back() {
+    let (project, model) = (Project::new(&[("a.txt", "a\n")]), obedient());
+    let first = "- {id: a, task: 'Do: echo applied > a.txt'}\n";
+    let sees = |id: &str, text: &str| {
+        let tasks = format!("{first}- {{id: {id}, task: 'Do: nothing', after: a, check: grep {text} a.txt}}");
+        batch(&project, &model, &tasks, &[]).exits(0);
+        results(&project)["a"]["applied"].clone()
+    };
+    batch(&project, &model, first, &["--apply"]).exits(0);
+    project.write("a.txt", "edited\n");
+    assert_eq!(sees("b", "edited"), true);
+    project.write("a.txt", "a\n");
+    assert_eq!(sees("c", "applied"), false);
+}
+
+#[test]
+fn a_missing_git_is_named_as_a_cause() {
+    let project = Project::new(&[]);
+    let no_programs = project.scratch.join("tmp").display().to_string();
+    let ran = batch(&project.with_env("PATH", &no_programs), &obedient(), "- {id: a, task: x}", &[]).exits(2);
+    assert_has(&ran.stderr, "git is not installed");
+    assert_has(&ran.stderr, "Install git");
+}
+
+#[test]
 fn tasks_set_their_own_options_and_folders() {
     let project = Project::new(&[("web/a.txt", "a\n"), ("tests/t.txt", "t\n")]);
     let (other, model) = (Project::new(&[("o.txt", "o\n")]), obedient());
