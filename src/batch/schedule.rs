@@ -236,7 +236,8 @@ impl<'a> Schedule<'a> {
     }
 
     fn halt_for_outage(&mut self) {
-        let why = format!("No endpoint answers. {}", self.complaint.as_deref().unwrap_or_default());
+        let why =
+            format!("The batch got no reply from a model. {}", self.complaint.as_deref().unwrap_or_default());
         self.halt(Status::ModelError, why);
     }
 

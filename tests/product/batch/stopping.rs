@@ -32,7 +32,8 @@ fn an_endpoint_that_is_down_for_all_stops_the_batch() {
     let (project, model) = (Project::new(&[]), Model::new(|_| status(401, "{}")));
     let ran =
         batch(&project, &model, &numbered(40, "true {{item}}"), &["--jobs", "2", "--retries", "2"]).exits(4);
-    assert_has(&ran.stderr, "No endpoint answers");
+    let heading = ran.stderr.lines().find(|line| line.starts_with("The batch got no reply from a model."));
+    assert_has(heading.expect(&ran.stderr), "401");
     assert!(model.requests().len() <= 4, "{}", model.requests().len());
     assert_eq!((results(&project).len(), &results(&project)["t-40"]["status"]), (40, &json!("pending")));
 }
