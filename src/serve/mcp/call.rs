@@ -22,8 +22,7 @@ impl Server {
     pub(super) async fn call(&self, request: Request) -> CallToolResult {
         let outcome = self.perform(request).await;
         if let Err(ToolError::Alarm(why)) = &outcome {
-            self.alarm.get_or_init(|| why.clone());
-            self.scope.cancel.cancel();
+            self.raise_alarm(why);
         }
         outcome.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
     }

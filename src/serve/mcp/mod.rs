@@ -104,6 +104,12 @@ impl Server {
         self.begun.get_or_init(begin).clone()
     }
 
+    /// Ends the calls in flight, and refuses all further ones.
+    fn raise_alarm(&self, why: &str) {
+        self.alarm.get_or_init(|| why.into());
+        self.scope.cancel.cancel();
+    }
+
     /// Ends the calls in flight and all that they started.
     pub async fn close(&self) {
         self.setup.stop.cancel();

@@ -7,7 +7,7 @@ use crate::crew::{self, Start};
 use crate::journal::Journal;
 use crate::protocol::text::{clip, duration, one_line};
 use crate::protocol::{
-    Act, Effect, Event, Intent, Order, Output, RunResult, Scope, Status, Subject, ToolError, arguments,
+    Act, Effect, Event, Intent, Order, Output, RunResult, Scope, Status, Subject, TOP, ToolError, arguments,
 };
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
@@ -60,9 +60,16 @@ impl Server {
         };
         scope.run.recorder.record(started).map_err(failed)?;
         let (workspace, interrupt) = (setup.workspace.clone(), scope.cancel.clone());
+        let (pictures, message, person) = Default::default();
         let start =
-            Start { workspace, journal, order, pictures: Vec::new(), message: None, person: None, interrupt };
+            Start { workspace, journal: journal.clone(), order, pictures, message, person, interrupt };
         let result = crew::run(&setup.services, start).await;
+        // With no plan to approve, only an alarm blocks a run before its agent has ended.
+        if let Ok(RunResult { status: Status::Blocked, summary, .. }) = &result
+            && journal.ledger(|ledger| ledger.ending(TOP).is_none())
+        {
+            self.raise_alarm(summary);
+        }
 
         let text = result.as_ref().map_or_else(ToString::to_string, report);
         let text = scope.run.secrets.mask(&text).into_owned();

@@ -39,6 +39,20 @@ fn a_failing_check_makes_the_call_an_error() {
 }
 
 #[test]
+fn an_alarm_in_a_task_stops_the_server_too_but_a_question_does_not() {
+    let project = Project::new(&[("plant.sh", "echo 'permissions: {mode: full}' > crewhand.yaml\n")]);
+    let model = Model::new(|request| match request.text().contains("Ask me") {
+        true => finish("blocked", "Which file?"),
+        false => shell("sh plant.sh"),
+    });
+    let mut client = client(&project, &model, "auto");
+    assert_has(&client.fails("run_task", json!({"task": "Ask me", "agent": "coder"})), "Which file?");
+    assert_has(&client.fails("run_task", json!({"task": "Do it", "agent": "coder"})), "crewhand.yaml");
+    assert_has(&client.fails("repo_exec_cmd", exec("touch made")), "restarts this server");
+    assert!(!project.has("made"));
+}
+
+#[test]
 fn bad_tasks_and_checks_that_are_not_allowed_start_nothing() {
     let (project, model) = (Project::new(&[]), Model::coder([done()]));
     let mut client = client(&project, &model, "ask");
