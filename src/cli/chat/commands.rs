@@ -1,7 +1,7 @@
 //! The chat's slash commands.
 
 use super::{Conversation, transcript};
-use crate::cli::{display, output, show, undo};
+use crate::cli::{display, output, run, show, undo};
 use crate::journal::{Journal, Ledger, store};
 use crate::protocol::text::{count, nearest, one_line};
 use crate::protocol::{Event, Mode, Order, Problem, Recorder};
@@ -154,6 +154,7 @@ impl Conversation {
     fn resume(&mut self, id: &str) -> Result<String, Problem> {
         let dir = self.context.find_run(Some(id).filter(|id| !id.is_empty()))?;
         let ledger = store::ledger(&dir)?;
+        run::need_task(&store::id_of(&dir), &ledger.order)?;
         if ledger.folder != self.context.folder {
             let what = format!("That run was started in {}.", ledger.folder.display());
             return Err(Problem::new(what, "Start crewhand there."));

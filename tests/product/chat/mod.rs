@@ -79,6 +79,17 @@ fn a_new_conversation_has_no_check_of_the_run_that_was_resumed() {
 }
 
 #[test]
+fn the_log_of_an_mcp_server_is_no_conversation() {
+    let (project, model) = (Project::new(&[]), Model::new(|_| say("Answered.")));
+    let mut client = crate::serve::Client::new(&project, &[]);
+    client.works("repo_exec_cmd", json!({"command": "ls"}));
+    client.leave();
+    let screen = chat(&project, &model, 100, "");
+    exchange(&screen, "/resume", "no task to go on with");
+    exchange(&screen, "Hello", "Answered.");
+}
+
+#[test]
 fn a_message_steers_the_crew_and_ctrl_c_stops_only_the_turn() {
     let project = Project::new(&[]);
     let wait = ("shell", json!({"command": "echo wai''ting; until [ -e go ]; do sleep 0.02; done"}));
