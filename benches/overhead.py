@@ -3,7 +3,6 @@
 A gap runs from a reply to the arrival of the next request, with one shell command in it. Times are medians.
 """
 
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from statistics import median
 import memory
 from endpoint import Call, Project, Reply, Request, project, serve
 from figures import Figure, time_ratio
-from peers import Agent, bare_loop, codex, crewhand, installed, pi
+from peers import Agent, bare_loop, codex, crewhand, pi
 
 STEPS = 50
 STARTS = 9
@@ -110,14 +109,3 @@ def footprint(exe: Path) -> Iterator[Figure]:
         yield Figure(f"the same, over {name}'s", ours / theirs, f"{ours:.1f} MB / {theirs:.1f} MB")
     flooded = peak(crewhand(exe), 1, before="yes | head -c 500000000 && ")
     yield Figure("MB more for a command that prints 500 MB", flooded - ours, f"{flooded:.1f} MB in all", 10)
-
-
-def size(exe: Path) -> Iterator[Figure]:
-    ours = exe.stat().st_size / 1e6
-    files = installed("codex").parent.with_name("@openai").rglob("*")
-    theirs = sum(file.stat().st_size for file in files if file.is_file()) / 1e6
-    layout = subprocess.check_output(["readelf", "--wide", "--segments", "--sections", exe], text=True)
-    flaws = [flaw for mark, flaw in [("INTERP", "not static"), (".symtab", "not stripped")] if mark in layout]
-    yield Figure("MB of the executable", ours, at_most=12)
-    yield Figure("the same, over Codex as installed", ours / theirs, f"{ours:.1f} MB / {theirs:.0f} MB")
-    yield Figure("of static and stripped, how many it is", 2 - len(flaws), ", ".join(flaws), at_least=2)

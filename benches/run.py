@@ -16,6 +16,7 @@ import parallel
 import replay
 import script_tools
 import search
+import size
 import snapshot
 import worktree
 from figures import HEADING, Figure
@@ -28,7 +29,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "long-run": overhead.long_run,
     "memory": overhead.footprint,
     "search": search.measure,
-    "size": overhead.size,
+    "size": size.measure,
     "scripts": script_tools.measure,
     "parallel": parallel.measure,
     "worktree": worktree.measure,
