@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 /// The largest settings file, role, prompt, script or task.
-const FILE_LIMIT: u64 = 1 << 20;
+pub const FILE_LIMIT: u64 = 1 << 20;
 const SHORTEN: &str = "Shorten it. Long material belongs in a file that the agents can read.";
 
 /// The most files under one `.crewhand/` or settings folder.

@@ -9,7 +9,7 @@ mod settings;
 pub mod trust;
 
 pub use crate::protocol::yaml::parse_yaml;
-pub use files::{Home, UserFile, front_matter, read_text, stage};
+pub use files::{FILE_LIMIT, Home, UserFile, front_matter, read_text, stage};
 pub use origins::Origins;
 pub use settings::Settings;
 

@@ -2,8 +2,9 @@
 //! settings file without disturbing the rest of it.
 
 use super::{causes, http};
-use crate::config::UserFile;
 use crate::config::mcp::Server;
+use crate::config::{FILE_LIMIT, UserFile};
+use crate::model::http_body;
 use crate::protocol::yaml::{Node, parse_yaml};
 use crate::protocol::{Env, Problem, refuse_newer};
 use reqwest::Url;
@@ -14,8 +15,6 @@ use std::time::Duration;
 
 const KEY: &str = "mcpServers";
 
-/// One more byte than a settings file may have, so that `UserFile` refuses it.
-const DOWNLOAD_LIMIT: usize = (1 << 20) + 1;
 const DOWNLOAD_TIME: Duration = Duration::from_secs(30);
 
 /// By name, as they were written.
@@ -59,13 +58,8 @@ async fn download(url: &Url, env: &Env) -> Result<Vec<u8>, Problem> {
     }
     let request = http::client(url, env)?.get(url.clone()).timeout(DOWNLOAD_TIME);
     let fetch = async {
-        let (mut response, mut bytes) = (request.send().await?, Vec::new());
-        while bytes.len() < DOWNLOAD_LIMIT
-            && let Some(chunk) = response.chunk().await?
-        {
-            bytes.extend(chunk);
-        }
-        Ok::<_, reqwest::Error>((response.status(), bytes))
+        let response = request.send().await?;
+        Ok::<_, reqwest::Error>((response.status(), http_body(response, FILE_LIMIT as usize).await?))
     };
     let cause = match fetch.await {
         Ok((status, bytes)) if status.is_success() => return Ok(bytes),

@@ -96,7 +96,7 @@ pub fn key_variables(models: &Entries) -> Vec<String> {
 
 /// Every credential that is known without running a command, with a name to show in its place.
 pub fn credentials(models: &Entries, env: &Env) -> Vec<(String, String)> {
-    let set = |name: String| Some((env.get(&name)?.to_owned(), name)).map(|(value, name)| (name, value));
+    let set = |name: String| env.get(&name).map(|value| (name.clone(), value.to_owned()));
     let mut found: Vec<_> = key_variables(models).into_iter().filter_map(set).collect();
     for (entry, model) in models {
         found.extend(model.api_key.iter().map(|key| (format!("models.{entry}.api_key"), key.0.clone())));

@@ -2,7 +2,7 @@
 
 use crate::protocol::{Env, Problem};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, Url};
 use std::error::Error;
 
 /// `adjust` has the last word on the client's settings.
@@ -59,6 +59,17 @@ fn bundle(env: &Env) -> Result<Option<Vec<Certificate>>, Problem> {
     let roots = Certificate::from_pem_bundle(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem));
     let roots = roots.ok().filter(|roots| !roots.is_empty());
     roots.map(Some).ok_or_else(|| unusable("it holds no certificate".into()))
+}
+
+/// The body, or if it is longer than `limit` some more than that of its start.
+pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
 }
 
 /// The innermost cause, which is the one that people can act on.

@@ -18,7 +18,7 @@ mod wire;
 
 pub use cache::Cache;
 pub use checkup::{Checkup, Discovery, Found, discover};
-pub use http::client as http_client;
+pub use http::{body as http_body, client as http_client};
 
 use crate::config::models::Model;
 use crate::process::Keeper;

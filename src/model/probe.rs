@@ -3,6 +3,7 @@
 use super::choice::{self, Key, Target};
 use super::providers::PROVIDERS;
 use super::window::Server;
+use super::wire::items;
 use super::{Setup, http};
 use crate::protocol::{Env, Problem};
 use reqwest::header::{CONNECTION, HeaderMap};
@@ -88,12 +89,8 @@ impl Probe<'_> {
         let answer = async {
             // A server that does not expect the question may leave the connection in any state.
             let request = request.headers(self.headers.clone()).header(CONNECTION, "close");
-            let mut response = request.send().await.ok()?.error_for_status().ok()?;
-            let mut body = Vec::new();
-            while let Some(chunk) = response.chunk().await.ok().filter(|_| body.len() < ANSWER_LIMIT)? {
-                body.extend_from_slice(&chunk);
-            }
-            serde_json::from_slice(&body).ok()
+            let response = request.send().await.ok()?.error_for_status().ok()?;
+            serde_json::from_slice(&http::body(response, ANSWER_LIMIT).await.ok()?).ok()
         };
         answer.await.unwrap_or_default()
     }
@@ -117,10 +114,6 @@ impl Probe<'_> {
         }
         None
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn same(tagged: &str, name: &str) -> bool {

@@ -2,6 +2,7 @@
 //! when its caller stops waiting, and the next request after a crash starts it again.
 
 use super::{fault, lock};
+use futures::future::BoxFuture;
 use ractor::{Actor, ActorProcessingErr, ActorRef, ActorRuntime, ActorStatus};
 use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
@@ -21,11 +22,15 @@ pub trait Serves: Send + Sync + 'static {
 #[error("the {0} crashed")]
 pub struct Lost(pub &'static str);
 
-type Job<S> = (<S as Serves>::Request, oneshot::Sender<<S as Serves>::Response>);
+/// A request together with its answering. It has one type, so that all services share the actor's code.
+struct Job {
+    service: &'static str,
+    work: BoxFuture<'static, ()>,
+}
 
 pub struct Service<S: Serves> {
     pub state: Arc<S>,
-    actor: Mutex<Option<ActorRef<Job<S>>>>,
+    actor: Mutex<Option<ActorRef<Job>>>,
 }
 
 impl<S: Serves> Service<S> {
@@ -34,19 +39,25 @@ impl<S: Serves> Service<S> {
     }
 
     pub async fn ask(&self, request: S::Request) -> Result<S::Response, Lost> {
-        let (reply, response) = oneshot::channel();
-        self.actor()?.cast((request, reply)).map_err(|_| Lost(S::NAME))?;
+        let ((mut reply, response), state) = (oneshot::channel(), self.state.clone());
+        let work = Box::pin(async move {
+            tokio::select! {
+                biased;
+                () = reply.closed() => {}
+                response = state.serve(request) => drop(reply.send(response)),
+            }
+        });
+        self.actor()?.cast(Job { service: S::NAME, work }).map_err(|_| Lost(S::NAME))?;
         response.await.map_err(|_| Lost(S::NAME))
     }
 
-    fn actor(&self) -> Result<ActorRef<Job<S>>, Lost> {
+    fn actor(&self) -> Result<ActorRef<Job>, Lost> {
         let mut slot = lock(&self.actor);
         if let Some(actor) = slot.as_ref().filter(|actor| actor.get_status() < ActorStatus::Draining) {
             return Ok(actor.clone());
         }
         tracing::debug!(service = S::NAME, "starting");
-        let (actor, _) =
-            ActorRuntime::spawn_instant(None, Desk(self.state.clone()), ()).map_err(|_| Lost(S::NAME))?;
+        let (actor, _) = ActorRuntime::spawn_instant(None, Runner, ()).map_err(|_| Lost(S::NAME))?;
         Ok(slot.insert(actor).clone())
     }
 }
@@ -59,34 +70,27 @@ impl<S: Serves> Drop for Service<S> {
     }
 }
 
-struct Desk<S>(Arc<S>);
+struct Runner;
 
-impl<S: Serves> Actor for Desk<S> {
-    type Msg = Job<S>;
+impl Actor for Runner {
+    type Msg = Job;
     /// The requests in flight. Dropping the set aborts them.
     type State = JoinSet<()>;
     type Arguments = ();
 
-    async fn pre_start(&self, _: ActorRef<Job<S>>, (): ()) -> Result<JoinSet<()>, ActorProcessingErr> {
+    async fn pre_start(&self, _: ActorRef<Job>, (): ()) -> Result<JoinSet<()>, ActorProcessingErr> {
         Ok(JoinSet::new())
     }
 
     async fn handle(
         &self,
-        _: ActorRef<Job<S>>,
-        (request, mut reply): Job<S>,
+        _: ActorRef<Job>,
+        job: Job,
         in_flight: &mut JoinSet<()>,
     ) -> Result<(), ActorProcessingErr> {
-        fault::pass(S::NAME);
+        fault::pass(job.service);
         while in_flight.try_join_next().is_some() {}
-        let state = self.0.clone();
-        in_flight.spawn(async move {
-            tokio::select! {
-                biased;
-                () = reply.closed() => {}
-                response = state.serve(request) => drop(reply.send(response)),
-            }
-        });
+        in_flight.spawn(job.work);
         Ok(())
     }
 }
