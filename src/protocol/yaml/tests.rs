@@ -1,3 +1,5 @@
+//! The tree and its typed values, against tables and against what other libraries write.
+
 use super::*;
 use crate::protocol::seeded;
 use proptest::prelude::*;
