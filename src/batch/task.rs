@@ -5,7 +5,7 @@ use super::graph::{self, Shard};
 use super::template::{self, Listing};
 use crate::config::read_text;
 use crate::protocol::text::{digest, duration, nearest, one_line};
-use crate::protocol::{Order, Overrides, Problem, picture_type};
+use crate::protocol::{Order, Overrides, PLANNER, Problem, picture_type};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -210,7 +210,7 @@ fn task(entry: &Entry, line: u64, working: &Path, mut overrides: Overrides) -> R
     })?;
     let order = Order {
         task: words,
-        agent: entry.agent.clone().unwrap_or_else(|| "planner".into()),
+        agent: entry.agent.clone().unwrap_or_else(|| PLANNER.into()),
         checks: listed(&entry.check).into(),
         protect: listed(&entry.protect).into(),
         jobs: entry.jobs.map(Into::into),

@@ -118,12 +118,7 @@ impl Observer for Display {
     fn live(&self, agent: &str, live: Live<'_>) {
         let mut state = lock(&self.state);
         let Some((line, streamed)) = state.lines.get_mut(agent) else { return };
-        *streamed = match live {
-            Live::Progress(text) => format!("{text}\n"),
-            Live::Reply(text) | Live::Output(text) => {
-                tail(&format!("{streamed}{}", tail(text, 400)), 400).into()
-            }
-        };
+        *streamed = live.after(streamed, 400);
         let last = streamed.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
         line.set_message(short(&tail(&console::strip_ansi_codes(last), 120), 300));
     }

@@ -10,7 +10,7 @@ use crate::config::{UserFile, read_text};
 use crate::crew::Start;
 use crate::journal::Journal;
 use crate::protocol::text::one_line;
-use crate::protocol::{Order, Problem, Status};
+use crate::protocol::{Order, PLANNER, Problem, Status};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -48,7 +48,7 @@ pub struct Resume {
 
 impl Run {
     pub async fn run(self, context: &Context) -> Exit {
-        let order = Order { task: self.task()?, agent: "planner".into(), ..Order::default() };
+        let order = Order { task: self.task()?, agent: PLANNER.into(), ..Order::default() };
         let display = Display::new(self.flags.json);
         let journal = Journal::create(&context.home.runs(), display.clone(), &context.secrets)?;
         Sitting { journal, display, folder: context.folder.clone(), order, message: None }

@@ -8,7 +8,6 @@ mod roles;
 mod settings;
 pub mod trust;
 
-pub use crate::protocol::yaml::parse_yaml;
 pub use files::{FILE_LIMIT, Home, UserFile, front_matter, read_text, stage};
 pub use origins::Origins;
 pub use settings::Settings;

@@ -1,7 +1,8 @@
 //! Which file each setting came from.
 
 use super::settings::lay_over;
-use super::{Config, UserFile, parse_yaml};
+use super::{Config, UserFile};
+use crate::protocol::yaml::parse_yaml;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

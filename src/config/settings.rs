@@ -1,7 +1,7 @@
 //! The settings files, and how their layers add up.
 
-use super::{UserFile, mcp, models, parse_yaml};
-use crate::protocol::yaml::Node;
+use super::{UserFile, mcp, models};
+use crate::protocol::yaml::{Node, parse_yaml};
 use crate::protocol::{Gui, Overrides, Permissions, Problem, refuse_newer};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;

@@ -1,11 +1,10 @@
-//! Pictures as PNG and JPEG. The codecs are named, because `image::open` and `save` would bring in every
-//! conversion between its colour types.
+//! Pictures as PNG and JPEG.
 
 use super::backend::{Reply, failed};
 use super::blocking::{NO_LIMIT, within};
-use image::codecs::jpeg::{JpegDecoder, JpegEncoder};
-use image::codecs::png::{PngDecoder, PngEncoder};
-use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageResult, Limits, RgbImage, imageops};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{ExtendedColorType, ImageEncoder, ImageReader, ImageResult, Limits, Rgb, RgbImage, imageops};
 use std::io::{self, Cursor};
 
 const WIDEST: u32 = 1280;
@@ -19,28 +18,13 @@ const BACKDROP: u32 = 225;
 pub fn decode(bytes: &[u8], longest: u32) -> ImageResult<RgbImage> {
     let mut limits = Limits::default();
     (limits.max_image_width, limits.max_image_height) = (Some(longest), Some(longest));
-    let mut decoder: Box<dyn ImageDecoder> = match bytes {
-        [0x89, b'P', b'N', b'G', ..] => {
-            Box::new(PngDecoder::with_limits(Cursor::new(bytes), limits.clone())?)
-        }
-        [0xff, 0xd8, ..] => Box::new(JpegDecoder::new(Cursor::new(bytes))?),
-        _ => return Err(io::Error::other("it is neither a PNG nor a JPEG").into()),
-    };
-    limits.reserve(decoder.total_bytes())?;
-    decoder.set_limits(limits)?;
-    let ((width, height), kind) = (decoder.dimensions(), decoder.color_type());
-    let mut raw = vec![0; decoder.total_bytes() as usize];
-    decoder.read_image_boxed(&mut raw)?;
-    if kind.bytes_per_pixel() > kind.channel_count() {
-        raw = raw.as_chunks().0.iter().map(|wide| (u16::from_ne_bytes(*wide) >> 8) as u8).collect();
-    }
-    let mut picture = RgbImage::new(width, height);
-    for (to, from) in picture.pixels_mut().zip(raw.chunks(kind.channel_count().into())) {
-        let alpha = if kind.has_alpha() { from[from.len() - 1].into() } else { 255 };
-        let own = if kind.has_color() { [from[0], from[1], from[2]] } else { [from[0]; 3] };
-        to.0 = own.map(|own| ((u32::from(own) * alpha + BACKDROP * (255 - alpha)) / 255) as u8);
-    }
-    Ok(picture)
+    let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
+    reader.limits(limits);
+    let read = reader.decode()?.into_rgba8();
+    Ok(RgbImage::from_fn(read.width(), read.height(), |x, y| {
+        let [red, green, blue, alpha] = read[(x, y)].0.map(u32::from);
+        Rgb([red, green, blue].map(|own| ((own * alpha + BACKDROP * (255 - alpha)) / 255) as u8))
+    }))
 }
 
 pub fn png(picture: &RgbImage) -> io::Result<Vec<u8>> {
@@ -69,7 +53,7 @@ pub fn jpeg(picture: RgbImage) -> Reply<'static, Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use image::{DynamicImage, ImageFormat, Rgb, Rgba, RgbaImage};
+    use image::{DynamicImage, ImageFormat, Rgba, RgbaImage};
 
     fn saved(picture: DynamicImage, format: ImageFormat) -> Vec<u8> {
         let mut file = Cursor::new(Vec::new());

@@ -24,7 +24,6 @@ mod linux;
 mod macos;
 #[cfg(any(test, not(target_os = "linux")))]
 mod native;
-mod order;
 mod perform;
 mod picture;
 mod pixels;

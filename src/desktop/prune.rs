@@ -1,7 +1,6 @@
 //! From the tree that a toolkit reports to the one worth showing: fields take their labels, empty
 //! nodes go and wrappers collapse.
 
-use super::order;
 use super::tree::{Handle, Node, Rect, Role, walk};
 use crate::protocol::Secrets;
 use std::collections::{HashMap, HashSet};
@@ -101,7 +100,7 @@ fn labels(window: &Node) -> (HashMap<Handle, String>, HashSet<Handle>) {
             })),
         }
     }
-    order::sort_by_key(&mut pairs, |(distance, ..)| *distance);
+    pairs.sort_by_cached_key(|(distance, ..)| *distance);
     let mut taken = HashSet::new();
     for (distance, field, label) in pairs {
         if !names.contains_key(&field.handle) && (taken.insert(&label.handle) || distance < 0) {

@@ -1,10 +1,10 @@
 //! Finding the one control that an action is aimed at. A guess is never made between equals.
 
 use super::action::{Target, Verb};
+use super::pixels;
 use super::prune::less_colon;
 use super::render::{self, Ids, Named};
 use super::tree::{Node, Role, path, walk};
-use super::{order, pixels};
 
 const MOST_CANDIDATES: usize = 12;
 
@@ -136,7 +136,7 @@ fn nearest<'a>(windows: &'a [Node], target: &Target) -> Vec<&'a Node> {
     };
     let worth = |node: &&Node| !node.name.is_empty() || !node.role.is_passive();
     let mut scored: Vec<(f64, &Node)> = walk(windows).filter(worth).map(|node| (score(node), node)).collect();
-    order::best_first(&mut scored);
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let most = if wanted.is_empty() { MOST_CANDIDATES } else { 6 };
     scored.into_iter().take(most).map(|(_, node)| node).collect()
 }

@@ -14,6 +14,7 @@ mod link;
 mod logins;
 mod oauth;
 mod offer;
+mod port;
 mod result;
 mod schema;
 mod session;
@@ -24,6 +25,7 @@ mod tool;
 
 pub use boxed::Boxed;
 pub use offer::Offer;
+pub use port::answer_on;
 pub use result::whole_text;
 
 use crate::config::mcp::{Server, Transport};

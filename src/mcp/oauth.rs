@@ -1,15 +1,18 @@
 //! Logging in to a server: OAuth's code flow, with the browser sent back to a port of this machine.
 
-use super::causes;
 use super::logins::Login;
+use super::{answer_on, causes};
 use crate::config::mcp::OAuth;
 use crate::protocol::Problem;
-use axum::extract::RawQuery;
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use futures::FutureExt;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession,
     CredentialStore, InMemoryCredentialStore,
 };
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -130,18 +133,18 @@ impl Flow {
 async fn browser(listener: TcpListener, sent_to: &str) -> Option<String> {
     let state = parameter(sent_to, "state");
     let (arrive, mut arrived) = mpsc::channel(1);
-    let page = move |RawQuery(query): RawQuery| {
+    let page = move |request: Request| {
+        let query = request.uri().query().filter(|_| request.uri().path() == "/callback");
         let query = query.filter(|query| parameter(&format!("http://localhost/?{query}"), "state") == state);
-        std::future::ready(match query.map(|query| arrive.try_send(query)) {
+        let text = match query.map(|query| arrive.try_send(query.to_owned())) {
             Some(_) => "crewhand has the answer. Go back to your terminal.",
             None => "This is not the login that crewhand is waiting for.",
-        })
+        };
+        std::future::ready(text.into_response()).boxed()
     };
-    let site = axum::Router::new().route("/callback", axum::routing::get(page));
-    // Each connection has a task of its own, which goes on to send the page.
     tokio::select! {
         query = arrived.recv() => query,
-        _ = axum::serve(listener, site) => None,
+        () = answer_on(listener, Arc::new(page)) => None,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Everything that happens in a run. One stream of events is the audit log, the checkpoint and the
 //! feed for every display.
 
+use super::text::tail;
 use super::{Image, Order, Output, Place, Reply, Subtask, Usage};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -321,6 +322,18 @@ pub enum Live<'a> {
     Output(&'a str),
     /// What is being waited for, or how far it has come.
     Progress(&'a str),
+}
+
+impl Live<'_> {
+    /// The last `bytes` of what a display shows, once this has come after `shown`.
+    pub fn after(self, shown: &str, bytes: usize) -> String {
+        match self {
+            Self::Progress(text) => format!("{}\n", tail(text, bytes)),
+            Self::Reply(text) | Self::Output(text) => {
+                tail(&format!("{shown}{}", tail(text, bytes)), bytes).into()
+            }
+        }
+    }
 }
 
 /// Where events go: the journal, and through it the displays.

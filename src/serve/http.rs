@@ -1,13 +1,11 @@
-//! Answering on a port. A site matches on the request itself, as axum's router compiles a stack of
-//! services for each route, layer and list of extractors.
+//! A site behind the gate. It matches on the request itself.
 
 use super::gate::Gate;
+use crate::mcp::answer_on;
 use crate::protocol::Problem;
-use axum::ServiceExt;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use futures::future::BoxFuture;
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use tokio::net::TcpListener;
@@ -36,19 +34,19 @@ pub async fn listen(host: &str, port: u16) -> Result<(TcpListener, SocketAddr), 
 
 /// Accepts connections until it is dropped.
 pub(super) async fn serve(listener: TcpListener, gate: Gate, site: Arc<dyn Site>) {
-    let service = tower::service_fn(move |mut request: Request| {
+    let respond = move |mut request: Request| -> BoxFuture<'static, Response> {
         site.prepare(&mut request);
         let (verdict, site) = (gate.judge(request.headers()), site.clone());
-        async move {
+        Box::pin(async move {
             let mut response = match verdict {
                 Ok(()) => site.clone().respond(request).await,
                 Err(refusal) => refusal.into_response(),
             };
             site.finish(&mut response);
-            Ok::<_, Infallible>(response)
-        }
-    });
-    drop(axum::serve(listener, ServiceExt::<Request>::into_make_service(service)).await);
+            response
+        })
+    };
+    answer_on(listener, Arc::new(respond)).await;
 }
 
 /// A value in the query, as it was sent. Ours are numbers and words, which need no escapes.

@@ -11,7 +11,7 @@ use super::app::{App, Context};
 use super::{Exit, output, question};
 use crate::crew::{self, Start};
 use crate::journal::{Journal, store};
-use crate::protocol::{Event, Order, Problem, Recorder, Status, TOP};
+use crate::protocol::{Event, Order, PLANNER, Problem, Recorder, Status, TOP};
 use clap::ValueEnum;
 use console::style;
 use mentions::Said;
@@ -46,7 +46,7 @@ pub async fn run(context: &Context) -> Exit {
     let about = format!("permissions {} · /help lists the commands", mode.get_name());
     output::styled(&format!("{} {}", style("crewhand").cyan().bold(), style(about).dim()));
 
-    let order = Order { agent: "planner".into(), ..Order::default() };
+    let order = Order { agent: PLANNER.into(), ..Order::default() };
     let (transcript, ending) = (Arc::default(), super::signals::ending());
     let mut conversation = Conversation { context, app, order, run: None, transcript, ending };
     conversation.hold().await;

@@ -5,11 +5,10 @@ mod flow;
 use super::app::{App, Context};
 use super::signals::Signals;
 use super::{Exit, output};
+use crate::desktop::codec;
 use crate::desktop::{self, Private};
 use crate::process::Command;
 use crate::protocol::{DesktopChoice, Output, Problem};
-use image::ImageEncoder;
-use image::codecs::png::PngEncoder;
 use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::io;
@@ -175,12 +174,7 @@ fn given(mut object: Value) -> Value {
 fn save(jpeg: &Path, to: &Path) -> io::Result<()> {
     let mut bytes = std::fs::read(jpeg)?;
     if to.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
-        let picture = image::load_from_memory(&bytes).map_err(io::Error::other)?.into_rgb8();
-        bytes.clear();
-        let (width, height) = picture.dimensions();
-        let encoded =
-            PngEncoder::new(&mut bytes).write_image(&picture, width, height, image::ExtendedColorType::Rgb8);
-        encoded.map_err(io::Error::other)?;
+        bytes = codec::png(&codec::decode(&bytes, codec::SCREEN).map_err(io::Error::other)?)?;
     }
     std::fs::write(to, bytes)
 }

@@ -1,7 +1,6 @@
 //! The table that a flow is run over: CSV as spreadsheets save it, or a workbook's sheet.
 
 use super::{blanks, workbook};
-use crate::desktop::order;
 use crate::protocol::Problem;
 use crate::protocol::text::{count, nearest, one_line};
 use std::io::Read;
@@ -146,7 +145,7 @@ impl Table {
     fn of_workbook(bytes: &[u8], wanted: &[String], sheet: Option<&str>) -> Result<Self, Problem> {
         let mut sheets = workbook::sheets(bytes, sheet)?;
         let held = |lines: &[Line]| header(lines, wanted).1;
-        order::sort_by_key(&mut sheets, |(_, lines)| -(held(lines) as i32));
+        sheets.sort_by_cached_key(|(_, lines)| std::cmp::Reverse(held(lines)));
         let fitting: Vec<&str> =
             sheets.iter().filter(|(_, lines)| held(lines) == wanted.len()).map(|(name, _)| &**name).collect();
         if fitting.len() > 1 {

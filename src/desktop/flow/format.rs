@@ -1,9 +1,10 @@
 //! A flow's file: reading it strictly, and writing it one step to a line.
 
 use super::blanks;
-use crate::config::{parse_yaml, read_text};
+use crate::config::read_text;
 use crate::desktop::action::{Action, Target, Verb};
 use crate::protocol::Problem;
+use crate::protocol::yaml::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -186,20 +187,16 @@ impl Flow {
     }
 
     fn parse(path: &Path, text: &str) -> Result<Self, Problem> {
-        #[derive(Default, Deserialize)]
-        struct Versioned {
-            version: Option<String>,
-        }
         let wrong = |why: &str, fix: &str| Err(Problem::new(format!("{} {why}.", path.display()), fix));
-        if let Ok(Versioned { version: Some(other) }) = parse_yaml(path, text)
-            && other != VERSION
-        {
+        let helped = |problem: Problem| Problem::new(problem.what, HELP);
+        let tree = Node::parse(path, text).map_err(helped)?;
+        if let Some(other) = tree.get("version").and_then(Node::text).filter(|other| *other != VERSION) {
             return wrong(
                 &format!("is a flow of version {other}"),
                 "This crewhand reads version 1. Upgrade it.",
             );
         }
-        let flow: Self = parse_yaml(path, text).map_err(|problem| Problem::new(problem.what, HELP))?;
+        let flow: Self = tree.read(path).map_err(helped)?;
         if flow.steps.is_empty() {
             return wrong("has no `steps`", HELP);
         }

@@ -3,10 +3,10 @@
 
 use super::blanks;
 use super::format::Step;
-use crate::config::parse_yaml;
 use crate::desktop::action::{Target, Verb};
 use crate::desktop::safety;
 use crate::desktop::tree::{App, Node, Role};
+use crate::protocol::yaml::parse_yaml;
 use serde::Deserialize;
 use std::path::Path;
 

@@ -7,8 +7,8 @@ pub use super::format::Step;
 use crate::desktop::action::{Action, Target, Verb};
 use crate::desktop::hands::Hands;
 use crate::desktop::render::Ids;
+use crate::desktop::target;
 use crate::desktop::tree::{self, Node};
-use crate::desktop::{order, target};
 use crate::protocol::{Problem, Scope, lock};
 use std::io::Write;
 use std::path::Path;
@@ -72,7 +72,7 @@ pub fn of_run(dir: &Path) -> Result<String, Problem> {
     let text = std::fs::read_to_string(dir.join(FILE)).unwrap_or_default();
     let mut noted: Vec<Noted> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let agents: Vec<String> = noted.iter().map(|it| it.agent.clone()).collect();
-    order::sort_by_key(&mut noted, |it| agents.iter().take_while(|agent| **agent != it.agent).count() as i32);
+    noted.sort_by_cached_key(|it| agents.iter().take_while(|agent| **agent != it.agent).count());
     let flow = Flow::of(noted.into_iter().map(|it| it.step).collect());
     if flow.steps.is_empty() {
         let fix = "A flow is made of what gui_act did. `crewhand show` lists the run's calls.";

@@ -5,7 +5,6 @@ use super::bus::{Object, Peer, Toolkit};
 use super::dbus::At;
 use super::walk::state_set;
 use crate::desktop::backend::Fault;
-use crate::desktop::order;
 use atspi::StateSet;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
@@ -53,7 +52,7 @@ impl Cache {
         let mut items = HashMap::new();
         for (this, _, _, _, count, _, name, role, description, states) in &sent {
             let mut family = families.remove(this.1.as_str()).unwrap_or_default();
-            order::sort_by_key(&mut family, |(index, _)| *index);
+            family.sort_by_cached_key(|(index, _)| *index);
             let whole = *count >= 0 && family.iter().map(|(index, _)| *index).eq(0..*count);
             let children =
                 family.into_iter().map(|(_, (owner, path))| (owner.to_string(), path.clone().into()));

@@ -2,7 +2,6 @@
 
 use super::boxes::{Frame, TALLEST_LINE};
 use super::ocr::Word;
-use crate::desktop::order;
 use crate::desktop::tree::{Node, Rect, Role, States};
 
 /// Below this confidence a word is noise. On a button it is more likely an icon, so more is asked.
@@ -12,7 +11,7 @@ const SURE_ON_BUTTON: f32 = 60.0;
 /// Words that follow each other on a line, joined. In reading order.
 fn phrases(words: &[&Word]) -> Vec<(String, Rect)> {
     let (mut words, mut phrases) = (words.to_vec(), Vec::<(String, Rect)>::new());
-    order::sort_by_key(&mut words, |word| word.place.x);
+    words.sort_by_cached_key(|word| word.place.x);
     for Word { text, place, .. } in words {
         let precedes = |(_, it): &&mut (String, Rect)| {
             let height = it.height.max(place.height);
@@ -28,9 +27,9 @@ fn phrases(words: &[&Word]) -> Vec<(String, Rect)> {
 }
 
 fn in_reading_order<T>(things: &mut [(T, Rect)]) {
-    order::sort_by_key(things, |(_, place)| place.centre().1);
+    things.sort_by_cached_key(|(_, place)| place.centre().1);
     for line in things.chunk_by_mut(|a, b| b.1.centre().1 - a.1.centre().1 < 6) {
-        order::sort_by_key(line, |(_, place)| place.x);
+        line.sort_by_cached_key(|(_, place)| place.x);
     }
 }
 

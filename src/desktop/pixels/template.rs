@@ -2,9 +2,9 @@
 //! cells' means at every few places, then of every pixel around the best of those.
 
 use super::boxes::grey;
+use crate::desktop::codec;
 use crate::desktop::picture::area_of;
 use crate::desktop::tree::Rect;
-use crate::desktop::{codec, order};
 use image::{RgbImage, imageops};
 use std::fs::File;
 use std::io::Read;
@@ -120,7 +120,7 @@ fn likeness(picture: &RgbImage, template: &RgbImage, place: Rect) -> f64 {
 
 /// The best of those that overlap, the best first.
 fn distinct(mut found: Vec<(f64, Rect)>) -> Vec<(f64, Rect)> {
-    order::best_first(&mut found);
+    found.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut kept: Vec<(f64, Rect)> = Vec::new();
     for (score, place) in found {
         if kept.len() < MOST_FOLLOWED && kept.iter().all(|(_, other)| !other.contains(place.centre())) {
@@ -193,7 +193,7 @@ pub fn find(picture: &RgbImage, template: &RgbImage) -> Vec<Rect> {
     }
     let found = distinct(found);
     let mut places: Vec<Rect> = found.iter().filter(|it| it.0 >= found[0].0 - LEAD).map(|it| it.1).collect();
-    order::sort_by_key(&mut places, |place| (place.y / place.height.max(1), place.x));
+    places.sort_by_cached_key(|place| (place.y / place.height.max(1), place.x));
     places
 }
 

@@ -6,7 +6,6 @@ use crate::desktop::backend::{Fault, Input};
 use crate::desktop::blocking::{NO_LIMIT, within};
 use crate::desktop::hands::{Done, Hands, Patience, RESPONSE, fail, real_path};
 use crate::desktop::keys::{self, Key};
-use crate::desktop::order;
 use crate::desktop::perform::{Aimed, Outcome};
 use crate::desktop::tree::{self, Node, Point, Rect, Role};
 use crate::protocol::{Effect, Intent, Subject, lock};
@@ -20,7 +19,7 @@ fn snap<'a>(places: impl Iterator<Item = (&'a Node, Rect)>, (x, y): Point) -> Op
     let distance =
         |it: &Rect| (it.x - x).max(x - it.right() + 1).max(it.y - y).max(y - it.bottom() + 1).max(0);
     let mut near: Vec<_> = places.filter(|(_, place)| distance(place) <= NEAR).collect();
-    order::sort_by_key(&mut near, |(_, place)| (distance(place), place.width * place.height));
+    near.sort_by_cached_key(|(_, place)| (distance(place), place.width * place.height));
     match near[..] {
         [(_, a), (_, b), ..] if distance(&a) > 0 && distance(&a) == distance(&b) => None,
         _ => near.first().copied(),

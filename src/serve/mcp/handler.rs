@@ -6,7 +6,8 @@ use super::progress::Progress;
 use crate::protocol::ToolSpec;
 use crate::protocol::text::{nearest, one_line};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    CallToolRequestParams, CallToolResponse, GetSkillRequestParams, GetSkillResult, Implementation,
+    ListSkillsResult, ListToolsResult, PaginatedRequestParams,
 };
 use rmcp::model::{ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations};
 use rmcp::service::RequestContext;
@@ -31,6 +32,24 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(self.0.offer().await.iter().map(|spec| listed(spec)).collect()))
+    }
+
+    // rmcp refuses both before it gets here, as no skills are declared. A future that never ends lets the
+    // compiler drop the checking of their answers, which has 170 kB of Unicode tables.
+    fn list_skills(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> impl Future<Output = Result<ListSkillsResult, ErrorData>> + Send {
+        std::future::pending()
+    }
+
+    fn get_skill(
+        &self,
+        _: GetSkillRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> impl Future<Output = Result<GetSkillResult, ErrorData>> + Send {
+        std::future::pending()
     }
 
     async fn call_tool(

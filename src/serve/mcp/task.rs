@@ -7,7 +7,8 @@ use crate::crew::{self, Start};
 use crate::journal::Journal;
 use crate::protocol::text::{clip, duration, one_line};
 use crate::protocol::{
-    Act, Effect, Event, Intent, Order, Output, RunResult, Scope, Status, Subject, TOP, ToolError, arguments,
+    Act, Effect, Event, Intent, Order, Output, PLANNER, RunResult, Scope, Status, Subject, TOP, ToolError,
+    arguments,
 };
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
@@ -92,7 +93,7 @@ impl Server {
     fn order(&self, given: Arguments) -> Result<Order, ToolError> {
         let Arguments { task, agent, check, max_steps, timeout } = given;
         let config = &self.setup.services.config;
-        let agent = agent.filter(|agent| !agent.is_empty()).unwrap_or_else(|| "planner".into());
+        let agent = agent.filter(|agent| !agent.is_empty()).unwrap_or_else(|| PLANNER.into());
         if task.trim().is_empty() || task.len() > TASK_LIMIT {
             return Err(failed(format!("`task` must hold some words, and at most {} MB.", TASK_LIMIT >> 20)));
         } else if check.iter().any(|command| command.trim().is_empty()) {

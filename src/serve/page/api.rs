@@ -4,7 +4,7 @@ use super::sitting::{Given, Sitting, Unanswered};
 use super::{Job, Launch, Page, document, feed, holder};
 use crate::desktop::film;
 use crate::journal::{Journal, store};
-use crate::protocol::{Mode, Order, Overrides, Problem, Status, is_id, lock};
+use crate::protocol::{Mode, Order, Overrides, PLANNER, Problem, Status, is_id, lock};
 use crate::serve::http::{Site, parameter};
 use axum::Json;
 use axum::body::{Body, to_bytes};
@@ -184,7 +184,7 @@ fn start(page: &Page, bytes: &[u8]) -> Result<Launch, Refusal> {
     }
     let order = Order {
         task: task.trim_end().into(),
-        agent: agent.unwrap_or("planner".into()),
+        agent: agent.unwrap_or(PLANNER.into()),
         checks,
         overrides: Overrides { permissions, ..Overrides::default() },
         ..Order::default()

@@ -2,7 +2,6 @@
 //! text on its way.
 
 use crate::journal::{Ledger, Observer};
-use crate::protocol::text::tail;
 use crate::protocol::{Answer, Entry, Event, Live, Person, Question, lock};
 use futures::future::BoxFuture;
 use serde::Deserialize;
@@ -139,11 +138,6 @@ impl Observer for Sitting {
     fn live(&self, agent: &str, live: Live<'_>) {
         let mut all = lock(&self.live);
         let streamed = all.entry(agent.into()).or_default();
-        *streamed = match live {
-            Live::Progress(text) => format!("{}\n", tail(text, LIVE_BYTES)),
-            Live::Reply(text) | Live::Output(text) => {
-                tail(&format!("{streamed}{}", tail(text, LIVE_BYTES)), LIVE_BYTES).into()
-            }
-        };
+        *streamed = live.after(streamed, LIVE_BYTES);
     }
 }

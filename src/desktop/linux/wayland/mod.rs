@@ -25,9 +25,9 @@ use super::x11::X11;
 use crate::desktop::backend::{Clipboard, Fault, Input, Reply, failed};
 use crate::desktop::idle::Inputs;
 use crate::desktop::keys::Chord;
+use crate::desktop::picture;
 use crate::desktop::seat::or_private;
 use crate::desktop::tree::{Point, Rect, Window};
-use crate::desktop::{order, picture};
 use crate::protocol::{Env, lock};
 use image::RgbImage;
 use link::Link;
@@ -238,7 +238,7 @@ impl Display for Wayland {
             let placed = self.x11_clients().await?;
             let mut clients = self.unplaced.clients(&placed).await?;
             clients.extend(placed);
-            order::sort_by_key(&mut clients, |client| i32::from(client.window.active));
+            clients.sort_by_cached_key(|client| client.window.active);
             Ok(clients)
         })
     }

@@ -3,7 +3,6 @@
 use super::super::display::{Client, Outcome, PATIENCE};
 use super::NATIVE;
 use crate::desktop::keys::{Chord, Key};
-use crate::desktop::order;
 use crate::desktop::tree::{Rect, Window};
 use serde::Deserialize;
 use std::io::{Read, Write};
@@ -93,7 +92,7 @@ impl Sway {
     pub fn views(&self) -> Outcome<Vec<View>> {
         let mut views = Vec::new();
         gather(serde_json::from_slice(&self.ask(TREE, "")?)?, &mut views);
-        order::sort_by_key(&mut views, |view| i32::from(view.covers.is_some()));
+        views.sort_by_cached_key(|view| view.covers.is_some());
         Ok(views)
     }
 

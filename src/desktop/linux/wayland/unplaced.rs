@@ -5,7 +5,6 @@ use super::super::display::Client;
 use super::super::{NAMING, roles};
 use super::NATIVE;
 use crate::desktop::backend::Fault;
-use crate::desktop::order;
 use crate::desktop::tree::{Rect, Role, Window};
 use crate::protocol::lock;
 use atspi::State;
@@ -53,7 +52,7 @@ impl Unplaced {
             }
         });
         let mut known: Vec<_> = join_all(listing).await.into_iter().flatten().collect();
-        order::sort_by_key(&mut known, |(pid, window, _)| (i32::from(window.active), pid.cast_signed()));
+        known.sort_by_cached_key(|(pid, window, _)| (window.active, *pid));
         let clients =
             known.iter().map(|(pid, it, _)| Client { window: it.clone(), pid: *pid, class: Vec::new() });
         let clients = clients.collect();
