@@ -15,6 +15,8 @@ const ARCHIVES: [(&str, &str); 7] = [
     ("util", "-l:libutil.a"),
 ];
 
+const FOLD: &str = "-Wl,--icf=all";
+
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
     embed(&out)?;
@@ -52,7 +54,21 @@ fn link_statically(out: &Path) -> io::Result<()> {
     println!("cargo::rustc-link-arg-bins=-no-pie");
     println!("cargo::rustc-link-arg-bins=-static");
     println!("cargo::rustc-cfg=static_glibc");
+    // Functions whose code is the same are kept once. lld can do that, and GNU ld cannot.
+    if linker_takes(FOLD, out)? {
+        println!("cargo::rustc-link-arg-bins={FOLD}");
+    }
     Ok(())
+}
+
+/// Links an empty program as cargo would.
+fn linker_takes(argument: &str, out: &Path) -> io::Result<bool> {
+    fs::write(out.join("probe.rs"), "fn main() {}")?;
+    let mut rustc = Command::new(env::var_os("RUSTC").ok_or(io::ErrorKind::NotFound)?);
+    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.arg(format!("-Clink-arg={argument}")).arg("--out-dir").arg(out).arg(out.join("probe.rs"));
+    Ok(rustc.output()?.status.success())
 }
 
 /// The compiler prints a whole path only for a file that it finds.

@@ -43,6 +43,10 @@ fn bad_messages_and_arguments_are_answered_and_the_session_goes_on() {
     client.input.write_all(b"not json\n\n").unwrap();
     assert_has(&client.fails("repo_exec_cmd", json!({})), "Call repo_exec_cmd(command");
     assert_has(&client.fails("gui_press_key", json!({})), "`keys` is missing");
+    for method in ["skills/list", "skills/get"] {
+        let id = client.send(method, json!({"uri": "skill://one/SKILL.md"}));
+        assert_eq!(client.answer(id)["error"]["code"], -32601);
+    }
     assert_has(&client.fails("gui_click", json!({})), "an `id` or a `name`");
     assert_has(&client.works("repo_exec_cmd", json!({"command": "echo fine", "timeout": "60"})), "fine");
 }
