@@ -4,7 +4,6 @@ use crate::protocol::Problem;
 use crate::protocol::text::wildcard;
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -16,12 +15,12 @@ pub struct Server {
     pub transport: Option<Transport>,
     pub command: Option<String>,
     pub args: Vec<String>,
-    pub env: BTreeMap<String, Scalar>,
+    pub env: BTreeMap<String, String>,
     pub cwd: Option<String>,
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     pub url: Option<String>,
     #[serde(alias = "http_headers")]
-    pub headers: BTreeMap<String, Scalar>,
+    pub headers: BTreeMap<String, String>,
     /// The variable that holds a bearer token.
     #[serde(alias = "bearer_token_env_var")]
     pub token_env: Option<String>,
@@ -159,27 +158,13 @@ impl Server {
     }
 }
 
-/// Text that may be written as a number or a boolean, as in `PORT: 8080`.
-#[derive(Clone, Debug)]
-pub struct Scalar(pub String);
-
-impl<'de> Deserialize<'de> for Scalar {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
-            Value::String(text) => Ok(Self(text)),
-            value @ (Value::Number(_) | Value::Bool(_)) => Ok(Self(value.to_string())),
-            _ => Err(D::Error::custom("expected text, a number or a boolean")),
-        }
-    }
-}
-
 /// A time such as `90s`, or a bare number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span(pub Duration);
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Scalar(text) = Scalar::deserialize(deserializer)?;
+        let text = String::deserialize(deserializer)?;
         let span = match text.parse::<f64>() {
             // Some agents count in seconds, up to an hour, and others in milliseconds.
             Ok(n) => Duration::try_from_secs_f64(if n > 3600.0 { n / 1000.0 } else { n }).ok(),
@@ -206,7 +191,7 @@ mod tests {
         let gemini =
             r#"{"httpUrl": "http://h/mcp", "timeout": 60000, "trust": true, "excludeTools": ["rm*"]}"#;
         let (cline, gemini) = (entry(cline).unwrap(), entry(gemini).unwrap());
-        assert_eq!(cline.env["PORT"].0, "80");
+        assert_eq!(cline.env["PORT"], "80");
         assert_eq!([cline.timeout, gemini.timeout], [Some(Span(Duration::from_secs(60))); 2]);
         assert!(gemini.offers("ls") && !gemini.offers("rmdir"));
         assert_eq!([cline.check("a"), gemini.check("a")], [Ok(()), Ok(())]);

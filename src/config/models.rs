@@ -84,8 +84,7 @@ impl Default for Timeouts {
 
 /// "90s", "5m", or a number of seconds.
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let value = Value::deserialize(deserializer)?;
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = String::deserialize(deserializer)?;
     crate::protocol::text::duration(&text).ok().filter(|time| *time <= Duration::from_hours(24)).ok_or_else(
         || D::Error::invalid_value(Unexpected::Str(&text), &"a time up to 24h, such as 30s or 5m"),
     )

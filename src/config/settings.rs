@@ -89,8 +89,8 @@ impl Settings {
         refuse_newer(&file.path, tree.version())?;
         let fix = "Correct it. docs/keys.md lists every key.";
         let alone: Self = tree.read(&file.path).map_err(|problem| Problem::new(problem.what, fix))?;
-        let mut layer: Value = tree.read(&file.path)?;
-        drop_empty_keys(&mut layer);
+        // A model's `body` goes out as it is, and a null in it has a meaning.
+        let mut layer = tree.spelt("body");
         layer.as_object_mut().map(|layer| layer.remove("mcpServers"));
         lay_over(merged, layer, "");
         Ok(alone.mcp_servers)
@@ -100,15 +100,6 @@ impl Settings {
         self.permissions.mode = flags.permissions.unwrap_or(self.permissions.mode);
         self.gui.desktop = flags.desktop.or(self.gui.desktop);
         self.gui.allow_apps.extend(flags.allow_apps.iter().cloned());
-    }
-}
-
-/// Drops the keys with nothing under them, as when it is all commented out. In a model's `body`, a null
-/// has a meaning.
-fn drop_empty_keys(value: &mut Value) {
-    if let Value::Object(map) = value {
-        map.retain(|_, value| !value.is_null());
-        map.iter_mut().filter(|(key, _)| *key != "body").for_each(|(_, value)| drop_empty_keys(value));
     }
 }
 
@@ -188,6 +179,17 @@ mod tests {
         assert_eq!(settings.models["a"].body.get("stream"), Some(&Value::Null));
         let what = Settings::merge(file("gui:\nmodles: {}\n"), None, None).err().unwrap().what;
         assert!(what.contains("modles") && what.contains("line 2"), "{what}");
+    }
+
+    #[test]
+    fn text_that_looks_like_a_number_stays_as_written() {
+        let text = "models: {a: {name: 1.10, headers: {x: +49}, context_window: 8_192, body: {top_p: 0.50}}}\n\
+                    mcpServers: {s: {command: c, env: {A: 1e3, B: True}}}";
+        let settings = Settings::merge(file(text), None, None).unwrap();
+        let (model, env) = (&settings.models["a"], &settings.mcp_servers["s"].env);
+        assert_eq!([model.name.as_ref().unwrap(), &model.headers["x"].0], ["1.10", "+49"]);
+        assert_eq!((model.context_window, &model.body["top_p"]), (Some(8192), &json!(0.5)));
+        assert_eq!([&env["A"], &env["B"]], ["1e3", "True"]);
     }
 
     #[test]

@@ -31,8 +31,15 @@ pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
     for (name, server) in &servers {
         // Untyped, YAML reads the version `1.10` as the number 1.1.
         let Some(Value::Object(entry)) = entries.get_mut(name) else { continue };
-        entry.get_mut("version").into_iter().for_each(|version| *version = json!(server.version));
-        entry.get_mut("args").into_iter().for_each(|args| *args = json!(server.args));
+        let Server { version, args, env, headers, .. } = server;
+        for (key, text) in [
+            ("version", json!(version)),
+            ("args", json!(args)),
+            ("env", json!(env)),
+            ("headers", json!(headers)),
+        ] {
+            entry.get_mut(key).into_iter().for_each(|untyped| untyped.clone_from(&text));
+        }
     }
     Ok((entries, servers))
 }

@@ -31,7 +31,7 @@ impl Remote {
 }
 
 pub fn is_per_workspace(entry: &Server) -> bool {
-    let values = entry.env.values().chain(entry.headers.values()).map(|value| &value.0);
+    let values = entry.env.values().chain(entry.headers.values());
     let mut texts =
         [&entry.command, &entry.cwd, &entry.url].into_iter().flatten().chain(&entry.args).chain(values);
     texts.any(|text| text.contains("${workspace}") || text.contains("${workspaceFolder}"))
@@ -113,7 +113,7 @@ impl Variables<'_> {
         };
         let mut env = inherited.clone();
         for (name, value) in &entry.env {
-            let value = self.fill(&value.0)?;
+            let value = self.fill(value)?;
             self.guard(name, &value);
             env = env.with(name, value);
         }
@@ -145,8 +145,7 @@ impl Variables<'_> {
         let bearer =
             entry.token_env.iter().map(|name| (AUTHORIZATION.as_str(), format!("Bearer ${{{name}}}")));
         let mut headers = HashMap::new();
-        for (name, value) in
-            entry.headers.iter().map(|(name, value)| (&**name, value.0.clone())).chain(bearer)
+        for (name, value) in entry.headers.iter().map(|(name, value)| (&**name, value.clone())).chain(bearer)
         {
             let value = self.fill(&value)?;
             self.guard(name, &value);

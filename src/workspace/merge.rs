@@ -28,7 +28,7 @@ impl Repository {
     pub async fn merge(&self, worktree: &Place) -> Result<Merge, Error> {
         let root = &worktree.root;
         let mut record = Record::read(root)?;
-        if matches!(record.phase, Phase::Making | Phase::Removing { .. }) {
+        if matches!(record.phase, Phase::Making | Phase::Removing) {
             return Err(Error::NoWorktree(root.clone()));
         }
         if matches!(record.phase, Phase::Marking { .. }) {

@@ -41,9 +41,7 @@ pub enum Phase {
         conflicts: Vec<String>,
     },
     /// The work is saved, and the files are being deleted.
-    Removing {
-        unmerged: Option<String>,
-    },
+    Removing,
 }
 
 impl Record {

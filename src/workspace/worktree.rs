@@ -14,7 +14,7 @@ impl Repository {
     pub async fn add_worktree(&self, run: &str, subtask: &str, snapshot: &str) -> Result<Place, Error> {
         let (root, mut record) = self.claim(run, subtask, snapshot).await?;
         let place = in_worktree(&self.place, &root);
-        if !matches!(record.phase, Phase::Making | Phase::Removing { .. }) && root.exists() {
+        if !matches!(record.phase, Phase::Making | Phase::Removing) && root.exists() {
             return Ok(place);
         }
         record = Record::new(run, subtask, snapshot);
@@ -47,12 +47,10 @@ impl Repository {
         let root = &worktree.root;
         let own = Record::read(root).ok().filter(|record| record.run == run && record.subtask == subtask);
         let Some(mut record) = own else { return Ok(()) };
-        let unmerged = match &record.phase {
-            Phase::Removing { unmerged } => unmerged.clone(),
-            _ if record.phase == Phase::Making || !root.exists() => None,
-            _ => self.save(&record, worktree).await?,
-        };
-        record.enter(Phase::Removing { unmerged }, root)?;
+        if !matches!(record.phase, Phase::Making | Phase::Removing) && root.exists() {
+            self.save(&record, worktree).await?;
+        }
+        record.enter(Phase::Removing, root)?;
         self.discard(root).await
     }
 
@@ -121,20 +119,19 @@ impl Repository {
         .await
     }
 
-    /// Pins what the worktree holds, if it was worked in. Returns the ref if that work is unmerged.
-    async fn save(&self, record: &Record, worktree: &Place) -> Result<Option<String>, Error> {
+    /// Pins what the worktree holds, if it was worked in.
+    async fn save(&self, record: &Record, worktree: &Place) -> Result<(), Error> {
         let Record { run, subtask, base, .. } = record;
         let work = self.snapshot(worktree, &[]).await?;
         if work == *base {
             if !record.landed.is_empty() {
                 self.pin(&ref_of(run, &format!("merged/{subtask}")), &work).await?;
             }
-            return Ok(None);
+            return Ok(());
         }
         let parent = self.starting_commit(base).await?;
         let commit = self.commit(&work, Some(&parent), &format!("Unmerged work of {subtask}")).await?;
-        let name = unmerged_ref(run, subtask);
-        self.pin(&name, &commit).await.map(|()| Some(name))
+        self.pin(&unmerged_ref(run, subtask), &commit).await
     }
 
     /// Deletes a worktree's files and git's entry for it. `git worktree remove` refuses one that is

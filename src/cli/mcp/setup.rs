@@ -8,8 +8,8 @@ use crate::config::{UserFile, stage};
 use crate::mcp::Description;
 use crate::mcp::entries::{self, Entries};
 use crate::protocol::text::count;
+use crate::protocol::yaml::parse_yaml;
 use crate::protocol::{Answer, Overrides, Problem, Question, Scope};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -58,9 +58,9 @@ impl Add {
     pub fn run(self, context: &Context) -> Exit {
         context.refuse_under_a_run("`mcp add`")?;
         let entry = self.entry()?;
-        let server = Server::deserialize(&entry).map_err(|error| {
-            Problem::new(format!("That entry cannot be used: {error}."), "docs/keys.md lists every key.")
-        })?;
+        // Read as the settings file will be.
+        let server: Server = parse_yaml(Path::new("That entry"), &entry.to_string())
+            .map_err(|problem| Problem::new(problem.what, "Correct it. docs/keys.md lists every key."))?;
         server.check(&self.name)?;
         let file = SettingsFile::read(context)?;
         if !self.replace && file.entries.get(&self.name).is_some_and(|old| *old != entry) {

@@ -5,7 +5,8 @@ mod typed;
 
 use super::Problem;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
-use serde::de::DeserializeOwned;
+use serde::de::{Deserialize, DeserializeOwned};
+use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
@@ -33,6 +34,8 @@ enum Shape {
     Quoted(Rc<str>),
     List(Rc<[Node]>),
     Map(Rc<[(Node, Node)]>),
+    /// Text that YAML takes for something else, with the character that does it. Only reading it is an error.
+    Unquoted(char),
 }
 
 /// It quotes no value of the wrong kind, which may be a key in the wrong place.
@@ -65,8 +68,27 @@ impl Node {
 
     /// What a map has under a key.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Shape::Map(entries) = &self.shape else { return None };
-        entries.iter().find(|(other, _)| other.text() == Some(key)).map(|(_, value)| value)
+        self.entries().iter().find(|(other, _)| other.text() == Some(key)).map(|(_, value)| value)
+    }
+
+    /// Each key, which is text, and its value.
+    pub fn entries(&self) -> &[(Self, Self)] {
+        if let Shape::Map(entries) = &self.shape { entries } else { &[] }
+    }
+
+    /// As JSON in which every word is text as it was written, and a key with nothing under it is left out.
+    /// What is under a key named `verbatim` keeps its numbers, booleans and nulls.
+    pub fn spelt(&self, verbatim: &str) -> Value {
+        let entry = |(key, value): &(Self, Self)| match (key.text()?, &value.shape) {
+            (_, Shape::Nothing) => None,
+            (key, _) if key == verbatim => Some((key.to_owned(), Value::deserialize(value).ok()?)),
+            (key, _) => Some((key.to_owned(), value.spelt(verbatim))),
+        };
+        match &self.shape {
+            Shape::Map(entries) => entries.iter().filter_map(entry).collect(),
+            Shape::List(items) => items.iter().map(|item| item.spelt(verbatim)).collect(),
+            _ => self.text().into(),
+        }
     }
 
     pub fn items(&self) -> &[Self] {
@@ -140,10 +162,7 @@ impl<'a> Builder<'a> {
     fn node(&mut self, depth: usize) -> Result<Option<(Node, usize)>, Error> {
         let ((event, span), before) = (self.next()?, self.weight);
         let (here, anchor) = (Node::starting(&span.start), event.anchor_id());
-        // Dropping the tag would turn `check: ! grep x` into its opposite.
-        if event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()) {
-            return here.refuse("a value that starts with `!` needs quotes");
-        }
+        let is_tagged = event.tag().is_some_and(|tag| !tag.is_yaml_core_schema());
         let is_text = event.tag().is_some_and(|tag: &Tag| tag.is_yaml_core_schema_tag("str"));
         let (shape, height) = match event {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
@@ -169,6 +188,8 @@ impl<'a> Builder<'a> {
                 (if is_map { map(&inner)? } else { Shape::List(inner.into()) }, height + 1)
             }
         };
+        // Dropping the tag would turn `check: ! grep x` into its opposite.
+        let shape = if is_tagged { Shape::Unquoted('!') } else { shape };
         self.weight += NODE_WEIGHT;
         if depth + height > DEPTH_LIMIT {
             return here.refuse(&format!("it is nested over {DEPTH_LIMIT} deep"));
@@ -209,7 +230,9 @@ fn map(nodes: &[Node]) -> Result<Shape, Error> {
                 }
                 entries.push((key.clone(), value.clone()));
             }
-            _ => return key.refuse("a key must be text, and a value that starts with `{` needs quotes"),
+            // As in `text: {{column}}`.
+            Shape::Map(_) => return Ok(Shape::Unquoted('{')),
+            _ => return key.refuse("a key must be text"),
         }
     }
     entries.extend(merged.into_iter().filter(|(key, _)| keys.insert(key.text())).cloned());

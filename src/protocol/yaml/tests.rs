@@ -27,8 +27,8 @@ fn the_type_decides_what_a_word_is() {
     assert_eq!(typed, Typed { name: "1.10".into(), count: 1000, on: true, args, inner: None });
     let long = "123456789012345678901234567890";
     assert_eq!(
-        read(&format!("[007, 0.50, -3, off, inf, '1', !!str 2, ~, {long}]")),
-        Ok(json!(["007", 0.5, -3, "off", "inf", "1", "2", null, long]))
+        read(&format!("[007, 0.50, -3, off, inf, '1', !!str 2, ~, {long}, 4_096, 2024_01]")),
+        Ok(json!(["007", 0.5, -3, "off", "inf", "1", "2", null, long, 4096, "2024_01"]))
     );
 }
 
@@ -48,8 +48,8 @@ fn an_error_has_its_place_and_quotes_no_value() {
         ("count: -1", "line 1, column 8: expected a whole number of 0 or more."),
         ("on: yes", "line 1, column 5: expected true or false, not text."),
         ("name: a\nname: b", "line 2, column 1: the key `name` is there twice."),
-        ("name: ! grep -q x", "a value that starts with `!` needs quotes"),
-        ("name: {{item}}", "a value that starts with `{` needs quotes"),
+        ("name: ! grep -q x", "text that starts with `!` needs quotes"),
+        ("name: {{item}}", "text that starts with `{` needs quotes"),
         ("name: a\n---\nname: b", "line 3, column 1: a second document"),
         ("inner: &a {inner: *a}", "an alias stands inside what it names"),
         ("name: a\nargs: [b\n", "f, line "),
@@ -58,6 +58,15 @@ fn an_error_has_its_place_and_quotes_no_value() {
         let error = read::<Typed>(text).unwrap_err();
         assert!(error.contains(expected) && !error.contains("secret"), "{text:?}: {error}");
     }
+}
+
+#[test]
+fn what_is_never_read_may_lack_its_quotes() {
+    #[derive(Default, serde::Deserialize)]
+    struct Named {
+        name: String,
+    }
+    assert_eq!(read::<Named>("hint: {{file}}\nmore: {a: !b c}\nname: kept").unwrap().name, "kept");
 }
 
 #[test]

@@ -50,7 +50,10 @@ fn boolean(word: &str) -> Option<bool> {
     word.to_ascii_lowercase().parse().ok()
 }
 
+/// `_` may part the thousands.
 fn number(word: &str) -> Option<Number> {
+    let is_grouped = word.split('_').skip(1).all(|group| group.len() == 3);
+    let word = if is_grouped { &word.replace('_', "") } else { word };
     let whole = word.parse::<u64>().map(Number::from).or(word.parse::<i64>().map(Number::from));
     // Digits too many for an integer are an id, which rounding would spoil.
     whole.ok().or_else(|| Number::from_f64(word.parse().ok().filter(|_| word.contains(['.', 'e', 'E']))?))
@@ -71,12 +74,15 @@ impl Node {
             Shape::Word(_) | Shape::Quoted(_) => Unexpected::Str(""),
             Shape::List(_) => Unexpected::Seq,
             Shape::Map(_) => Unexpected::Map,
+            Shape::Unquoted(start) => {
+                return Error::new(format!("text that starts with `{start}` needs quotes"));
+            }
         };
         de::Error::invalid_type(found, wanted)
     }
 
     /// A field with nothing after it, as when all under it is commented out, is left out.
-    fn entries(&self, fields: &'static [&'static str], wanted: &dyn Expected) -> Result<Entries<'_>, Error> {
+    fn fields(&self, fields: &'static [&'static str], wanted: &dyn Expected) -> Result<Entries<'_>, Error> {
         match &self.shape {
             Shape::Map(rest) => Ok(Entries { rest, fields }),
             Shape::Nothing => Ok(Entries { rest: &[], fields }),
@@ -88,7 +94,7 @@ impl Node {
 macro_rules! numbers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            let number = self.text().and_then(|text| number(&text.replace('_', "")));
+            let number = self.text().and_then(number);
             visit_number(&number.ok_or_else(|| self.is_not(&visitor))?, visitor)
         }
     )*};
@@ -118,6 +124,7 @@ impl<'de> Deserializer<'de> for &Node {
             Shape::Word(text) | Shape::Quoted(text) => visitor.visit_str(text),
             Shape::List(items) => visitor.visit_seq(Items(items.iter())),
             Shape::Map(rest) => visitor.visit_map(Entries { rest, fields: &[] }),
+            Shape::Unquoted(_) => Err(self.is_not(&visitor)),
         }
     }
 
@@ -150,7 +157,7 @@ impl<'de> Deserializer<'de> for &Node {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let entries = self.entries(fields, &visitor)?;
+        let entries = self.fields(fields, &visitor)?;
         visitor.visit_map(entries)
     }
 
@@ -174,8 +181,12 @@ impl<'de> Deserializer<'de> for &Node {
         visitor.visit_newtype_struct(self)
     }
 
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
     serde::forward_to_deserialize_any! {
-        i8 i16 u8 f32 char bytes byte_buf unit unit_struct tuple tuple_struct ignored_any
+        i8 i16 u8 f32 char bytes byte_buf unit unit_struct tuple tuple_struct
     }
 }
 

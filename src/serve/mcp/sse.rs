@@ -8,6 +8,7 @@ use crate::serve::gate::random_key;
 use crate::serve::http::{Site, parameter};
 use axum::body::to_bytes;
 use axum::extract::Request;
+use axum::http::header::ALLOW;
 use axum::http::{Method, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -40,7 +41,10 @@ impl Site for Sessions {
             match *request.method() {
                 Method::GET if streams => self.open(),
                 Method::POST if posts => self.deliver(request).await,
-                _ if streams || posts => StatusCode::METHOD_NOT_ALLOWED.into_response(),
+                _ if streams || posts => {
+                    (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, if streams { "GET" } else { "POST" })])
+                        .into_response()
+                }
                 _ => Web::Sse.not_found(),
             }
         })
