@@ -20,7 +20,7 @@ pub fn body<'a>(encoding: &Encoding<'a>) -> Json<'a> {
     // A tool message holds only text, and nothing may come between the results of one turn.
     let mut pictures = Vec::new();
     for (place, message) in request.messages.iter().enumerate() {
-        match &**message {
+        encoding.quirks.memo.add(message, &mut messages, |messages| match &**message {
             Message::User { text, images } => {
                 let (text, urls) = encoding.content(text, images);
                 let content =
@@ -34,10 +34,10 @@ pub fn body<'a>(encoding: &Encoding<'a>) -> Json<'a> {
                 if !urls.is_empty() {
                     pictures.extend(parts(format!("From `{tool}` ({call}):").into(), urls));
                 }
-                if !pictures.is_empty() && encoding.ends_results(place) {
-                    messages.push(object! {"role": "user", "content": std::mem::take(&mut pictures)});
-                }
             }
+        });
+        if !pictures.is_empty() && encoding.ends_results(place) {
+            messages.push(object! {"role": "user", "content": std::mem::take(&mut pictures)});
         }
     }
     let mut body = object! {"model": encoding.name, "stream": true};

@@ -2,12 +2,15 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub enum Json<'a> {
     Text(Cow<'a, str>),
     Value(Cow<'a, Value>),
+    Written(Arc<RawValue>),
     List(Vec<Json<'a>>),
     Object(Vec<(&'a str, Json<'a>)>),
 }
@@ -39,6 +42,7 @@ impl Serialize for Json<'_> {
         match self {
             Self::Text(text) => text.serialize(serializer),
             Self::Value(value) => value.serialize(serializer),
+            Self::Written(json) => json.serialize(serializer),
             Self::List(items) => items.serialize(serializer),
             Self::Object(fields) => serializer.collect_map(fields.iter().map(|(name, value)| (name, value))),
         }

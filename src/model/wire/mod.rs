@@ -4,6 +4,7 @@ mod anthropic;
 mod chat;
 mod draft;
 mod json;
+mod memo;
 mod quirks;
 mod responses;
 mod text_calls;

@@ -1,5 +1,6 @@
 //! The fields that a server has refused, and how a request is changed to do without them.
 
+use super::memo::Memo;
 use super::{Encoding, Json, fields, items, replies};
 use crate::config::models::Api;
 use crate::model::failure::number_after;
@@ -34,12 +35,15 @@ pub enum Change {
 pub struct Quirks {
     changes: Vec<Change>,
     spurned: Arc<HashSet<u64>>,
+    /// Of the messages that were written with just these quirks.
+    pub(super) memo: Arc<Memo>,
 }
 
 impl Quirks {
     /// Returns whether it is news.
     pub fn learn(&mut self, change: &Change) -> bool {
         let is_news = !self.changes.contains(change);
+        self.memo = Arc::default();
         if let Change::Spurn(turns) = change {
             if self.spurned.len() > SPURNED_LIMIT {
                 self.spurned = Arc::default();

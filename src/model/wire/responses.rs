@@ -16,24 +16,24 @@ pub fn body<'a>(encoding: &Encoding<'a>) -> Json<'a> {
     // OpenAI takes pictures in a call's output, but compatible servers take them only from the user.
     let mut pictures = Vec::new();
     for (place, message) in request.messages.iter().enumerate() {
-        match &**message {
+        encoding.quirks.memo.add(message, &mut input, |input| match &**message {
             Message::User { text, images } => {
                 let (text, urls) = encoding.content(text, images);
                 input.push(user(
                     [text_part(text.into())].into_iter().chain(urls.into_iter().map(picture)).collect(),
                 ));
             }
-            Message::Assistant(reply) => assistant(encoding, reply, &mut input),
+            Message::Assistant(reply) => assistant(encoding, reply, input),
             Message::Result { call, tool, text, images, .. } => {
                 let (text, urls) = encoding.content(text, images);
                 input.push(object! {"type": "function_call_output", "call_id": call, "output": text});
                 pictures
                     .extend((!urls.is_empty()).then(|| text_part(format!("From `{tool}` ({call}):").into())));
                 pictures.extend(urls.into_iter().map(picture));
-                if !pictures.is_empty() && encoding.ends_results(place) {
-                    input.push(user(std::mem::take(&mut pictures)));
-                }
             }
+        });
+        if !pictures.is_empty() && encoding.ends_results(place) {
+            input.push(user(std::mem::take(&mut pictures)));
         }
     }
     let mut body = object! {

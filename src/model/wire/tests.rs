@@ -184,7 +184,7 @@ fn provider_fields_go_back_whole_and_only_to_their_own_model() {
 
     assert!(talk.complain("property 'reasoning_content' is unsupported"));
     assert!(talk.body()["messages"][2].get("reasoning_content").is_none());
-    talk.name = "other";
+    (talk.name, talk.quirks) = ("other", Quirks::default());
     assert!(!talk.body().to_string().contains("signature"));
 }
 

@@ -1,0 +1,63 @@
+//! Messages as they were written into earlier requests, so that a step encodes only what is new in its history.
+
+use super::{Json, images};
+use crate::protocol::{Message, lock};
+use serde_json::value::{RawValue, to_raw_value};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
+
+/// Good for one model and one set of quirks.
+#[derive(Debug, Default)]
+pub struct Memo(Mutex<Written>);
+
+#[derive(Debug, Default)]
+struct Written {
+    /// By the message's address, which the weak pointer keeps from being used again.
+    items: BTreeMap<usize, (Weak<Message>, Vec<Arc<RawValue>>)>,
+    /// At this many, those that no history holds any more are forgotten.
+    sweep_at: usize,
+}
+
+impl Memo {
+    /// Adds to `list` what `write` would. A message with pictures is written anew, as they may be left out.
+    pub fn add<'a>(
+        &self,
+        message: &Arc<Message>,
+        list: &mut Vec<Json<'a>>,
+        write: impl FnOnce(&mut Vec<Json<'a>>),
+    ) {
+        let address = Arc::as_ptr(message).addr();
+        if let Some((_, items)) = lock(&self.0).items.get(&address) {
+            return list.extend(items.iter().cloned().map(Json::Written));
+        }
+        let start = list.len();
+        write(list);
+        if images(message).is_empty()
+            && let Ok(items) = list[start..].iter().map(|item| to_raw_value(item).map(Arc::from)).collect()
+        {
+            let mut written = lock(&self.0);
+            if written.items.len() >= written.sweep_at {
+                written.items.retain(|_, (message, _)| message.strong_count() > 0);
+                written.sweep_at = 2 * written.items.len();
+            }
+            written.items.insert(address, (Arc::downgrade(message), items));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_written_once_and_forgotten_after_its_history() {
+        let (memo, kept, mut list) = (Memo::default(), Arc::new(Message::user("a")), Vec::new());
+        memo.add(&kept, &mut list, |list| list.push("first".into()));
+        for _ in 0..100 {
+            memo.add(&Arc::new(Message::user("b")), &mut Vec::new(), |list| list.push("passing".into()));
+        }
+        memo.add(&kept, &mut list, |list| list.push("second".into()));
+        assert_eq!(serde_json::to_string(&list).unwrap(), r#"["first","first"]"#);
+        assert!(lock(&memo.0).items.len() <= 4);
+    }
+}
