@@ -16,6 +16,7 @@ from peers import Agent, bare_loop, codex, crewhand, pi
 
 STEPS = 50
 STARTS = 9
+LONG_ROUNDS = 7
 LONG_RUN = 500
 
 
@@ -83,14 +84,14 @@ def gap(exe: Path) -> Iterator[Figure]:
 
 def long_run(exe: Path) -> Iterator[Figure]:
     """If only the request's size counts, a young run whose task makes it as large has the same gap."""
-    old = shell_steps(crewhand(exe, "--max-steps", str(2 * LONG_RUN)), LONG_RUN + STEPS // 2)
-    with project({"task.txt": "word " * ((old.sizes[LONG_RUN] - old.sizes[STEPS // 2]) // 5)}) as padding:
-        young = shell_steps(crewhand(exe, "--file", str(padding.dir / "task.txt")), STEPS)
-    late, early, padded = (
-        median(old.waits[-STEPS:]),
-        median(old.waits[1 : STEPS + 1]),
-        median(young.waits[1:]),
-    )
+    rounds = []
+    for _ in range(LONG_ROUNDS):
+        old = shell_steps(crewhand(exe, "--max-steps", str(2 * LONG_RUN)), LONG_RUN + STEPS // 2)
+        words = (old.sizes[LONG_RUN] - old.sizes[STEPS // 2]) // 5
+        with project({"task.txt": "word " * words}) as padding:
+            young = shell_steps(crewhand(exe, "--file", str(padding.dir / "task.txt")), STEPS)
+        rounds.append([median(old.waits[-STEPS:]), median(old.waits[1 : STEPS + 1]), median(young.waits[1:])])
+    late, early, padded = map(median, zip(*rounds, strict=True))
     sizes = f"{old.sizes[LONG_RUN] // 1000} kB and {young.sizes[STEPS // 2] // 1000} kB"
     yield time_ratio(f"gap at step 500, over step 25 with a request as large ({sizes})", late, padded, 1.25)
     yield time_ratio("the same, over step 25 of its own run", late, early)
