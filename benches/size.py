@@ -3,7 +3,7 @@
 
 Run as a program, it prints the profile of a build that has its symbols:
 
-    cargo rustc --release --locked --bin crewhand -- -C strip=none
+    cargo rustc --release --locked --bin=crewhand -- -C strip=none
     benches/size.py target/release/crewhand
 
 A Rust symbol counts for the first crate in its name. Constants that have no name count as one part.
