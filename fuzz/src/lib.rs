@@ -135,8 +135,9 @@ pub fn settings(bytes: &[u8]) {
     let Ok(text) = str::from_utf8(bytes) else { return };
     drop(config::files::front_matter::<Value>(Path::new("role.md"), text));
     if let Ok(tree) = protocol::yaml::Node::parse(Path::new("models.yaml"), text) {
-        drop((tree.spelt("body"), tree.read::<config::models::Model>(Path::new("models.yaml"))));
+        drop((tree.spelt(Some("body")), tree.read::<config::models::Model>(Path::new("models.yaml"))));
     }
+    drop(protocol::yaml::Node::from_json(text).map(|tree| tree.spelt(None)));
     drop(text::duration(text));
     if let Ok(rule) = Rule::parse(text) {
         let spelt = rule.glob.map_or(rule.tool.into(), |glob| format!("{}({glob})", rule.tool));

@@ -5,7 +5,6 @@ use crate::protocol::yaml::Node;
 use crate::protocol::{DesktopChoice, Mode, Problem, refuse_newer};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
@@ -133,33 +132,18 @@ fn yaml(path: &Path, text: &str) -> Result<Written, Problem> {
 
 fn lines(path: &Path, text: &str) -> Result<Written, Problem> {
     let entry = |(number, line): (u64, &str)| {
-        let parsed = serde_json::from_str::<serde_json::Map<String, Value>>(line).and_then(|mut keys| {
-            // Exports give ids and seconds as numbers, which YAML also takes for text.
-            for key in ["id", "after", "each", "timeout", "wait_for_model", "wait-for-model"] {
-                keys.get_mut(key).into_iter().for_each(spell_numbers);
-            }
-            serde_json::from_value(keys.into())
-        });
-        parsed.map(|entry| (number, entry)).map_err(|error| {
-            let cause = error.to_string().replace(" at line 1 column", " at column");
-            at(path, number, Problem::new(format!("{cause}."), FIX))
-        })
+        let tree = Node::from_json(line);
+        let parsed = tree.map_err(|error| error.to_string().replace(" at line 1 column", " at column"));
+        let entry = parsed.and_then(|tree| Entry::deserialize(&tree).map_err(|error| error.to_string()));
+        Ok((number, entry.map_err(|cause| at(path, number, Problem::new(format!("{cause}."), FIX)))?))
     };
     let filled = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     Ok(Written { entries: filled.map(entry).collect::<Result<_, _>>()?, ..Written::default() })
 }
 
-fn spell_numbers(value: &mut Value) {
-    match value {
-        Value::Number(number) => *value = number.to_string().into(),
-        Value::Array(items) => items.iter_mut().for_each(spell_numbers),
-        _ => {}
-    }
-}
-
 impl<'de> Deserialize<'de> for Texts {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Self::default())
+        from.deserialize_tuple(1, Self::default())
     }
 }
 
@@ -172,15 +156,6 @@ impl<'de> Visitor<'de> for Texts {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self, E> {
         Ok(Self(vec![text.into()]))
-    }
-
-    /// `check: true` names a command.
-    fn visit_bool<E: de::Error>(self, word: bool) -> Result<Self, E> {
-        self.visit_str(&word.to_string())
-    }
-
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self, E> {
-        self.visit_str(&number.to_string())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
@@ -204,6 +179,19 @@ mod tests {
             yaml(path, "tasks: [{id: 7, task: Go, check: true, after: [1, b], timeout: 90, max-steps: 3}]");
         let other = r#"{"id":7,"task":"Go","check":["true"],"after":[1,"b"],"timeout":90,"max_steps":3}"#;
         assert_eq!(one.unwrap(), lines(path, other).unwrap());
+    }
+
+    #[test]
+    fn a_number_where_text_is_wanted_stays_as_written() {
+        let path = Path::new("tasks");
+        let one = yaml(path, "tasks: [{id: 1.10, after: 1.1, each: [3.9, 3.10], each_folder: 2024.10}]");
+        let other = r#"{"id":1.10,"after":1.1,"each":[3.9,3.10],"each_folder":2024.10}"#;
+        for written in [one, lines(path, other)] {
+            let (_, entry) = &written.unwrap().entries[0];
+            assert_eq!(entry.id.as_deref(), Some("1.10"));
+            let texts = [&entry.after, &entry.each, &entry.each_folder].map(listed).concat();
+            assert_eq!(texts, ["1.1", "3.9", "3.10", "2024.10"]);
+        }
     }
 
     proptest! {

@@ -10,7 +10,7 @@ pub mod trust;
 
 pub use files::{FILE_LIMIT, Home, UserFile, front_matter, read_text, stage};
 pub use origins::Origins;
-pub use settings::Settings;
+pub use settings::{BODY, Settings};
 
 use crate::protocol::text::nearest;
 use crate::protocol::{EMBEDDED, Overrides, Place, Problem, Prompts, Role};

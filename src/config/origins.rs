@@ -1,8 +1,8 @@
 //! Which file each setting came from.
 
-use super::settings::lay_over;
+use super::settings::{BODY, lay_over};
 use super::{Config, UserFile};
-use crate::protocol::yaml::parse_yaml;
+use crate::protocol::yaml::Node;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -21,7 +21,8 @@ fn origins([user, mcp, own]: &[Option<UserFile>; 3]) -> Origins {
     let mut merged = json!({});
     for (file, only_servers) in [(user, false), (mcp, true), (own, false)] {
         let Some(file) = file else { continue };
-        let parsed = file.text().and_then(|text| parse_yaml::<Value>(&file.path, &text));
+        let parsed = file.text().and_then(|text| Node::parse(&file.path, &text));
+        let parsed = parsed.map(|tree| tree.spelt(Some(BODY)));
         let (Ok(Value::Object(mut layer)), path) = (parsed, file.path.display().to_string()) else {
             continue;
         };
@@ -40,7 +41,6 @@ fn origins([user, mcp, own]: &[Option<UserFile>; 3]) -> Origins {
 
 fn stamped(value: Value, path: &str) -> Value {
     match value {
-        Value::Null => value,
         Value::Object(map) => map.into_iter().map(|(key, value)| (key, stamped(value, path))).collect(),
         Value::Array(_) => json!([path]),
         _ => path.into(),

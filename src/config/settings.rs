@@ -10,6 +10,11 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 use std::time::Duration;
 
+/// The key of a model's fields that go out as they are. A null among them has a meaning.
+pub const BODY: &str = "body";
+
+const FIX: &str = "Correct it. docs/keys.md lists every key.";
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -79,7 +84,9 @@ impl Settings {
             servers.extend(parse_yaml::<McpFile>(&file.path, &file.text()?)?.servers);
         }
         servers.extend(Self::add(&mut merged, own)?);
-        Ok(Self { mcp_servers: servers, ..parse_yaml(Path::new("the settings"), &merged.to_string())? })
+        let tree = Node::from_json(&merged.to_string());
+        let tree = tree.map_err(|error| Problem::new(format!("In the settings, {error}."), FIX))?;
+        Ok(Self { mcp_servers: servers, ..tree.read(Path::new("the settings"))? })
     }
 
     /// Checks one file alone, so that an error has its line, and lays it over the others.
@@ -87,12 +94,11 @@ impl Settings {
         let Some(file) = file else { return Ok(BTreeMap::new()) };
         let tree = Node::parse(&file.path, &file.text()?)?;
         refuse_newer(&file.path, tree.version())?;
-        let fix = "Correct it. docs/keys.md lists every key.";
-        let alone: Self = tree.read(&file.path).map_err(|problem| Problem::new(problem.what, fix))?;
-        // A model's `body` goes out as it is, and a null in it has a meaning.
-        let mut layer = tree.spelt("body");
-        layer.as_object_mut().map(|layer| layer.remove("mcpServers"));
-        lay_over(merged, layer, "");
+        let alone: Self = tree.read(&file.path).map_err(|problem| Problem::new(problem.what, FIX))?;
+        if let Value::Object(mut layer) = tree.spelt(Some(BODY)) {
+            layer.remove("mcpServers");
+            lay_over(merged, layer.into(), "");
+        }
         Ok(alone.mcp_servers)
     }
 
@@ -107,7 +113,6 @@ impl Settings {
 /// gives a `base_url`, which must not inherit the key of another endpoint.
 pub(super) fn lay_over(below: &mut Value, above: Value, key: &str) {
     match (below, above) {
-        (_, Value::Null) => {}
         (Value::Object(below), Value::Object(above)) if !above.contains_key("base_url") => {
             for (key, value) in above {
                 match below.get_mut(&key) {
@@ -179,6 +184,20 @@ mod tests {
         assert_eq!(settings.models["a"].body.get("stream"), Some(&Value::Null));
         let what = Settings::merge(file("gui:\nmodles: {}\n"), None, None).err().unwrap().what;
         assert!(what.contains("modles") && what.contains("line 2"), "{what}");
+    }
+
+    #[test]
+    fn a_project_can_remove_a_field_that_the_user_adds() {
+        let (user, own) =
+            ("models: {a: {body: {temperature: 1, n: 2}}}", "models: {a: {body: {temperature: ~}}}");
+        let settings = Settings::merge(file(user), None, file(own)).unwrap();
+        assert_eq!(json!(settings.models["a"].body), json!({"temperature": null, "n": 2}));
+    }
+
+    #[test]
+    fn an_escaped_character_survives_the_merge() {
+        let settings = Settings::merge(file(r#"setup: "a\x7f\ufffe""#), None, None).unwrap();
+        assert_eq!(settings.setup.as_deref(), Some("a\x7f\u{fffe}"));
     }
 
     #[test]

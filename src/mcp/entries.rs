@@ -3,11 +3,12 @@
 
 use super::{causes, http};
 use crate::config::mcp::Server;
-use crate::config::{FILE_LIMIT, UserFile};
+use crate::config::{BODY, FILE_LIMIT, UserFile};
 use crate::model::http_body;
-use crate::protocol::yaml::{Node, parse_yaml};
+use crate::protocol::yaml::Node;
 use crate::protocol::{Env, Problem, refuse_newer};
 use reqwest::Url;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,22 +27,10 @@ type Servers = BTreeMap<String, Server>;
 pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
     let tree = Node::parse(path, text)?;
     refuse_newer(path, tree.version())?;
+    tree.read::<BTreeMap<String, IgnoredAny>>(path)?;
     let block = tree.get(KEY).or(tree.get("servers")).cloned().unwrap_or_default();
-    let (mut entries, servers): (Entries, Servers) = (block.read(path)?, block.read(path)?);
-    for (name, server) in &servers {
-        // Untyped, YAML reads the version `1.10` as the number 1.1.
-        let Some(Value::Object(entry)) = entries.get_mut(name) else { continue };
-        let Server { version, args, env, headers, .. } = server;
-        for (key, text) in [
-            ("version", json!(version)),
-            ("args", json!(args)),
-            ("env", json!(env)),
-            ("headers", json!(headers)),
-        ] {
-            entry.get_mut(key).into_iter().for_each(|untyped| untyped.clone_from(&text));
-        }
-    }
-    Ok((entries, servers))
+    let entries = if let Value::Object(entries) = block.spelt(None) { entries } else { Entries::new() };
+    Ok((entries, block.read(path)?))
 }
 
 /// Reads a manifest from a file or an address.
@@ -83,7 +72,8 @@ async fn download(url: &Url, env: &Env) -> Result<Vec<u8>, Problem> {
 /// layout that this does not understand is refused and never damaged.
 pub fn put(path: &Path, text: &str, entries: &Entries) -> Result<String, Problem> {
     parse(path, text)?;
-    let mut wanted = Value::Object(parse_yaml(path, text)?);
+    let read = |text| Node::parse(path, text).map(|tree| tree.spelt(Some(BODY)));
+    let mut wanted = read(text)?;
     for (name, entry) in entries {
         wanted[KEY][name] = entry.clone();
     }
@@ -94,7 +84,7 @@ pub fn put(path: &Path, text: &str, entries: &Entries) -> Result<String, Problem
         entries.iter().for_each(|(name, entry)| splice(&mut lines, name, entry));
         lines.join("\n") + "\n"
     };
-    if parse_yaml::<Value>(path, &changed).is_ok_and(|parsed| parsed == wanted) {
+    if read(&changed).is_ok_and(|parsed| parsed == wanted) {
         return Ok(changed);
     }
     let lines: String = entries.iter().map(|(name, entry)| format!("\n{}", line(2, name, entry))).collect();
@@ -165,9 +155,21 @@ mod tests {
     }
 
     #[test]
-    fn a_version_is_not_read_as_a_number() {
-        let entries = parse(Path::new("m"), "mcpServers: {a: {url: u, version: 1.10}}").unwrap();
-        assert_eq!(entries.0["a"]["version"], "1.10");
+    fn no_text_is_read_as_a_number() {
+        let manifest =
+            "mcpServers: {a: {url: u, version: 1.10, cwd: 1e3, http_headers: {v: 2.10}, priority: 2,
+            optional: true, oauth: {client_id: 1601185624273.8899143856786}, description: {{team}}}}";
+        let expected = json!({"url": "u", "version": "1.10", "cwd": "1e3", "http_headers": {"v": "2.10"},
+            "priority": 2, "optional": true, "oauth": {"client_id": "1601185624273.8899143856786"}});
+        assert_eq!(parse(Path::new("m"), manifest).unwrap().0["a"], expected);
+    }
+
+    #[test]
+    fn other_entries_are_neither_rewritten_nor_in_the_way() {
+        let text = "mcpServers:\n  b:\n    url: v\n    description: {{team}}\n";
+        assert!(with(text, "a", json!({"url": "u"})).unwrap().starts_with(text));
+        let json = with(r#"{"mcpServers": {"b": {"url": "v", "version": 1.10}}}"#, "a", json!({"url": "u"}));
+        assert_eq!(parse(Path::new("c"), &json.unwrap()).unwrap().1["b"].version.as_deref(), Some("1.10"));
     }
 
     proptest! {

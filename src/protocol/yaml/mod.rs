@@ -1,12 +1,12 @@
 //! YAML and JSON as a tree that knows its lines, built from a parser's events. Typed values are read from
 //! the tree: a library that reads them from the text is compiled anew for each struct, a megabyte in all.
 
+mod json;
 mod typed;
 
 use super::Problem;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
-use serde::de::{Deserialize, DeserializeOwned};
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
@@ -74,21 +74,6 @@ impl Node {
     /// Each key, which is text, and its value.
     pub fn entries(&self) -> &[(Self, Self)] {
         if let Shape::Map(entries) = &self.shape { entries } else { &[] }
-    }
-
-    /// As JSON in which every word is text as it was written, and a key with nothing under it is left out.
-    /// What is under a key named `verbatim` keeps its numbers, booleans and nulls.
-    pub fn spelt(&self, verbatim: &str) -> Value {
-        let entry = |(key, value): &(Self, Self)| match (key.text()?, &value.shape) {
-            (_, Shape::Nothing) => None,
-            (key, _) if key == verbatim => Some((key.to_owned(), Value::deserialize(value).ok()?)),
-            (key, _) => Some((key.to_owned(), value.spelt(verbatim))),
-        };
-        match &self.shape {
-            Shape::Map(entries) => entries.iter().filter_map(entry).collect(),
-            Shape::List(items) => items.iter().map(|item| item.spelt(verbatim)).collect(),
-            _ => self.text().into(),
-        }
     }
 
     pub fn items(&self) -> &[Self] {

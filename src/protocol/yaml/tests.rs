@@ -79,6 +79,8 @@ fn aliases_cannot_pass_the_limits() {
     assert!(read::<Value>(&chain(64, 1)).unwrap_err().contains("nested over 64"));
     assert!(read::<Value>(&chain(30, 9)).unwrap_err().contains("over 128 MB"));
     assert!(read::<Value>(&"- ".repeat(200)).unwrap_err().contains("nested over 64"));
+    let deep = Node::from_json(&("[".repeat(200) + &"]".repeat(200)));
+    assert!(deep.err().unwrap().to_string().contains("nested over 64"));
 }
 
 fn values() -> impl Strategy<Value = Value> {
@@ -105,5 +107,13 @@ proptest! {
         for text in [value.to_string(), format!("{value:#}"), serde_saphyr::to_string(&value).unwrap()] {
             prop_assert_eq!(read::<Value>(&text), Ok(value.clone()), "{}", text);
         }
+        let tree = Node::from_json(&value.to_string()).unwrap();
+        prop_assert_eq!(tree.read::<Value>(Path::new("f")).unwrap().to_string(), value.to_string());
+    }
+
+    #[test]
+    fn a_word_that_went_through_json_is_as_it_was_written(word in "[-+]?[0-9][0-9._e]{0,24}|[Tt]rue|FALSE") {
+        let json = Node::parse(Path::new("f"), &word).unwrap().spelt(None).to_string();
+        prop_assert_eq!(read::<String>(&json), Ok(word));
     }
 }

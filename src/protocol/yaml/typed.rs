@@ -136,6 +136,11 @@ impl<'de> Deserializer<'de> for &Node {
     numbers!(deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64 deserialize_f64);
     texts!(deserialize_str deserialize_string deserialize_identifier);
 
+    /// For what takes a text or a list, where `deserialize_any` would turn `1.10` into a number.
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        if self.text().is_some() { self.deserialize_str(visitor) } else { self.deserialize_seq(visitor) }
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if let Shape::Nothing = self.shape { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -186,7 +191,7 @@ impl<'de> Deserializer<'de> for &Node {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 u8 f32 char bytes byte_buf unit unit_struct tuple tuple_struct
+        i8 i16 u8 f32 char bytes byte_buf unit unit_struct tuple_struct
     }
 }
 
