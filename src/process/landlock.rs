@@ -18,6 +18,11 @@ pub fn confine(command: &mut std::process::Command, sandbox: &Sandbox, rules: Ow
         if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0) } != 0 {
             return Err(io::Error::last_os_error());
         }
+        // What crewhand's parent left open, as with `3>log`, was opened with no sandbox.
+        // SAFETY: it touches no memory, and closes nothing before the program starts.
+        if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
         if let Some(filter) = &filter {
             seccompiler::apply_filter(filter).map_err(io::Error::other)?;
         }

@@ -87,6 +87,19 @@ fn a_command_is_not_handed_its_ruleset() {
 }
 
 #[test]
+fn a_command_is_not_handed_what_crewhands_parent_left_open() {
+    for (mode, written) in [("auto", ""), ("full", "x\n")] {
+        let (project, model) = (Project::new(&[]), Model::coder([shell("echo x >&7"), done()]));
+        let mut parent = project.program("sh");
+        parent.args(["-c", "exec \"$@\" 7>../log", "sh", EXECUTABLE, "run", "Go", "--agent", "coder"]);
+        parent.args(["--permissions", mode, "--base-url", &model.url, "--model", "scripted"]);
+        project.start(&mut parent).wait().exits(0);
+        assert_has(&model.last_of("coder").results()[0], "[exit code ");
+        assert_eq!(project.read("../log"), written);
+    }
+}
+
+#[test]
 fn a_rule_does_not_lift_the_sandbox_and_a_setting_widens_it() {
     let project = Project::new(&[]);
     let (closed, open) = (put(&project, "closed/a", ""), put(&project, "user/open/a", ""));
