@@ -79,10 +79,14 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      # Even an empty RUSTFLAGS would replace those of .cargo/config.toml.
+      - if: matrix.flags
+        run: echo "RUSTFLAGS=${{ matrix.flags }}" >>"$GITHUB_ENV"
       - run: cargo install --locked --path . --root dist
-        env:
-          RUSTFLAGS: ${{ matrix.flags }}
       - run: dist/bin/crewhand --version
+      - name: At most 20 MB
+        if: runner.os == 'Linux'
+        run: test "$(wc -c <dist/bin/crewhand)" -le 20000000
       - uses: actions/upload-artifact@v4
         with:
           name: crewhand-${{ runner.os }}-${{ runner.arch }}
