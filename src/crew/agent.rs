@@ -25,6 +25,7 @@ pub struct Agent {
     pub crew: Arc<Crew>,
     pub supervisor: ActorRef<Message>,
     pub scope: Scope,
+    pub base: workplace::Base,
 }
 
 #[derive(serde::Deserialize)]
@@ -34,7 +35,7 @@ struct Plan {
 
 impl Agent {
     pub async fn work(mut self, seat: Seat) -> Result<(), Stop> {
-        self.scope = workplace::enter(&self.crew, self.scope, &seat).await?;
+        self.scope = workplace::enter(&self.crew, self.scope, &seat, &self.base).await?;
         loop {
             self.scope.pulse.beat();
             fault::point(&format!("agent:{}", self.scope.name())).await;

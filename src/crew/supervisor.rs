@@ -6,6 +6,7 @@ use super::context::Room;
 use super::finish::{self, Claim};
 use super::limits::{self, Leave};
 use super::plan::{self, Seat};
+use super::workplace::Base;
 use super::{Crew, Halt, Stop, actor, report, workplace};
 use crate::journal::Ledger;
 use crate::protocol::{Ended, Event, Scope, Status, Subtask, TOP};
@@ -212,7 +213,7 @@ impl State {
             return;
         }
         if !self.busy.contains_key(TOP) {
-            self.start(TOP, Seat { worktree: false, desktop: TOP.into() });
+            self.start(TOP, Seat { worktree: false, desktop: TOP.into() }, Base::default());
         }
         if let Some((plan, _)) = self.awaited {
             self.advance_plan(plan);
@@ -220,6 +221,8 @@ impl State {
     }
 
     fn advance_plan(&mut self, index: usize) {
+        // All that these subtasks come after has left `busy` by now, so a snapshot from now on has its work.
+        let base = Base::default();
         loop {
             let busy = self.busy.iter().filter(|(agent, _)| *agent != TOP);
             let busy: HashMap<&str, &Seat> = busy.map(|(agent, busy)| (agent.as_str(), &busy.seat)).collect();
@@ -229,7 +232,7 @@ impl State {
                 git: self.crew.workspace.has_git(),
             };
             match self.crew.journal.ledger(|ledger| plan::next(ledger, index, &busy, &rules)) {
-                plan::Move::Start(agent, seat) => self.start(&agent, seat),
+                plan::Move::Start(agent, seat) => self.start(&agent, seat, base.clone()),
                 plan::Move::Drop(agent, status, summary) => {
                     self.crew
                         .top
@@ -272,10 +275,11 @@ impl State {
         }));
     }
 
-    fn start(&mut self, agent: &str, seat: Seat) {
+    fn start(&mut self, agent: &str, seat: Seat, base: Base) {
         let scope = workplace::scope(&self.crew, agent, &seat);
         let span = tracing::info_span!(parent: &self.span, "agent", name = scope.name());
-        let work = Agent { crew: self.crew.clone(), supervisor: self.myself.clone(), scope: scope.clone() };
+        let work =
+            Agent { crew: self.crew.clone(), supervisor: self.myself.clone(), scope: scope.clone(), base };
         match actor::start(work, seat.clone(), span) {
             Ok(actor) => drop(self.busy.insert(agent.into(), Busy { actor: Some(actor), scope, seat })),
             Err(error) => self

@@ -7,6 +7,10 @@ use crate::protocol::{About, Change, Ended, Ending, Event, Place, Pulse, Scope, 
 use crate::workspace::{Error, unmerged_ref};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use tokio::sync::OnceCell;
+
+/// The one snapshot that the worktrees of subtasks which start together are made from. The first to need it takes it.
+pub type Base = Arc<OnceCell<String>>;
 
 /// A new scope for an agent. Until it is [`seated`], its place is the user's tree.
 pub fn scope(crew: &Crew, agent: &str, seat: &Seat) -> Scope {
@@ -44,10 +48,10 @@ pub fn seated(crew: &Crew, scope: Scope) -> Scope {
 }
 
 /// Gets an agent ready to work, or to go on working. A subtask that cannot be made ready is ended.
-pub async fn enter(crew: &Crew, scope: Scope, seat: &Seat) -> Result<Scope, Stop> {
+pub async fn enter(crew: &Crew, scope: Scope, seat: &Seat, base: &Base) -> Result<Scope, Stop> {
     let _waiting = scope.pulse.excuse();
     if crew.agent(&scope.agent, |agent| agent.start.is_none())
-        && let Err(why) = take_seat(crew, &scope, seat).await
+        && let Err(why) = take_seat(crew, &scope, seat, base).await
     {
         end(crew, &scope, Status::Failure, why).await;
         return Ok(scope);
@@ -83,9 +87,9 @@ pub async fn enter(crew: &Crew, scope: Scope, seat: &Seat) -> Result<Scope, Stop
     Ok(scope)
 }
 
-async fn take_seat(crew: &Crew, scope: &Scope, seat: &Seat) -> Result<(), String> {
+async fn take_seat(crew: &Crew, scope: &Scope, seat: &Seat, base: &Base) -> Result<(), String> {
     let (place, base) = if seat.worktree {
-        let made = make_worktree(crew, scope).await;
+        let made = make_worktree(crew, scope, base).await;
         made.map_err(|error| format!("It could not be given a worktree. {error}"))?
     } else if scope.subtask().is_some() && scope.role.is_writer() {
         ((*crew.top.place).clone(), crew.before_touching().await)
@@ -98,11 +102,13 @@ async fn take_seat(crew: &Crew, scope: &Scope, seat: &Seat) -> Result<(), String
 }
 
 /// The worktree, and the snapshot that it starts from.
-async fn make_worktree(crew: &Crew, scope: &Scope) -> Result<(Place, Option<String>), Error> {
-    let between_merges = crew.tree.lock().await;
-    let base = crew.workspace.snapshot(&scope.place).await?;
-    drop(between_merges);
-    Ok((crew.workspace.add_worktree(&scope.run.id, &scope.agent, &base).await?, Some(base)))
+async fn make_worktree(crew: &Crew, scope: &Scope, base: &Base) -> Result<(Place, Option<String>), Error> {
+    let take = || async {
+        let _between_merges = crew.tree.lock().await;
+        crew.workspace.snapshot(&scope.place).await
+    };
+    let base = base.get_or_try_init(take).await?;
+    Ok((crew.workspace.add_worktree(&scope.run.id, &scope.agent, base).await?, Some(base.clone())))
 }
 
 /// The ending of an agent that did not finish by itself.
