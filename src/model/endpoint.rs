@@ -11,6 +11,7 @@ use super::wire::{self, Decoder, Encoding, Objection, Pictures, Quirks};
 use super::{Facts, Request, Setup, http};
 use crate::config::models::Api;
 use crate::protocol::{Env, Live, Problem, Reply, Scope, lock, text};
+use futures::FutureExt;
 use reqwest::header::{HeaderMap, HeaderValue};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -159,18 +160,22 @@ impl Endpoint {
                 let masked = self.keys.secrets.mask_stream(&mut held, false);
                 scope.live(Live::Reply(&String::from_utf8_lossy(&masked)));
             };
-            let failure = match post.send(&encoding.body(), Decoder::new(self.target.api), on_text).await {
+            let body = encoding.body();
+            // A long history takes a while to walk, so that is done while the server works.
+            let size = tokio::task::yield_now().map(|()| wire::size(request));
+            let (sent, bytes) = tokio::join!(post.send(&body, Decoder::new(self.target.api), on_text), size);
+            let failure = match sent {
                 Ok(draft) => {
                     let is_ollama = draft.is_ollama;
                     let reply = draft.into_reply(&encoding, self.target.model.price);
-                    return self.weigh(reply, is_ollama, request, scope).await;
+                    return self.weigh(reply, is_ollama, bytes, scope).await;
                 }
                 Err(failure) => failure,
             };
             match failure.kind {
                 Kind::Overflow(named) => {
                     // The size of the text says nothing of the window if pictures may have filled it.
-                    let bytes = if encoding.has_pictures() { usize::MAX } else { wire::size(request) };
+                    let bytes = if encoding.has_pictures() { usize::MAX } else { bytes };
                     return Err(self.shrink(window::after_overflow(window, named, bytes), failure));
                 }
                 Kind::Unauthorized if !renewed && self.renew_key(key_time, scope).await => renewed = true,
@@ -255,10 +260,9 @@ impl Endpoint {
         &self,
         reply: Reply,
         is_ollama: bool,
-        request: &Request,
+        bytes: usize,
         scope: &Scope,
     ) -> Result<Reply, Failure> {
-        let bytes = wire::size(request);
         let looks_cut = window::looks_cut(reply.usage.input_tokens, bytes);
         let (server, known) = {
             let mut learnt = lock(&self.learnt);
