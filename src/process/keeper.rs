@@ -1,18 +1,19 @@
 //! The keeper: this executable, run again as a small process that starts every child.
 //!
-//! For each command it forks a minder, which starts the command, keeps track of its orphans and lives for as
+//! Ahead of each command it forks a minder, which starts the command, keeps track of its orphans and lives for as
 //! long as any of them does. When a minder's socket closes, because crewhand dropped it or died, it
 //! ends them all. The keeper does the same for whatever a killed minder left.
 
-use super::{Sandbox, descent};
+use super::descent;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSliceMut, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::thread;
@@ -24,14 +25,30 @@ pub const NAME: &str = "crew-keeper";
 /// How long a process has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// The one line that crewhand writes to a minder.
+/// The one line that crewhand writes to a minder. Before it come the descriptors: the command's output, its
+/// errors, and further perhaps its input and its Landlock ruleset.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    pub program: OsString,
-    pub args: Vec<OsString>,
-    pub cwd: OsString,
-    pub env: Vec<(OsString, OsString)>,
-    pub sandbox: Option<Sandbox>,
+    pub program: Word,
+    pub args: Vec<Word>,
+    pub cwd: Word,
+    pub env: Vec<(Word, Word)>,
+    /// Given with a ruleset.
+    pub network: Option<bool>,
+}
+
+/// Any bytes as text, with a character for each. serde's own form, a list of numbers, is slow to read.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Word(String);
+
+impl Word {
+    pub fn of(bytes: impl AsRef<OsStr>) -> Self {
+        Self(bytes.as_ref().as_bytes().iter().copied().map(char::from).collect())
+    }
+
+    fn bytes(&self) -> OsString {
+        OsString::from_vec(self.0.chars().map(|byte| byte as u8).collect())
+    }
 }
 
 /// The lines that a minder writes back.
@@ -52,7 +69,7 @@ pub(super) enum Report {
     },
 }
 
-/// Serves requests on standard input, a socket, until it closes.
+/// Forks a minder for each socket that arrives on standard input, until that closes.
 pub fn serve() -> ! {
     extern "C" fn carry_on(_: libc::c_int) {}
     let _ = rustix::process::setsid();
@@ -66,13 +83,12 @@ pub fn serve() -> ! {
         }
         libc::signal(libc::SIGCHLD, libc::SIG_IGN);
     }
-    while let Some(mut fds) = receive() {
+    while let Some(mut fds) = receive(rustix::stdio::stdin()) {
         // SAFETY: this process has one thread, so its copy may do anything.
-        if fds.len() >= 3 && unsafe { libc::fork() } == 0 {
-            let further = fds.split_off(3);
-            if let Ok([control, stdout, stderr]) = <[OwnedFd; 3]>::try_from(fds) {
-                drop(mind(control.into(), further, stdout, stderr));
-            }
+        if let Some(control) = fds.pop()
+            && unsafe { libc::fork() } == 0
+        {
+            drop(mind(control.into()));
             std::process::exit(0);
         }
     }
@@ -81,18 +97,12 @@ pub fn serve() -> ! {
     std::process::exit(0)
 }
 
-/// The descriptors of the next command: its socket, its output, its errors, and further perhaps its input
-/// and its Landlock ruleset.
-fn receive() -> Option<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
+/// The descriptors that come with the socket's next byte, or `None` at its end.
+fn receive(socket: BorrowedFd<'_>) -> Option<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut extras = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
-        rustix::net::recvmsg(
-            rustix::stdio::stdin(),
-            &mut [IoSliceMut::new(&mut [0])],
-            &mut extras,
-            RecvFlags::empty(),
-        )
+        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut extras, RecvFlags::empty())
     });
     received.ok().filter(|message| message.bytes > 0)?;
     let fds: Vec<OwnedFd> = match extras.drain().next() {
@@ -106,7 +116,7 @@ fn receive() -> Option<Vec<OwnedFd>> {
 }
 
 /// A minder's whole life.
-fn mind(control: UnixStream, further: Vec<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<()> {
+fn mind(control: UnixStream) -> io::Result<()> {
     // SAFETY: restores the default, under which children can be waited for.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     descent::gather();
@@ -114,9 +124,10 @@ fn mind(control: UnixStream, further: Vec<OwnedFd>, stdout: OwnedFd, stderr: Own
     rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
     let report = |report: Report| (&control).write_all(&[serde_json::to_vec(&report)?, vec![b'\n']].concat());
     let mut orders = BufReader::new(control.try_clone()?);
+    let Some(fds) = receive(control.as_fd()) else { return Ok(()) };
     let mut line = String::new();
     orders.read_line(&mut line)?;
-    let pid = match start(serde_json::from_str(&line)?, further, stdout, stderr) {
+    let pid = match start(serde_json::from_str(&line)?, fds) {
         Ok(pid) => pid,
         Err(error) => {
             return report(Report::Failed { errno: error.raw_os_error(), message: error.to_string() });
@@ -147,19 +158,17 @@ pub(super) fn nothing() -> io::Result<OwnedFd> {
     null.map(OwnedFd::from).or_else(|_| io::pipe().map(|(reader, _)| reader.into()))
 }
 
-fn start(request: Request, mut further: Vec<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<u32> {
-    let mut command = std::process::Command::new(&request.program);
-    #[cfg(target_os = "macos")]
-    if let Some(sandbox) = &request.sandbox {
-        command = std::process::Command::new(super::seatbelt::PROGRAM);
-        command.args(super::seatbelt::arguments(sandbox)).arg(&request.program);
-    }
-    command.args(request.args).current_dir(request.cwd).env_clear().envs(request.env).process_group(0);
+fn start(request: Request, fds: Vec<OwnedFd>) -> io::Result<u32> {
+    let mut fds = fds.into_iter();
+    let (stdout, stderr) = fds.next().zip(fds.next()).ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = std::process::Command::new(request.program.bytes());
+    command.args(request.args.iter().map(Word::bytes)).current_dir(request.cwd.bytes()).process_group(0);
+    command.env_clear().envs(request.env.iter().map(|(name, value)| (name.bytes(), value.bytes())));
     #[cfg(target_os = "linux")]
-    if let Some(sandbox) = &request.sandbox {
-        super::landlock::confine(&mut command, sandbox, further.pop().ok_or(io::ErrorKind::InvalidInput)?)?;
+    if let Some(network) = request.network {
+        super::landlock::confine(&mut command, fds.next_back().ok_or(io::ErrorKind::InvalidInput)?, network)?;
     }
-    command.stdin(further.pop().map_or_else(nothing, Ok)?).stdout(stdout).stderr(stderr);
+    command.stdin(fds.next().map_or_else(nothing, Ok)?).stdout(stdout).stderr(stderr);
     Ok(command.spawn()?.id())
 }
 
@@ -195,5 +204,18 @@ fn signal_descendants(group: Option<Pid>, signal: Signal) {
     };
     for pid in found.into_iter().filter_map(|pid| Pid::from_raw(pid.cast_signed())) {
         let _ = rustix::process::kill_process(pid, signal);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_reaches_a_minder_as_it_was_on_one_line() {
+        let bytes = OsString::from_vec((0..=255).collect());
+        let line = serde_json::to_string(&Word::of(&bytes)).unwrap();
+        assert!(!line.contains('\n'));
+        assert_eq!(serde_json::from_str::<Word>(&line).unwrap().bytes(), bytes);
     }
 }

@@ -1,7 +1,6 @@
 //! Entering the sandbox on Linux: Landlock for files and local sockets, and a seccomp filter to turn the
 //! network off.
 
-use super::Sandbox;
 use rustix::thread::CapabilitySet;
 use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition};
 use seccompiler::{SeccompFilter, SeccompRule};
@@ -10,8 +9,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 
 /// Makes the command enter the sandbox, whose ruleset is `rules`, as it starts, or else fail to start.
-pub fn confine(command: &mut std::process::Command, sandbox: &Sandbox, rules: OwnedFd) -> io::Result<()> {
-    let filter = (!sandbox.network).then(no_network).transpose().map_err(io::Error::other)?;
+pub fn confine(command: &mut std::process::Command, rules: OwnedFd, network: bool) -> io::Result<()> {
+    let filter = (!network).then(no_network).transpose().map_err(io::Error::other)?;
     let enter = move || {
         rustix::thread::set_no_new_privs(true)?;
         // SAFETY: the call takes a descriptor and flags, and touches no memory.

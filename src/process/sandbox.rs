@@ -2,7 +2,6 @@
 
 use super::bounds::{Bounds, GitFolders, real};
 use crate::protocol::{Env, Licence, Mode, Scope, fault};
-use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +28,7 @@ const SERVICES: &[&str] = &[
 ];
 
 /// Paths have their links resolved: the keeper grants nothing through a link.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Sandbox {
     /// Everything else can be read.
     pub(super) hidden: Vec<OsString>,
@@ -39,7 +38,7 @@ pub struct Sandbox {
     pub(super) desktop: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Grant {
     Read,
     /// Connecting to the sockets there.

@@ -39,8 +39,18 @@ const DESKTOP: &str = "(allow mach-lookup mach-register iokit-open iokit-get-pro
 
 const SOCKETS: &str = "network-bind network-inbound network-outbound";
 
+/// The command as `sandbox-exec` starts it, if it has a sandbox.
+#[cfg(target_os = "macos")]
+pub fn around(mut command: super::Command) -> super::Command {
+    if let Some(sandbox) = command.sandbox.take() {
+        let program = std::mem::replace(&mut command.program, PROGRAM.into());
+        command.args.splice(..0, arguments(&sandbox).into_iter().chain([program]));
+    }
+    command
+}
+
 /// The arguments of `sandbox-exec`, up to the command. Paths go as parameters, so none is read as a rule.
-pub fn arguments(sandbox: &Sandbox) -> Vec<OsString> {
+fn arguments(sandbox: &Sandbox) -> Vec<OsString> {
     let (mut profile, mut arguments) = (BASE.to_owned(), Vec::new());
     let mut rule = |rule: &str, path: &OsStr| {
         let name = format!("PATH{}", arguments.len() / 2);
