@@ -37,7 +37,7 @@ fn pages() -> Vec<Page> {
     let names = std::fs::read_dir(source("docs")).unwrap().map(|entry| entry.unwrap().file_name());
     let mut paths: Vec<String> = names.map(|name| format!("docs/{}", name.display())).collect();
     paths.retain(|path| path.ends_with(".md"));
-    paths.extend(["README.md", "examples/README.md"].map(String::from));
+    paths.extend(["README.md", "examples/README.md", "benches/tasks/README.md"].map(String::from));
     paths.sort();
     paths.iter().map(|path| Page::read(path)).collect()
 }
