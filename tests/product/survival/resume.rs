@@ -8,6 +8,9 @@ const CODER: [&str; 3] = ["Task", "--agent", "coder"];
 
 #[test]
 fn after_any_signal_nothing_is_left_and_the_open_command_is_not_run_again() {
+    // Tests that were started under `nohup` would hand that on.
+    // SAFETY: it restores the default, and installs no handler.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
     for (signal, code) in
         [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::HUP, Some(143)), (Signal::KILL, None)]
     {
