@@ -137,7 +137,7 @@ pub fn settings(bytes: &[u8]) {
     if let Ok(tree) = protocol::yaml::Node::parse(Path::new("models.yaml"), text) {
         drop((tree.spelt(Some("body")), tree.read::<config::models::Model>(Path::new("models.yaml"))));
     }
-    drop(protocol::yaml::Node::from_json(text).map(|tree| tree.spelt(None)));
+    drop(protocol::yaml::Node::from_json(text, 1).map(|tree| tree.spelt(None)));
     drop(text::duration(text));
     if let Ok(rule) = Rule::parse(text) {
         let spelt = rule.glob.map_or(rule.tool.into(), |glob| format!("{}({glob})", rule.tool));

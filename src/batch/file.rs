@@ -131,11 +131,12 @@ fn yaml(path: &Path, text: &str) -> Result<Written, Problem> {
 }
 
 fn lines(path: &Path, text: &str) -> Result<Written, Problem> {
-    let entry = |(number, line): (u64, &str)| {
-        let tree = Node::from_json(line);
-        let parsed = tree.map_err(|error| error.to_string().replace(" at line 1 column", " at column"));
-        let entry = parsed.and_then(|tree| Entry::deserialize(&tree).map_err(|error| error.to_string()));
-        Ok((number, entry.map_err(|cause| at(path, number, Problem::new(format!("{cause}."), FIX)))?))
+    let entry = |(number, line): (u32, &str)| {
+        let tree = Node::from_json(line, number).map_err(|error| {
+            let cause = error.to_string().replace(" at line 1 column", " at column");
+            at(path, number.into(), Problem::new(format!("{cause}."), FIX))
+        })?;
+        Ok((number.into(), tree.read(path).map_err(|problem| Problem::new(problem.what, FIX))?))
     };
     let filled = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     Ok(Written { entries: filled.map(entry).collect::<Result<_, _>>()?, ..Written::default() })
@@ -192,6 +193,12 @@ mod tests {
             let texts = [&entry.after, &entry.each, &entry.each_folder].map(listed).concat();
             assert_eq!(texts, ["1.1", "3.9", "3.10", "2024.10"]);
         }
+    }
+
+    #[test]
+    fn a_wrong_value_in_a_line_has_its_place() {
+        let what = lines(Path::new("t"), "\n{\"timeout\": 1e3, \"retries\": \"x\"}").unwrap_err().what;
+        assert_eq!(what, "t, line 2, column 29: expected a whole number of 0 or more, not text.");
     }
 
     proptest! {

@@ -84,7 +84,7 @@ impl Settings {
             servers.extend(parse_yaml::<McpFile>(&file.path, &file.text()?)?.servers);
         }
         servers.extend(Self::add(&mut merged, own)?);
-        let tree = Node::from_json(&merged.to_string());
+        let tree = Node::from_json(&merged.to_string(), 1);
         let tree = tree.map_err(|error| Problem::new(format!("In the settings, {error}."), FIX))?;
         Ok(Self { mcp_servers: servers, ..tree.read(Path::new("the settings"))? })
     }

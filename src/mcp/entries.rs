@@ -9,6 +9,7 @@ use crate::protocol::yaml::Node;
 use crate::protocol::{Env, Problem, refuse_newer};
 use reqwest::Url;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -29,8 +30,23 @@ pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
     refuse_newer(path, tree.version())?;
     tree.read::<BTreeMap<String, IgnoredAny>>(path)?;
     let block = tree.get(KEY).or(tree.get("servers")).cloned().unwrap_or_default();
-    let entries = if let Value::Object(entries) = block.spelt(None) { entries } else { Entries::new() };
-    Ok((entries, block.read(path)?))
+    let servers = block.read(path)?;
+    let entry =
+        |(name, node): &(Node, Node)| Ok((name.text().unwrap_or_default().into(), one(path, node)?.0));
+    Ok((block.entries().iter().map(entry).collect::<Result<_, Problem>>()?, servers))
+}
+
+/// One entry: as it is to be written, and as understood.
+pub fn one(path: &Path, node: &Node) -> Result<(Value, Server), Problem> {
+    let (mut entry, server): (Value, Server) = (node.spelt(None), node.read(path)?);
+    // Other programs may read the file, and want text in these even if it looks like a number.
+    let Server { version, args, env, headers, .. } = &server;
+    for (key, text) in
+        [("version", json!(version)), ("args", json!(args)), ("env", json!(env)), ("headers", json!(headers))]
+    {
+        entry.get_mut(key).into_iter().for_each(|untyped| untyped.clone_from(&text));
+    }
+    Ok((entry, server))
 }
 
 /// Reads a manifest from a file or an address.
@@ -78,7 +94,8 @@ pub fn put(path: &Path, text: &str, entries: &Entries) -> Result<String, Problem
         wanted[KEY][name] = entry.clone();
     }
     let changed = if serde_json::from_str::<Entries>(text).is_ok() {
-        format!("{wanted:#}\n")
+        let put = |text: String, (name, entry): (&String, &Value)| set(&text, &[KEY, name], entry, 1);
+        entries.iter().try_fold(text.replace("\r\n", "\n"), put).unwrap_or_default()
     } else {
         let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
         entries.iter().for_each(|(name, entry)| splice(&mut lines, name, entry));
@@ -90,6 +107,24 @@ pub fn put(path: &Path, text: &str, entries: &Entries) -> Result<String, Problem
     let lines: String = entries.iter().map(|(name, entry)| format!("\n{}", line(2, name, entry))).collect();
     let what = format!("{} is laid out in a way that crewhand cannot safely change.", path.display());
     Err(Problem::new(what, format!("Put this under `{KEY}` by hand:{lines}")))
+}
+
+/// A JSON object, which stands at `depth`, with `value` under a path of keys. The rest stays byte for byte.
+fn set(object: &str, keys: &[&str], value: &Value, depth: usize) -> Option<String> {
+    let (key, deeper) = keys.split_first()?;
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(object).ok()?;
+    let (old, indent) = (fields.get(*key).map(|old| old.get()), format!("\n{}", "  ".repeat(depth)));
+    let new = match deeper {
+        [] => format!("{value:#}").replace('\n', &indent),
+        _ => set(old.filter(|old| *old != "null").unwrap_or("{}"), deeper, value, depth + 1)?,
+    };
+    if let Some(old) = old {
+        let start = old.as_ptr().addr() - object.as_ptr().addr();
+        return Some([&object[..start], &new, &object[start + old.len()..]].concat());
+    }
+    let (inside, after) = object.rsplit_once('}')?;
+    let (comma, outdent) = (if fields.is_empty() { "" } else { "," }, indent.strip_suffix("  ")?);
+    Some(format!("{}{comma}{indent}{}: {new}{outdent}}}{after}", inside.trim_end(), json!(key)))
 }
 
 /// JSON is YAML, and needs no thought about quoting.
@@ -158,9 +193,10 @@ mod tests {
     fn no_text_is_read_as_a_number() {
         let manifest =
             "mcpServers: {a: {url: u, version: 1.10, cwd: 1e3, http_headers: {v: 2.10}, priority: 2,
-            optional: true, oauth: {client_id: 1601185624273.8899143856786}, description: {{team}}}}";
+            optional: true, oauth: {client_id: 1601185624273.8899143856786}, description: {{team}},
+            args: [80, true], env: ~}}";
         let expected = json!({"url": "u", "version": "1.10", "cwd": "1e3", "http_headers": {"v": "2.10"},
-            "priority": 2, "optional": true, "oauth": {"client_id": "1601185624273.8899143856786"}});
+            "args": ["80", "true"], "priority": 2, "optional": true, "oauth": {"client_id": "1601185624273.8899143856786"}});
         assert_eq!(parse(Path::new("m"), manifest).unwrap().0["a"], expected);
     }
 
@@ -168,8 +204,20 @@ mod tests {
     fn other_entries_are_neither_rewritten_nor_in_the_way() {
         let text = "mcpServers:\n  b:\n    url: v\n    description: {{team}}\n";
         assert!(with(text, "a", json!({"url": "u"})).unwrap().starts_with(text));
-        let json = with(r#"{"mcpServers": {"b": {"url": "v", "version": 1.10}}}"#, "a", json!({"url": "u"}));
-        assert_eq!(parse(Path::new("c"), &json.unwrap()).unwrap().1["b"].version.as_deref(), Some("1.10"));
+    }
+
+    #[test]
+    fn the_rest_of_a_json_file_stays_byte_for_byte() {
+        let check =
+            |text: &str, expected| assert_eq!(with(text, "a", json!({"url": "u"})).unwrap(), expected);
+        let fresh = "{\n  \"mcpServers\": {\n    \"a\": {\n      \"url\": \"u\"\n    }\n  }\n}\n";
+        check("{}\n", fresh);
+        check("{\n  \"mcpServers\": null\n}\n", fresh);
+        check(&fresh.replace("\"u\"", "\"old\""), fresh);
+        let (head, tail) =
+            (r#"{"mcpServers": {"b": {"version": 1.10}"#, r#"}, "x": [null, 0.50], "y": null}"#);
+        let changed = with(&format!("{head}{tail}"), "a", json!({"url": "u"})).unwrap();
+        assert!(changed.starts_with(head) && changed.ends_with(tail), "{changed}");
     }
 
     proptest! {
@@ -178,8 +226,10 @@ mod tests {
         #[test]
         fn any_name_and_argument_reads_back(name in "[a-c1 :#.'-]{1,5}", argument in "[ -~é\n]{0,12}") {
             let entry = json!({"command": "c", "args": [argument]});
-            let text = with("setup: s\nmcpServers:\n  z: {url: v}\n", &name, entry.clone()).unwrap();
-            prop_assert_eq!(&parse(Path::new("c"), &text).unwrap().0[&name], &entry);
+            for before in ["setup: s\nmcpServers:\n  z: {url: v}\n", r#"{"mcpServers": {"a": {}}}"#, " {} "] {
+                let text = with(before, &name, entry.clone()).unwrap();
+                prop_assert_eq!(&parse(Path::new("c"), &text).unwrap().0[&name], &entry);
+            }
         }
     }
 }

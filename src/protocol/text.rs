@@ -95,9 +95,8 @@ pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
 
 /// `30m`, `1h 30m`, `1.5s`, or a bare number of seconds.
 pub fn duration(text: &str) -> Result<std::time::Duration, String> {
-    let unit = if text.trim().parse::<f64>().is_ok() { "s" } else { "" };
-    let parsed = humantime::parse_duration(&format!("{}{unit}", text.trim().to_lowercase()));
-    parsed
+    let seconds = text.trim().parse::<f64>().map(|seconds| format!("{seconds}s"));
+    humantime::parse_duration(&seconds.unwrap_or_else(|_| text.trim().to_lowercase()))
         .ok()
         .filter(|time| !time.is_zero())
         .ok_or_else(|| format!("`{text}` is no length of time like 90s, 30m or 2h"))

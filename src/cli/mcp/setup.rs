@@ -3,12 +3,11 @@
 use super::{summary, survey, until_interrupted};
 use crate::cli::app::Context;
 use crate::cli::{Exit, output};
-use crate::config::mcp::Server;
 use crate::config::{UserFile, stage};
 use crate::mcp::Description;
 use crate::mcp::entries::{self, Entries};
 use crate::protocol::text::count;
-use crate::protocol::yaml::parse_yaml;
+use crate::protocol::yaml::Node;
 use crate::protocol::{Answer, Overrides, Problem, Question, Scope};
 use serde_json::{Value, json};
 use std::io;
@@ -57,9 +56,9 @@ pub struct Sync {
 impl Add {
     pub fn run(self, context: &Context) -> Exit {
         context.refuse_under_a_run("`mcp add`")?;
-        let entry = self.entry()?;
         // Read as the settings file will be.
-        let server: Server = parse_yaml(Path::new("That entry"), &entry.to_string())
+        let source = Path::new("That entry");
+        let (entry, server) = entries::one(source, &Node::parse(source, &self.entry()?.to_string())?)
             .map_err(|problem| Problem::new(problem.what, "Correct it. docs/keys.md lists every key."))?;
         server.check(&self.name)?;
         let file = SettingsFile::read(context)?;
@@ -120,10 +119,10 @@ impl Sync {
         let (mut changes, servers) = entries::manifest(&self.manifest, &context.env).await?;
         let file = SettingsFile::read(context)?;
         changes.retain(|name, entry| file.entries.get(name) != Some(entry));
-        let changed = file.with(&changes)?;
         let mut loaded = context.load(&context.folder, Overrides::default()).await?;
         loaded.config.settings.mcp_servers = servers;
         let app = context.assemble(loaded)?;
+        let changed = file.with(&changes)?;
         for (name, entry) in &changes {
             file.entries.get(name).into_iter().for_each(|old| output::answer(&format!("- {name}: {old}")));
             output::answer(&format!("+ {name}: {entry}"));

@@ -7,14 +7,17 @@ use serde_json::{Map, Value};
 use std::collections::HashMap;
 
 impl Node {
-    /// JSON allows characters that YAML does not. The nodes have no lines.
-    pub fn from_json(text: &str) -> serde_json::Result<Self> {
-        Self::from_raw(serde_json::from_str(text)?, 0)
+    /// JSON that stands on one `line` of its source. It may hold characters that YAML does not allow.
+    pub fn from_json(text: &str, line: u32) -> serde_json::Result<Self> {
+        // This finds every fault, with its column in the whole text.
+        serde_json::from_str::<Value>(text)?;
+        Self::from_raw(serde_json::from_str(text)?, (line, text), 0)
     }
 
-    fn from_raw(raw: &RawValue, depth: usize) -> serde_json::Result<Self> {
-        let (text, inner) = (raw.get(), |raw| Self::from_raw(raw, depth + 1));
-        let of = |shape| Self { shape, ..Self::default() };
+    fn from_raw(raw: &RawValue, (line, whole): (u32, &str), depth: usize) -> serde_json::Result<Self> {
+        let (text, inner) = (raw.get(), |raw| Self::from_raw(raw, (line, whole), depth + 1));
+        let column = (text.as_ptr().addr() - whole.as_ptr().addr() + 1) as u32;
+        let of = |shape| Self { line, column, shape };
         Ok(of(match text.as_bytes().first() {
             _ if depth > DEPTH_LIMIT => {
                 return Err(serde_json::Error::custom(format!("it is nested over {DEPTH_LIMIT} deep")));
@@ -22,7 +25,9 @@ impl Node {
             Some(b'{') => {
                 let mut entries = Vec::from_iter(serde_json::from_str::<HashMap<String, &RawValue>>(text)?);
                 entries.sort_unstable_by_key(|(_, raw)| raw.get().as_ptr());
-                let entries = entries.iter().map(|(key, raw)| Ok((of(scalar(key, false)), inner(raw)?)));
+                let entries = entries.iter().map(|(key, raw)| {
+                    inner(raw).map(|value| (Self { shape: scalar(key, false), ..value }, value))
+                });
                 Shape::Map(entries.collect::<serde_json::Result<_>>()?)
             }
             Some(b'[') => {
@@ -47,8 +52,9 @@ impl Node {
             Shape::Map(entries) => entries.iter().filter_map(entry).collect::<Map<_, _>>().into(),
             Shape::List(items) => items.iter().map(|item| item.spelt(verbatim)).collect(),
             Shape::Word(word) => {
-                let plain = Value::deserialize(self).ok().filter(|value| value.to_string() == **word);
-                plain.unwrap_or_else(|| Value::from(&**word))
+                let plain = Value::deserialize(self).unwrap_or_default();
+                let spelling = plain.to_string();
+                if spelling == **word { plain } else { Value::from(&**word) }
             }
             _ => self.text().into(),
         }

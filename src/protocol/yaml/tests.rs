@@ -25,6 +25,9 @@ fn the_type_decides_what_a_word_is() {
         read::<Typed>("name: 1.10\ncount: 1_000\non: True\nargs: [007, true, off, 1e3]\ninner:\n").unwrap();
     let args = ["007", "true", "off", "1e3"].map(String::from).into();
     assert_eq!(typed, Typed { name: "1.10".into(), count: 1000, on: true, args, inner: None });
+    for count in ["0x10", "0o20", "16.0", "1.6e1"] {
+        assert_eq!(read::<Typed>(&format!("count: {count}")).unwrap().count, 16);
+    }
     let long = "123456789012345678901234567890";
     assert_eq!(
         read(&format!("[007, 0.50, -3, off, inf, '1', !!str 2, ~, {long}, 4_096, 2024_01]")),
@@ -46,6 +49,7 @@ fn an_error_has_its_place_and_quotes_no_value() {
         ("name: a\nargs: sk-secret", "line 2, column 7: expected a list, not text."),
         ("args:\n- a\n- [b]", "line 3, column 3: expected text, not a list."),
         ("count: -1", "line 1, column 8: expected a whole number of 0 or more."),
+        ("count: 1.5", "expected a whole number of 0 or more, not a fraction."),
         ("on: yes", "line 1, column 5: expected true or false, not text."),
         ("name: a\nname: b", "line 2, column 1: the key `name` is there twice."),
         ("name: ! grep -q x", "text that starts with `!` needs quotes"),
@@ -79,7 +83,7 @@ fn aliases_cannot_pass_the_limits() {
     assert!(read::<Value>(&chain(64, 1)).unwrap_err().contains("nested over 64"));
     assert!(read::<Value>(&chain(30, 9)).unwrap_err().contains("over 128 MB"));
     assert!(read::<Value>(&"- ".repeat(200)).unwrap_err().contains("nested over 64"));
-    let deep = Node::from_json(&("[".repeat(200) + &"]".repeat(200)));
+    let deep = Node::from_json(&("[".repeat(100) + &"]".repeat(100)), 1);
     assert!(deep.err().unwrap().to_string().contains("nested over 64"));
 }
 
@@ -107,7 +111,7 @@ proptest! {
         for text in [value.to_string(), format!("{value:#}"), serde_saphyr::to_string(&value).unwrap()] {
             prop_assert_eq!(read::<Value>(&text), Ok(value.clone()), "{}", text);
         }
-        let tree = Node::from_json(&value.to_string()).unwrap();
+        let tree = Node::from_json(&value.to_string(), 1).unwrap();
         prop_assert_eq!(tree.read::<Value>(Path::new("f")).unwrap().to_string(), value.to_string());
     }
 

@@ -59,6 +59,15 @@ fn number(word: &str) -> Option<Number> {
     whole.ok().or_else(|| Number::from_f64(word.parse().ok().filter(|_| word.contains(['.', 'e', 'E']))?))
 }
 
+/// Where only a number will do, `0x10` is one too, and `16.0`, as exports write it, is whole.
+fn wanted_number(word: &str) -> Option<Number> {
+    let in_base = |(prefix, base)| u64::from_str_radix(word.strip_prefix(prefix)?, base).ok();
+    let number =
+        number(word).or_else(|| [("0x", 16), ("0o", 8)].into_iter().find_map(in_base).map(Into::into))?;
+    let whole = number.as_f64().filter(|real| real.fract() == 0.0 && real.abs() < 1e15);
+    Some(whole.map_or(number, |whole| (whole as i64).into()))
+}
+
 fn visit_number<'de, V: Visitor<'de>>(number: &Number, visitor: V) -> Result<V::Value, Error> {
     match (number.as_u64(), number.as_i64()) {
         (Some(whole), _) => visitor.visit_u64(whole),
@@ -94,7 +103,7 @@ impl Node {
 macro_rules! numbers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            let number = self.text().and_then(number);
+            let number = self.text().and_then(wanted_number);
             visit_number(&number.ok_or_else(|| self.is_not(&visitor))?, visitor)
         }
     )*};
