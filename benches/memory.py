@@ -17,9 +17,12 @@ def descendants(pid: int) -> Iterator[int]:
 
 
 def megabytes() -> float:
-    kibibytes = 0
+    kibibytes, own = 0, Path("/proc/self/cmdline").read_bytes()
     for pid in descendants(os.getpid()):
         with suppress(OSError):
+            # A child that has yet to start its program shows this process's memory.
+            if Path(f"/proc/{pid}/cmdline").read_bytes() == own:
+                continue
             lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
             kibibytes += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
     return kibibytes * 1024 / 1e6

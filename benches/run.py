@@ -39,6 +39,12 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure]]] = {
 }
 
 
+def ticks() -> tuple[int, int]:
+    """The cores' time at work so far, and their time waiting for a virtual machine's host."""
+    user, nice, system, _, _, hard, soft, stolen = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system + hard + soft, stolen
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--exe", type=Path, default=Path("target/release/crewhand"))
@@ -51,10 +57,14 @@ def main() -> None:
     print(HEADING, flush=True)
     missed = False
     for name in given.names or BENCHMARKS:
-        started = time.monotonic()
+        started, before = time.monotonic(), ticks()
         for figure in BENCHMARKS[name](given.exe.resolve()):
             print(figure, flush=True)
             missed |= figure.misses
+        worked, stolen = (now - then for now, then in zip(ticks(), before, strict=True))
+        if stolen > worked / 10:
+            share = stolen / (worked + stolen)
+            print(f"The host withheld {share:.0%} of the time, so {name} is slowed.", file=sys.stderr)
         if not sys.stdout.isatty():
             print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     sys.exit(missed)
