@@ -72,7 +72,7 @@ impl Running {
             () = tokio::time::sleep(limit) => None,
             () = pump(&mut self.output, &mut self.capture, Some(&self.scope)) => None,
         };
-        self.drain().await;
+        self.drain(true).await;
         if !self.is_writing() {
             self.capture.flush();
         }
@@ -102,7 +102,7 @@ impl Running {
 
     pub async fn end(&mut self) {
         self.child.end().await;
-        self.drain().await;
+        self.drain(false).await;
         self.capture.flush();
     }
 
@@ -118,13 +118,14 @@ impl Running {
 
     /// Takes what is in the pipe now. A pipe holds at most 1 MB, so more comes from a writer that stayed.
     #[cfg(unix)]
-    async fn drain(&mut self) {
+    async fn drain(&mut self, shown: bool) {
+        let shown_to = shown.then_some(&self.scope);
         let mut buffer = [0; 16 << 10];
         for _ in 0..=64 {
             let Some(output) = &self.output else { return };
             match rustix::io::read(output, &mut buffer) {
                 Ok(0) => self.output = None,
-                Ok(read) => drop(self.capture.push(&buffer[..read])),
+                Ok(read) => take(&buffer[..read], &mut self.capture, shown_to),
                 Err(_) => return,
             }
         }
@@ -132,13 +133,14 @@ impl Running {
 
     /// Windows cannot say what is in the pipe, so this reads to its end, or for a moment if a writer stayed.
     #[cfg(windows)]
-    async fn drain(&mut self) {
+    async fn drain(&mut self, shown: bool) {
+        let shown_to = shown.then_some(&self.scope);
         let limit = Duration::from_millis(if self.lives() { 100 } else { 2_000 });
         let until = tokio::time::Instant::now() + limit;
         let mut buffer = vec![0; 16 << 10];
         while let Some(output) = &mut self.output {
             match tokio::time::timeout_at(until, output.read(&mut buffer)).await {
-                Ok(Ok(read @ 1..)) => drop(self.capture.push(&buffer[..read])),
+                Ok(Ok(read @ 1..)) => take(&buffer[..read], &mut self.capture, shown_to),
                 Ok(_) => self.output = None,
                 Err(_) => return,
             }
@@ -163,10 +165,14 @@ async fn pump(output: &mut Option<Reader>, capture: &mut Capture, shown_to: Opti
         if !matches!(reader.read_buf(&mut buffer).await, Ok(1..)) {
             *output = None;
         }
-        let masked = capture.push(&buffer);
-        if let Some(scope) = shown_to.filter(|_| !masked.is_empty()) {
-            scope.live(Live::Output(&String::from_utf8_lossy(&masked)));
-        }
+        take(&buffer, capture, shown_to);
     }
     std::future::pending().await
+}
+
+fn take(bytes: &[u8], capture: &mut Capture, shown_to: Option<&Scope>) {
+    let masked = capture.push(bytes);
+    if let Some(scope) = shown_to.filter(|_| !masked.is_empty()) {
+        scope.live(Live::Output(&String::from_utf8_lossy(&masked)));
+    }
 }

@@ -37,7 +37,7 @@ fn json_lines_are_read_as_windows_saves_them() {
     let line = r#"{"id": 7, "task": "Do: echo \ud83d\ude00 > a", "agent": "coder", "timeout": 600}"#;
     let run = || project.launch(&model, "batch", &["TASKS.JSONL", "--out", "../out"]).wait();
     project.write("TASKS.JSONL", format!("\u{feff}{line}\r\n\r\n{{\"id\": 8, \"tusk\": 1}}\r\n"));
-    assert_has(&run().exits(2).stderr, "line 3: unknown field `tusk`");
+    assert_has(&run().exits(2).stderr, "line 3, column 19: unknown field `tusk`");
     project.write("TASKS.JSONL", format!("\u{feff}{line}\r\n\r\n"));
     assert_eq!(run().exits(0).result()["id"], "7");
     apply(&project, "7");
