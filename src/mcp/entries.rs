@@ -28,12 +28,17 @@ type Servers = BTreeMap<String, Server>;
 pub fn parse(path: &Path, text: &str) -> Result<(Entries, Servers), Problem> {
     let tree = Node::parse(path, text)?;
     refuse_newer(path, tree.version())?;
-    tree.read::<BTreeMap<String, IgnoredAny>>(path)?;
     let block = tree.get(KEY).or(tree.get("servers")).cloned().unwrap_or_default();
-    let servers = block.read(path)?;
-    let entry =
-        |(name, node): &(Node, Node)| Ok((name.text().unwrap_or_default().into(), one(path, node)?.0));
-    Ok((block.entries().iter().map(entry).collect::<Result<_, Problem>>()?, servers))
+    for map in [&tree, &block] {
+        map.read::<BTreeMap<String, IgnoredAny>>(path)?;
+    }
+    let (mut entries, mut servers) = (Entries::new(), Servers::new());
+    for (name, node) in block.entries() {
+        let (name, (entry, server)) = (name.text().unwrap_or_default(), one(path, node)?);
+        entries.insert(name.into(), entry);
+        servers.insert(name.into(), server);
+    }
+    Ok((entries, servers))
 }
 
 /// One entry: as it is to be written, and as understood.
