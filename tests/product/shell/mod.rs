@@ -130,7 +130,7 @@ fn commands_go_on_after_the_keeper_and_the_minder_that_waited_are_killed() {
     let kill = "read -r _ _ _ keeper _ </proc/$PPID/stat
         until spare=$(grep -ls \"(crew-keeper) . $keeper \" /proc/[0-9]*/stat | cut -d/ -f3 | grep -vx $PPID)
         do :; done
-        kill -9 $keeper $spare
+        kill -9 $keeper $spare 2>/dev/null # An earlier command's minder may just have exited.
         while grep -qsv ') Z' /proc/$keeper/stat $(printf '/proc/%s/stat ' $spare); do :; done; echo killed";
     let told = results(&Project::new(&[]), vec![shell(kill), shell("echo again"), shell("echo more")]);
     assert_eq!(told, ["killed\n[exit code 0]", "again\n[exit code 0]", "more\n[exit code 0]"]);
