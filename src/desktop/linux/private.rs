@@ -127,16 +127,20 @@ impl Private {
         let screen = ["-screen", "0", SCREEN, "-dpi", "96", "-nolisten", "tcp", "-noreset", "-s", "0"];
         let server =
             command(x, &desktop).args(["-displayfd", "1", "-auth"]).args([at.join("xauth")]).args(screen);
-        let number = desktop.spawn(keeper, server, true).await?;
+        let number = desktop.spawn(keeper, server, Some(|line| line.parse::<u16>().is_ok())).await?;
         // Some clients take only an entry that names their display.
         std::fs::write(at.join("xauth"), super::connect::authority(&cookie, &number))?;
         desktop.display = format!(":{number}");
         let arguments = ["--nofork", "--config-file=bus.conf", "--print-address"];
-        desktop.spawn(keeper, command(session_bus, &desktop).args(arguments), true).await?;
+        let session_bus = command(session_bus, &desktop).args(arguments);
+        desktop.spawn(keeper, session_bus, Some(|line| line.starts_with("unix:"))).await?;
         let arguments = ["--launch-immediately", "--a11y=1"];
-        desktop.spawn(keeper, command(launcher, &desktop).args(arguments), false).await?;
+        desktop.spawn(keeper, command(launcher, &desktop).args(arguments), None).await?;
+        // Its warnings come first, on the same stream. A window that opens before it is ready may never show.
         let arguments = ["--sm-disable", "--startup", "/bin/echo ready"];
-        desktop.spawn(keeper, command(manager, &desktop).args(arguments), true).await?;
+        desktop
+            .spawn(keeper, command(manager, &desktop).args(arguments), Some(|line| line == "ready"))
+            .await?;
 
         let env = desktop.env(env.clone());
         while bus::Bus::open(&env, None).await.is_err() {
@@ -145,22 +149,27 @@ impl Private {
         Ok(desktop)
     }
 
-    /// Starts a part of the desktop. If it `speaks`, waits for its first line, and returns that.
-    async fn spawn(&mut self, keeper: &Keeper, command: Command, speaks: bool) -> io::Result<String> {
+    /// Starts a part of the desktop. If it has a line that says that it is `ready`, waits for that and returns it.
+    async fn spawn(
+        &mut self,
+        keeper: &Keeper,
+        command: Command,
+        ready: Option<fn(&str) -> bool>,
+    ) -> io::Result<String> {
         let program = command.program.clone();
         let mut child = keeper.spawn(command).await?;
         let (Some(stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         self.children.push(child);
-        let (mut stdout, mut line) = (BufReader::new(stdout), String::new());
-        if speaks && stdout.read_line(&mut line).await? == 0 {
-            (&mut stderr).take(4096).read_to_string(&mut line).await?;
-            return Err(io::Error::other(format!(
-                "{} ended: {}",
-                program.display(),
-                text::one_line(&line, 400)
-            )));
+        let (mut stdout, mut line, mut earlier) = (BufReader::new(stdout), String::new(), String::new());
+        while ready.is_some_and(|ready| !ready(line.trim())) {
+            earlier += &std::mem::take(&mut line);
+            if stdout.read_line(&mut line).await? == 0 {
+                (&mut stderr).take(4096).read_to_string(&mut earlier).await?;
+                let said = text::one_line(&earlier, 400);
+                return Err(io::Error::other(format!("{} ended: {said}", program.display())));
+            }
         }
         // A full pipe would stall it.
         tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });

@@ -2,6 +2,7 @@
 
 use super::*;
 use rustix::process::Signal;
+use std::os::unix::fs::PermissionsExt;
 
 #[test]
 fn gui_desktop_passes_streams_and_the_exit_code_through_and_leaves_nothing() {
@@ -22,6 +23,19 @@ fn what_is_missing_is_named_with_its_fix() {
     assert_has(&project.crewhand(&["gui", "windows"]).exits(2).stderr, "gui desktop --");
     let ran = project.with_env("PATH", "/nowhere").crewhand(&["gui", "desktop", "--", "true"]).exits(2);
     assert_has(&ran.stderr, "apt-get install xvfb dbus-daemon openbox");
+}
+
+#[test]
+fn a_warning_of_the_window_manager_is_not_taken_for_its_being_ready() {
+    let (_turn, project) = (turn(), Project::plain(&[]));
+    project.write("bin/openbox", "#!/bin/sh\necho 'Openbox-Message: no menu'\necho 'no theme' >&2\nexit 1\n");
+    std::fs::set_permissions(project.dir.join("bin/openbox"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", project.dir.join("bin").display(), std::env::var("PATH").unwrap());
+    let project = project.with_env("PATH", &path);
+    let ran = project.crewhand(&["gui", "desktop", "--", "touch", "ran"]).exits(2);
+    assert_has(&ran.stderr, "openbox ended: Openbox-Message: no menu no theme");
+    assert!(!project.has("ran"));
+    assert_eq!(project.processes(), [""; 0]);
 }
 
 #[test]
