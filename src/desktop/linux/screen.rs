@@ -12,7 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 use x11rb::protocol::res::{ClientIdMask, ClientIdSpec, ConnectionExt as _};
 use x11rb::protocol::screensaver::ConnectionExt as _;
-use x11rb::protocol::xproto::{self, AtomEnum, ConnectionExt as _, MapState, WindowClass};
+use x11rb::protocol::xproto::{self, AtomEnum, ConnectionExt as _, KeyButMask, MapState, WindowClass};
 use x11rb::protocol::xtest::ConnectionExt as _;
 use x11rb::rust_connection::RustConnection;
 use x11rb::wrapper::ConnectionExt as _;
@@ -25,6 +25,9 @@ x11rb::atom_manager! {
         AT_SPI_BUS, UTF8_STRING, CLIPBOARD, TARGETS, INCR, CREWHAND_TRANSFER,
     }
 }
+
+/// The longest wait for the window manager.
+const MANAGING: Duration = Duration::from_secs(5);
 
 pub struct Screen {
     pub x: RustConnection,
@@ -159,11 +162,24 @@ impl Screen {
             mask,
             xproto::ClientMessageEvent::new(32, window, question, [0u32; 5]),
         )?;
-        let deadline = Instant::now() + Duration::from_secs(5);
+        let deadline = Instant::now() + MANAGING;
         while self.numbers(window, self.atoms._NET_FRAME_EXTENTS)?.is_none() && Instant::now() < deadline {
             sleep(Duration::from_millis(10));
         }
         Ok(self.x.destroy_window(window)?.check()?)
+    }
+
+    /// Waits until the last click has gone to its window. False if it is still held back: many window managers
+    /// freeze the pointer at each press until they have seen it, and the button counts as down meanwhile.
+    pub fn await_release(&self) -> Outcome<bool> {
+        let (deadline, buttons) = (Instant::now() + MANAGING, KeyButMask::BUTTON1 | KeyButMask::BUTTON3);
+        while self.x.query_pointer(self.root)?.reply()?.mask.intersects(buttons) {
+            if Instant::now() > deadline {
+                return Ok(false);
+            }
+            sleep(Duration::from_millis(2));
+        }
+        Ok(true)
     }
 
     /// Whether a window of this process would get a click at the point or, with none, the keys.

@@ -15,6 +15,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use x11rb::protocol::xproto::ConnectionExt as _;
 
+const HELD: &str = "The click may still arrive: the window manager is not responding, or a mouse button is held \
+                    down. Look at the desktop, then go on.";
+
 pub struct X11 {
     env: Env,
     screen: Arc<Screen>,
@@ -40,6 +43,13 @@ impl X11 {
     ) -> Reply<'_, T> {
         let screen = self.screen.clone();
         blocking(PATIENCE, move || work(&screen))
+    }
+
+    /// Text that is set through accessibility does not queue behind a click, so nothing may follow one that is held.
+    async fn point(&self, input: Input) -> Result<(), Fault> {
+        let arriving =
+            self.on_screen(move |screen| mouse::perform(screen, &input).and_then(|_| screen.await_release()));
+        arriving.await?.then_some(()).ok_or_else(|| Fault::Blocked(HELD.into()))
     }
 
     async fn press(&self, Typing { chords, delay, steady }: Typing) -> Result<(), Fault> {
@@ -79,7 +89,7 @@ impl Display for X11 {
     fn send(&self, input: Input) -> Reply<'_, ()> {
         match Typing::of(&input) {
             Some(typing) => Box::pin(self.press(typing)),
-            None => self.on_screen(move |screen| mouse::perform(screen, &input).map(drop)),
+            None => Box::pin(self.point(input)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! `gui replay`: rows are entered exactly, and once.
 
 use super::*;
+use rustix::process::{Signal, kill_process};
 
 fn replay(desk: &Desk, more: &[&str]) -> Ran {
     desk.gui(&[&["replay", "entry.yaml", "--data", "items.csv"], more].concat())
@@ -85,7 +86,7 @@ fn a_frozen_application_is_not_taken_for_one_that_is_gone() {
         desk.project.write("step.yaml", format!("app: inventory\nsteps: [{step}]"));
         desk.gui(&["replay", "step.yaml"])
     };
-    desk.started[1].signal(rustix::process::Signal::STOP);
+    desk.started[1].signal(Signal::STOP);
     for step in steps {
         assert_has(&replay(&desk, step).exits(1).stderr, "not responding");
     }
@@ -94,6 +95,28 @@ fn a_frozen_application_is_not_taken_for_one_that_is_gone() {
     for step in steps {
         replay(&desk, step).exits(0);
     }
+}
+
+#[test]
+fn no_row_is_done_or_typed_over_while_the_window_manager_holds_its_click() {
+    let desk = inventory("");
+    let project = &desk.project;
+    project.write("items.csv", "item,qty\na,1\nb,2\nc,3\n");
+    // This leaves "Saved 1", which the flow's last step would take for the answer to every later row.
+    replay(&desk, &["--rows", "1"]).exits(0);
+    let (manager, _) =
+        project.processes_by_id().into_iter().find(|(_, line)| line.contains("openbox")).unwrap();
+    kill_process(manager, Signal::STOP).unwrap();
+    let held = replay(&desk, &["--keep-going"]);
+    kill_process(manager, Signal::CONT).unwrap();
+    let held = held.exits(1);
+    assert_has(&held.stderr, "window manager");
+    assert_has(&held.stdout, "1 done earlier, 1 failed, 1 not tried");
+    assert_has(&held.stdout, "Unconfirmed: row 2.");
+
+    wait_until("the click arrives", || project.read("out").contains('b'));
+    replay(&desk, &["--unconfirmed", "done"]).exits(0);
+    assert_eq!(written(project, "out"), json!([["a", "1"], ["b", "2"], ["c", "3"]]));
 }
 
 #[test]

@@ -159,11 +159,18 @@ impl Project {
     /// The command line of each live process that descends from a command of this project.
     #[cfg(target_os = "linux")]
     pub fn processes(&self) -> Vec<String> {
+        self.processes_by_id().into_iter().map(|(_, line)| line).collect()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn processes_by_id(&self) -> Vec<(rustix::process::Pid, String)> {
         let mark = format!("TEST_MARK={}\0", self.scratch.display());
         let text = |path: PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
         let folders = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
         let marked = folders.filter(|folder| text(folder.join("environ")).contains(&mark));
-        marked.map(|folder| text(folder.join("cmdline")).replace('\0', " ").trim().into()).collect()
+        let id = |folder: &Path| rustix::process::Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?);
+        let line = |folder: &Path| text(folder.join("cmdline")).replace('\0', " ").trim().into();
+        marked.filter_map(|folder| Some((id(&folder)?, line(&folder)))).collect()
     }
 }
 
