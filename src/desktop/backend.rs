@@ -47,6 +47,11 @@ pub trait Desktop: Send + Sync {
     /// Real input. No key or button stays down, even if the future is dropped.
     fn send(&self, input: Input) -> Reply<'_, ()>;
 
+    /// Waits until earlier input has reached its window. What is done through accessibility would overtake it.
+    fn await_input(&self) -> Reply<'_, ()> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
     /// A part of the screen, or all of it. With `only`, what other applications show there is black.
     fn capture<'a>(&'a self, area: Option<Rect>, only: Option<&'a App>) -> Reply<'a, RgbImage>;
 

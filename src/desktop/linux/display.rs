@@ -33,6 +33,10 @@ pub trait Display: Send + Sync {
     fn is_locked(&self) -> Reply<'_, bool>;
     fn idle(&self) -> Reply<'_, Duration>;
 
+    fn await_input(&self) -> Reply<'_, ()> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
     /// Tells it that a menu of this process shows here, which no list of windows says.
     fn note_menu(&self, _pid: u32, _place: Rect) {}
 

@@ -256,6 +256,10 @@ impl Desktop for Linux {
         self.display.send(input)
     }
 
+    fn await_input(&self) -> Reply<'_, ()> {
+        self.display.await_input()
+    }
+
     fn capture<'a>(&'a self, area: Option<Rect>, only: Option<&'a App>) -> Reply<'a, RgbImage> {
         self.display.capture(area, only.map(|app| app.pid))
     }

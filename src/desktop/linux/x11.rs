@@ -15,8 +15,8 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use x11rb::protocol::xproto::ConnectionExt as _;
 
-const HELD: &str = "The click may still arrive: the window manager is not responding, or a mouse button is held \
-                    down. Look at the desktop, then go on.";
+const HELD: &str = "Pointer input is held back and may yet arrive: the window manager is not responding, or a \
+                    mouse button is down. Look at the desktop, then go on.";
 
 pub struct X11 {
     env: Env,
@@ -45,11 +45,9 @@ impl X11 {
         blocking(PATIENCE, move || work(&screen))
     }
 
-    /// Text that is set through accessibility does not queue behind a click, so nothing may follow one that is held.
     async fn point(&self, input: Input) -> Result<(), Fault> {
-        let arriving =
-            self.on_screen(move |screen| mouse::perform(screen, &input).and_then(|_| screen.await_release()));
-        arriving.await?.then_some(()).ok_or_else(|| Fault::Blocked(HELD.into()))
+        self.on_screen(move |screen| mouse::perform(screen, &input).map(drop)).await?;
+        self.await_input().await
     }
 
     async fn press(&self, Typing { chords, delay, steady }: Typing) -> Result<(), Fault> {
@@ -91,6 +89,11 @@ impl Display for X11 {
             Some(typing) => Box::pin(self.press(typing)),
             None => Box::pin(self.point(input)),
         }
+    }
+
+    fn await_input(&self) -> Reply<'_, ()> {
+        let arriving = self.on_screen(Screen::await_release);
+        Box::pin(async { arriving.await?.then_some(()).ok_or_else(|| Fault::Blocked(HELD.into())) })
     }
 
     fn capture(&self, area: Option<Rect>, only: Option<u32>) -> Reply<'_, RgbImage> {

@@ -107,12 +107,14 @@ fn no_row_is_done_or_typed_over_while_the_window_manager_holds_its_click() {
     let (manager, _) =
         project.processes_by_id().into_iter().find(|(_, line)| line.contains("openbox")).unwrap();
     kill_process(manager, Signal::STOP).unwrap();
-    let held = replay(&desk, &["--keep-going"]);
+    let (held, next) = (replay(&desk, &["--keep-going"]), replay(&desk, &[]));
     kill_process(manager, Signal::CONT).unwrap();
-    let held = held.exits(1);
+    let (held, next) = (held.exits(1), next.exits(1));
     assert_has(&held.stderr, "window manager");
     assert_has(&held.stdout, "1 done earlier, 1 failed, 1 not tried");
     assert_has(&held.stdout, "Unconfirmed: row 2.");
+    assert_has(&next.stderr, "window manager");
+    assert_has(&next.stdout, "Unconfirmed: row 2. ");
 
     wait_until("the click arrives", || project.read("out").contains('b'));
     replay(&desk, &["--unconfirmed", "done"]).exits(0);
