@@ -1,21 +1,26 @@
-"""Says on the session bus that the screen is locked, as GNOME does. Then makes the file it is given."""
+"""Says on the session bus that the screen is locked, as GNOME does, beside a locker that never answers.
+
+Then makes the file it is given.
+"""
 
 import pathlib
 import sys
 
 from gi.repository import Gio, GLib
 
-NAME = "org.gnome.ScreenSaver"
 METHOD = '<method name="GetActive"><arg type="b" direction="out"/></method>'
 
-interface = Gio.DBusNodeInfo.new_for_xml(
-    f'<node><interface name="{NAME}">{METHOD}</interface></node>'
-).interfaces[0]
 bus = Gio.bus_get_sync(Gio.BusType.SESSION)
-bus.register_object(
-    "/org/gnome/ScreenSaver", interface, lambda *call: call[-1].return_value(GLib.Variant("(b)", [True]))
-)
-Gio.bus_own_name_on_connection(
-    bus, NAME, Gio.BusNameOwnerFlags.NONE, lambda *_: pathlib.Path(sys.argv[1]).touch()
-)
+
+
+def serve(locker, answer, ready):
+    name = f"org.{locker}.ScreenSaver"
+    node = Gio.DBusNodeInfo.new_for_xml(f'<node><interface name="{name}">{METHOD}</interface></node>')
+    bus.register_object(f"/org/{locker}/ScreenSaver", node.interfaces[0], lambda *call: answer(call[-1]))
+    Gio.bus_own_name_on_connection(bus, name, Gio.BusNameOwnerFlags.NONE, lambda *_: ready())
+
+
+unanswered = []
+serve("freedesktop", unanswered.append, lambda: None)
+serve("gnome", lambda call: call.return_value(GLib.Variant("(b)", [True])), pathlib.Path(sys.argv[1]).touch)
 GLib.MainLoop().run()

@@ -30,8 +30,10 @@ use crate::protocol::{Env, lock};
 use bus::{ACCESSIBLE, Bus, Peer, Pointing, Toolkit, at};
 use dbus::DBUS;
 use display::Display;
+use futures::stream::{FuturesUnordered, StreamExt};
 use image::RgbImage;
 use std::collections::HashMap;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -130,15 +132,13 @@ impl Linux {
     async fn a_locker_is_active(&self) -> Option<bool> {
         let session = self.bus.session.as_ref()?;
         let running: Vec<String> = dbus::ask(session, (DBUS, "/"), DBUS, "ListNames", vec![]).await.ok()?;
-        for locker in LOCKERS {
+        let is_active = async |locker| {
             let (name, path) = (format!("org.{locker}.ScreenSaver"), format!("/org/{locker}/ScreenSaver"));
-            if running.contains(&name)
-                && let Ok(true) = dbus::ask(session, (&name, &path), &name, "GetActive", vec![]).await
-            {
-                return Some(true);
-            }
-        }
-        Some(false)
+            running.contains(&name)
+                && matches!(dbus::ask(session, (&name, &path), &name, "GetActive", vec![]).await, Ok(true))
+        };
+        // All at once, so that one that hangs hides no other's lock.
+        Some(LOCKERS.map(is_active).into_iter().collect::<FuturesUnordered<_>>().any(ready).await)
     }
 }
 
