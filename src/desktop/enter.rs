@@ -5,7 +5,7 @@ use super::hands::{Done, Hands, Patience, RESPONSE, fail};
 use super::keys::{Key, shortcut};
 use super::render::quoted;
 use super::tree::{Node, Role};
-use crate::protocol::lock;
+use crate::protocol::{ToolError, lock};
 use std::time::Duration;
 
 /// A longer text is pasted rather than typed.
@@ -47,7 +47,10 @@ impl Hands<'_> {
         }
         if delay.is_zero() {
             // So that a key which follows goes here.
-            let focused = self.focus(node).await;
+            let focused = match self.focus(node).await {
+                Err(held @ ToolError::Blocked(_)) => return Err(held),
+                focused => focused,
+            };
             if self.ask(node, Request::SetText(text)).await? && self.holds(node, text, RESPONSE / 4).await? {
                 return Ok(());
             }

@@ -109,10 +109,16 @@ impl Seat {
         }
     }
 
-    /// Waits while the user is at the mouse or keyboard. Returns whether it had to.
+    /// Waits while the user is at the mouse or keyboard, and for a click that an earlier command gave up on.
+    /// Returns whether the user was waited for.
     pub async fn give_way(&self, scope: &Scope) -> Result<bool, ToolError> {
         let (_waiting, start, mut paused) = (scope.pulse.excuse(), Instant::now(), false);
-        while self.check_presence(scope).await? < STILL && !scope.typed {
+        loop {
+            // A button that is down while the pointer moves is the user's, and no fault.
+            let arrived = self.desktop.await_input().await;
+            if self.check_presence(scope).await? >= STILL || scope.typed {
+                return Ok(arrived.map(|()| paused)?);
+            }
             if start.elapsed() > LONGEST_PAUSE {
                 let why = or_private("The user has been using the desktop for five minutes.");
                 return Err(ToolError::Blocked(why));
@@ -122,7 +128,6 @@ impl Seat {
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        Ok(paused)
     }
 
     /// Holds the user's desktop against other crewhand processes, until the file is dropped. The

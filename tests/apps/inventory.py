@@ -2,8 +2,8 @@
 
 Save appends a record to OUTPUT as one line of JSON, or opens a dialog if Qty is no number.
 The quirks: `renamed` calls that button Store, `nag` opens a tip after the first record, `stall`
-never says that the item "stall" was saved, and `full` adds a password, a choice, a check box and
-a button with only an icon.
+never says that the item "stall" was saved, `aloof` keeps the focus from Qty, and `full` adds a
+password, a choice, a check box and a button with only an icon.
 """
 
 import json
@@ -17,6 +17,7 @@ from gi.repository import GLib, Gtk  # noqa: E402
 GLib.set_prgname("inventory")
 output, quirks = sys.argv[1], sys.argv[2:]
 item, qty, password = Gtk.Entry(hexpand=True), Gtk.Entry(), Gtk.Entry(visibility=False)
+qty.set_can_focus("aloof" not in quirks)
 size, gift = Gtk.ComboBoxText(), Gtk.CheckButton(label="Gift")
 icon = Gtk.Button(halign=Gtk.Align.START)
 status = Gtk.Label(label="Ready")

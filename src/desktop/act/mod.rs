@@ -111,10 +111,7 @@ impl Acting<'_> {
             self.tell(None);
             return waited.map(drop);
         }
-        let paused = seat.give_way(scope).await?;
-        // An earlier command may have given up on a click that is still on its way.
-        seat.desktop.await_input().await?;
-        if paused || self.events.has_changed().unwrap_or(false) {
+        if seat.give_way(scope).await? || self.events.has_changed().unwrap_or(false) {
             self.look().await?;
         }
         let mut aimed = self.aim(action, text, patience).await?;

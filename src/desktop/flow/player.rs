@@ -50,6 +50,15 @@ impl<'a> Player<'a> {
         Self { seat, scope, path, app, acting: None, permitted: HashSet::new() }
     }
 
+    /// Waits until the desktop is free to be worked.
+    pub async fn give_way(&mut self) -> Done {
+        let _turn = self.seat.take_turn(self.scope).await?;
+        if self.seat.give_way(self.scope).await? {
+            self.acting = None;
+        }
+        Ok(())
+    }
+
     pub async fn play(&mut self, step: &Step, cells: Cells<'_>) -> Result<(), Stumble> {
         let (seat, scope) = (self.seat, self.scope);
         scope.pulse.beat();

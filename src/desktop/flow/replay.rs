@@ -170,6 +170,8 @@ impl Replay<'_> {
                 continue;
             };
             let cells = Cells(Some((table, &table.rows[index])));
+            // A row that cannot begin keeps the result that it has.
+            self.player.give_way().await?;
             results.mark(index, Mark::Started, None).map_err(unsaved)?;
             self.report.cases[at] =
                 Case { status: Fate::CutOff, error: Some(CUT_OFF.into()), ..case.clone() };

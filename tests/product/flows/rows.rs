@@ -97,6 +97,24 @@ fn a_frozen_application_is_not_taken_for_one_that_is_gone() {
     }
 }
 
+fn with_the_manager_stopped<T>(project: &Project, work: impl FnOnce() -> T) -> T {
+    let (manager, _) =
+        project.processes_by_id().into_iter().find(|(_, line)| line.contains("openbox")).unwrap();
+    kill_process(manager, Signal::STOP).unwrap();
+    let done = work();
+    kill_process(manager, Signal::CONT).unwrap();
+    done
+}
+
+#[test]
+fn a_field_is_not_filled_while_the_click_to_focus_it_is_held() {
+    let desk = inventory("aloof");
+    let fill = |text| desk.gui(&["type", text, "--target", "Qty"]);
+    fill("4711").exits(0);
+    assert_has(&with_the_manager_stopped(&desk.project, || fill("5")).exits(1).stderr, "window manager");
+    assert_has(&desk.gui(&["dump"]).exits(0).stdout, "4711");
+}
+
 #[test]
 fn no_row_is_done_or_typed_over_while_the_window_manager_holds_its_click() {
     let desk = inventory("");
@@ -104,17 +122,16 @@ fn no_row_is_done_or_typed_over_while_the_window_manager_holds_its_click() {
     project.write("items.csv", "item,qty\na,1\nb,2\nc,3\n");
     // This leaves "Saved 1", which the flow's last step would take for the answer to every later row.
     replay(&desk, &["--rows", "1"]).exits(0);
-    let (manager, _) =
-        project.processes_by_id().into_iter().find(|(_, line)| line.contains("openbox")).unwrap();
-    kill_process(manager, Signal::STOP).unwrap();
-    let (held, next) = (replay(&desk, &["--keep-going"]), replay(&desk, &[]));
-    kill_process(manager, Signal::CONT).unwrap();
+    let (held, results, next) = with_the_manager_stopped(project, || {
+        let held = replay(&desk, &["--keep-going"]);
+        (held, project.read("items.results.jsonl"), replay(&desk, &["--unconfirmed", "enter"]))
+    });
     let (held, next) = (held.exits(1), next.exits(1));
     assert_has(&held.stderr, "window manager");
     assert_has(&held.stdout, "1 done earlier, 1 failed, 1 not tried");
     assert_has(&held.stdout, "Unconfirmed: row 2.");
     assert_has(&next.stderr, "window manager");
-    assert_has(&next.stdout, "Unconfirmed: row 2. ");
+    assert_eq!(project.read("items.results.jsonl"), results, "no row could begin");
 
     wait_until("the click arrives", || project.read("out").contains('b'));
     replay(&desk, &["--unconfirmed", "done"]).exits(0);
