@@ -41,6 +41,15 @@ cua-driver)
   pip_install cua-driver cua-driver==0.37.0 >&2
   echo "$TOOLS/cua-driver/bin/cua-driver"
   ;;
+django)
+  # Its source package, as a large repository that nobody wrote for these benchmarks.
+  pip_download django --no-deps --no-binary django django==5.2.7 >&2
+  echo "$TOOLS/django/django-5.2.7.tar.gz"
+  ;;
+nats-server)
+  apt_install nats-server >&2
+  PATH=$PATH:/usr/sbin command -v nats-server
+  ;;
 rg)
   apt_install ripgrep >&2
   command -v rg

@@ -16,6 +16,7 @@ import browser
 import checkpoint
 import crew
 import ignored
+import interfaces
 import overhead
 import parallel
 import plan
@@ -44,6 +45,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "worktree": worktree.measure,
     "ignored": ignored.measure,
     "batch": batch.measure,
+    "interfaces": interfaces.measure,
     "tokens": tokens.measure,
     "crew": crew.measure,
     "snapshot": snapshot.measure,
