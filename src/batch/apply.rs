@@ -135,19 +135,12 @@ async fn merge(
     let is_due = |index: &usize| records[*index].succeeded() && Arc::ptr_eq(&batch.jobs[*index].tree, tree);
     let tasks = (0..records.len()).filter(is_due).collect();
     let has_batch_checks = Arc::ptr_eq(tree, &batch.trees[0]);
-    let mut queue = MergeQueue {
-        batch,
-        workspace,
-        has_batch_checks,
-        meter,
-        stop,
-        tip: before.clone(),
-        landed: Vec::new(),
-    };
+    let mut queue =
+        MergeQueue { batch, tree, has_batch_checks, meter, stop, tip: before.clone(), landed: Vec::new() };
     stop.run_until_cancelled(queue.run(tasks, records)).await.ok_or("It was interrupted.")??;
     let MergeQueue { tip: combined, landed, .. } = queue;
     if combined != before {
-        if Arc::ptr_eq(tree, &batch.trees[0]) {
+        if has_batch_checks {
             batch.out.write(COMBINED, &workspace.patch(&before, &combined).await?)?;
         }
         let files = workspace.changes(&before, &combined).await?.into_iter().map(|change| change.path.into());

@@ -30,7 +30,7 @@ pub struct PreparedTask {
     pub has_files: bool,
 }
 
-/// What one go at a job is given.
+/// What one attempt at a task is given.
 pub struct AttemptContext {
     /// The snapshot for a worktree to hold. With none, the task reads the user's own tree.
     pub base: Option<SnapshotId>,

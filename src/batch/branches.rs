@@ -17,8 +17,8 @@ pub struct Target {
     earlier: Option<Tip>,
 }
 
-/// The commit that each series of tasks has led to, so that the tasks after them share it.
-type Commits = HashMap<Vec<usize>, Option<String>>;
+/// The commit of each task on top of each base, so that the tasks after it share that commit.
+type Commits = HashMap<(usize, Option<String>), Option<String>>;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -79,16 +79,15 @@ impl Batch {
         commits: &mut Commits,
     ) -> Result<Option<Branch>, Error> {
         let job = &self.jobs[index];
-        let mut series = Vec::new();
         let mut base = target.head.clone();
         for before in graph::ancestors(&self.after, index) {
             if Arc::ptr_eq(&self.jobs[before].tree, &job.tree) && has_work(&records[before]) {
-                series.push(before);
-                base = match commits.get(&series) {
+                let key = (before, base.clone());
+                base = match commits.get(&key) {
                     Some(known) => known.clone(),
                     None => self.commit(&self.jobs[before], &records[before], base, None).await?,
                 };
-                commits.insert(series.clone(), base.clone());
+                commits.insert(key, base.clone());
             }
         }
         let earlier = target.earlier.as_ref();
@@ -96,8 +95,7 @@ impl Batch {
             Some(tip) if tip.run == records[index].result.run => Some(tip.commit.clone()),
             _ => self.commit(job, &records[index], base.clone(), earlier).await?,
         };
-        series.push(index);
-        commits.insert(series, commit.clone());
+        commits.insert((index, base.clone()), commit.clone());
         let Some(commit) = commit.filter(|commit| earlier.is_some() || Some(commit) != base.as_ref()) else {
             return Ok(None);
         };

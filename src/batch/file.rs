@@ -131,8 +131,8 @@ impl Entry {
         macro_rules! inherit {
             ($($key:ident)*) => { Self { $($key: self.$key.or_else(|| defaults.$key.clone()),)* ..self } };
         }
-        inherit!(task file folder retries agent check protect image jobs max_steps max_tokens max_cost timeout
-            wait_for_model cache config model base_url effort permissions desktop allow_app)
+        inherit!(task file folder retries agent check protect image jobs attempts max_steps max_tokens max_cost
+            timeout wait_for_model cache config model base_url effort permissions desktop allow_app)
     }
 }
 
@@ -289,6 +289,12 @@ mod tests {
             let texts = [&entry.after, &entry.each, &entry.each_folder].map(listed).concat();
             assert_eq!(texts, ["1.1", "3.9", "3.10", "2024.10"]);
         }
+    }
+
+    #[test]
+    fn defaults_can_give_attempts() {
+        let file = parse_yaml(Path::new("t"), "{defaults: {attempts: 2}, tasks: [{id: a}]}").unwrap();
+        assert_eq!(Entry::default().with_defaults(&file.defaults).attempts, NonZeroUsize::new(2));
     }
 
     #[test]

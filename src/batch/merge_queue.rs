@@ -5,11 +5,11 @@
 use super::attempt::AttemptContext;
 use super::meter::UsageMeter;
 use super::recheck::RecheckError;
+use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
 use crate::protocol::{RunSpec, SnapshotId};
 use crate::run::regressions::{CheckedTests, newly_failing};
 use crate::sys::text::{names, tail};
-use crate::workspace::Workspace;
 use futures::StreamExt;
 use std::collections::{HashSet, VecDeque};
 use std::error::Error;
@@ -26,7 +26,7 @@ type Failure = Box<dyn Error + Send + Sync>;
 
 pub struct MergeQueue<'a> {
     pub batch: &'a Batch,
-    pub workspace: &'a Workspace,
+    pub tree: &'a Tree,
     /// The batch's own checks are of this tree.
     pub has_batch_checks: bool,
     pub meter: &'a Arc<UsageMeter>,
@@ -86,7 +86,7 @@ impl MergeQueue<'_> {
     async fn patched(&self, tasks: &[usize], records: &[Record]) -> Result<(SnapshotId, usize), Failure> {
         let mut tree = self.tip.clone();
         for (done, record) in tasks.iter().map(|task| &records[*task]).enumerate() {
-            match self.workspace.patched(&tree, &self.patch_of(record).await?).await? {
+            match self.tree.patched(&tree, &self.patch_of(record).await?).await? {
                 Some(patched) => tree = patched,
                 // It went in earlier, and its lines have been edited since.
                 None if record.applied => {}
@@ -107,7 +107,7 @@ impl MergeQueue<'_> {
         let (mut candidate, fitting) = self.patched(&[task], records).await?;
         let obstacle = if fitting == 0 {
             let patch = self.patch_of(&records[task]).await?;
-            let partly = self.workspace.patched_in_part(&self.tip, &patch).await?;
+            let partly = self.tree.workspace.patched_in_part(&self.tip, &patch).await?;
             candidate = partly.tree;
             let id = &records[task].id;
             Some(Obstacle {
@@ -273,7 +273,7 @@ impl MergeQueue<'_> {
         if was_verified && !outcome.record.result.verified && !only_settled {
             return Ok(None);
         }
-        Ok(self.workspace.patched(base, &outcome.patch).await?)
+        Ok(self.tree.patched(base, &outcome.patch).await?)
     }
 }
 

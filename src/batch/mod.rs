@@ -5,6 +5,8 @@ mod apply_run;
 mod attempt;
 mod branches;
 mod file;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod graph;
 mod merge_queue;
 mod meter;

@@ -140,7 +140,7 @@ impl<'a> Schedule<'a> {
     fn start(&mut self, index: usize) {
         let batch = self.batch;
         let prepared = batch.jobs[index].clone();
-        let queue = batch.queue.clone();
+        let queue = batch.queue.as_ref().map(|queue| queue.next_turn());
         let patches = batch.patches_before(index, &self.records);
         let journals = batch.out.journals(&prepared.task.id);
         let meter = self.meter.clone();

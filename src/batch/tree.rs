@@ -2,7 +2,9 @@
 
 use crate::protocol::SnapshotId;
 use crate::sys::lock;
+use crate::sys::text::digest;
 use crate::workspace::{Error, Owner, Workspace, Worktree};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -11,6 +13,9 @@ pub struct Tree {
     /// The tree as the batch found it. `None` if no task needs a copy.
     pub snapshot: Option<SnapshotId>,
     idle: Mutex<Vec<TaskWorktree>>,
+    /// What came of each patch, by its digest, on each snapshot. Otherwise each task of a chain would have git
+    /// apply the patches of all those before it.
+    patched: Mutex<HashMap<(SnapshotId, String), Option<SnapshotId>>>,
 }
 
 /// A worktree, with what has been done to make it ready.
@@ -25,17 +30,15 @@ pub struct TaskWorktree {
 impl Tree {
     pub fn new(workspace: Workspace, snapshot: Option<SnapshotId>) -> Self {
         snapshot.iter().for_each(|snapshot| workspace.pin_dependencies_to(snapshot));
-        Self { workspace, snapshot, idle: Mutex::default() }
+        Self { workspace, snapshot, idle: Mutex::default(), patched: Mutex::default() }
     }
 
     /// The snapshot with these tasks' patches in it, or else why not.
     pub async fn after(&self, patches: &[(String, PathBuf)]) -> Result<Option<SnapshotId>, String> {
         let Some(mut snapshot) = self.snapshot.clone() else { return Ok(None) };
         for (id, file) in patches {
-            let patch =
-                tokio::fs::read(file).await.map_err(|error| format!("{}: {error}.", file.display()))?;
-            let patched =
-                self.workspace.patched(&snapshot, &patch).await.map_err(|error| error.to_string())?;
+            let patch = std::fs::read(file).map_err(|error| format!("{}: {error}.", file.display()))?;
+            let patched = self.patched(&snapshot, &patch).await.map_err(|error| error.to_string())?;
             snapshot = patched.ok_or_else(|| {
                 format!(
                     "It comes after `{id}`, whose changes conflict with those of another task before it. \
@@ -44,6 +47,17 @@ impl Tree {
             })?;
         }
         Ok(Some(snapshot))
+    }
+
+    /// `None` if the patch conflicts with the snapshot.
+    pub async fn patched(&self, snapshot: &SnapshotId, patch: &[u8]) -> Result<Option<SnapshotId>, Error> {
+        let key = (snapshot.clone(), digest(patch));
+        if let Some(known) = lock(&self.patched).get(&key) {
+            return Ok(known.clone());
+        }
+        let patched = self.workspace.patched(snapshot, patch).await?;
+        lock(&self.patched).insert(key, patched.clone());
+        Ok(patched)
     }
 
     pub fn take(&self, setup: &Option<String>) -> Result<TaskWorktree, Error> {

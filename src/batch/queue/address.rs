@@ -5,6 +5,7 @@ use crate::batch::{BatchEvent, Notify};
 use crate::protocol::Problem;
 use crate::sys::{Env, Secrets};
 use async_nats::{ConnectOptions, Event, ServerAddr};
+use percent_encoding::percent_decode_str;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -118,7 +119,5 @@ impl Address {
 
 /// A part of a URL, with its `%XX` undone.
 fn decoded(part: &str) -> String {
-    let query = format!("part:?={}", part.replace('+', "%2B").replace('&', "%26"));
-    let url = reqwest::Url::parse(&query).ok();
-    url.and_then(|url| Some(url.query_pairs().next()?.1.into_owned())).unwrap_or_else(|| part.into())
+    percent_decode_str(part).decode_utf8_lossy().into()
 }

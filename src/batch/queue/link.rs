@@ -1,8 +1,7 @@
 //! The connection to NATS, and the few things that submitters and workers ask of it.
 
 use super::health;
-use super::streams::Generation;
-use super::streams::{RESULTS, SILENCE, Streams};
+use super::streams::{Generation, RESULTS, SILENCE, Streams};
 use crate::batch::Notify;
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;

@@ -1,8 +1,7 @@
 //! The submitter's side: putting tasks in the queue, and collecting their results.
 
 use super::link::{Link, QueueError, unique};
-use super::streams::Generation;
-use super::streams::{RESULTS, TASKS};
+use super::streams::{Generation, RESULTS, TASKS};
 use super::{Answer, Assignment, VERSION};
 use crate::batch::attempt::{AttemptContext, PreparedTask};
 use crate::batch::output_folder::{OutputFolder, TICKET};
@@ -20,6 +19,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 /// How often the server is asked for new results when it had none.
@@ -51,7 +51,49 @@ pub struct Submitter {
     /// The packs that the server has.
     sent: tokio::sync::Mutex<HashSet<(Generation, String)>>,
     waiting: Arc<Waiting>,
+    /// Cancelled once the task that was started last is in the queue.
+    last_queued: Mutex<Option<CancellationToken>>,
     _collector: AbortOnDropHandle<()>,
+}
+
+/// A task's place in the order of the queue. Tasks are made ready side by side, but go in one after another.
+pub(in crate::batch) struct Turn {
+    submitter: Arc<Submitter>,
+    previous_queued: Option<CancellationToken>,
+    /// Lets the next task in when it is dropped.
+    queued: Option<DropGuard>,
+}
+
+impl Turn {
+    /// The outcome is `Pending` if the batch stopped first, or the queue failed.
+    pub async fn carry_out(
+        mut self,
+        prepared: &PreparedTask,
+        context: &AttemptContext,
+        patches: &[(String, PathBuf)],
+    ) -> Outcome {
+        let submitter = self.submitter.clone();
+        // Not the tree: the user may edit it while the submitter is away.
+        let before = patches.iter().map(|(_, file)| digest(std::fs::read(file).unwrap_or_default()));
+        let identity = format!("{}{}", prepared.task.fingerprint, before.collect::<String>());
+        let key = format!("{}.{}", submitter.batch, &digest(identity)[..32]);
+        let outcome = submitter.outcome(prepared, context, &key, &mut self);
+        let outcome = context.stop.run_until_cancelled(outcome).await;
+        outcome.unwrap_or_else(|| Err(QueueError::other("it was left"))).unwrap_or_else(|error| {
+            let why = error.to_string();
+            let why = format!("The queue failed on `{}`: {}.", prepared.task.id, why.trim_end_matches('.'));
+            Outcome::unrun(&prepared.task.id, Status::Pending, why)
+        })
+    }
+
+    /// Does `work` after the tasks before this one are in the queue, and then lets the next in.
+    async fn take<T>(&mut self, work: impl Future<Output = T>) -> T {
+        if let Some(previous) = &self.previous_queued {
+            previous.cancelled().await;
+        }
+        let _queued = self.queued.take();
+        work.await
+    }
 }
 
 impl Submitter {
@@ -68,26 +110,21 @@ impl Submitter {
         let collector =
             tokio::spawn(collect(link.clone(), format!("{RESULTS}.{}.*", own.batch), waiting.clone()));
         let _collector = AbortOnDropHandle::new(collector);
-        Ok(Arc::new(Self { link, batch: own.batch, ticket, sent: Default::default(), waiting, _collector }))
+        Ok(Arc::new(Self {
+            link,
+            batch: own.batch,
+            ticket,
+            sent: Default::default(),
+            waiting,
+            last_queued: Mutex::default(),
+            _collector,
+        }))
     }
 
-    /// The outcome is `Pending` if the batch stopped first, or the queue failed.
-    pub(in crate::batch) async fn carry_out(
-        &self,
-        prepared: &PreparedTask,
-        context: &AttemptContext,
-        patches: &[(String, PathBuf)],
-    ) -> Outcome {
-        // Not the tree: the user may edit it while the submitter is away.
-        let before = patches.iter().map(|(_, file)| digest(std::fs::read(file).unwrap_or_default()));
-        let identity = format!("{}{}", prepared.task.fingerprint, before.collect::<String>());
-        let key = format!("{}.{}", self.batch, &digest(identity)[..32]);
-        let outcome = context.stop.run_until_cancelled(self.outcome(prepared, context, &key)).await;
-        outcome.unwrap_or_else(|| Err(QueueError::other("it was left"))).unwrap_or_else(|error| {
-            let why = error.to_string();
-            let why = format!("The queue failed on `{}`: {}.", prepared.task.id, why.trim_end_matches('.'));
-            Outcome::unrun(&prepared.task.id, Status::Pending, why)
-        })
+    pub(in crate::batch) fn next_turn(self: &Arc<Self>) -> Turn {
+        let queued = CancellationToken::new();
+        let previous_queued = lock(&self.last_queued).replace(queued.clone());
+        Turn { submitter: self.clone(), previous_queued, queued: Some(queued.drop_guard()) }
     }
 
     async fn outcome(
@@ -95,11 +132,12 @@ impl Submitter {
         prepared: &PreparedTask,
         context: &AttemptContext,
         key: &str,
+        turn: &mut Turn,
     ) -> Result<Outcome, QueueError> {
         let mut losses = 0;
         loop {
             let reminder = if losses == 0 { REMINDER } else { FIRST_REMINDER };
-            let answer = self.answer(prepared, context, key, reminder).await?;
+            let answer = self.answer(prepared, context, key, turn, reminder).await?;
             match self.fetch(prepared, context, &answer).await {
                 Err(QueueError::ObjectLost(_)) if losses < MOST_LOSSES => {
                     self.link.forget_result(key).await?
@@ -116,6 +154,7 @@ impl Submitter {
         prepared: &PreparedTask,
         context: &AttemptContext,
         key: &str,
+        turn: &mut Turn,
         mut reminder: Duration,
     ) -> Result<Bytes, QueueError> {
         let (sender, mut answer) = oneshot::channel();
@@ -125,13 +164,14 @@ impl Submitter {
         loop {
             let generation = *generations.borrow_and_update();
             if let Some(answer) = self.link.result(key).await? {
+                turn.take(async {}).await;
                 return Ok(answer);
             }
             let message = match last_sent.take() {
                 Some((made_for, message)) if made_for == generation => message,
                 _ => self.assignment(prepared, context, generation).await?,
             };
-            self.link.publish_once(&format!("{TASKS}.{key}"), &message).await?;
+            turn.take(self.link.publish_once(&format!("{TASKS}.{key}"), &message)).await?;
             last_sent = Some((generation, message));
             tokio::select! {
                 answer = &mut answer => return answer.map_err(QueueError::other),

@@ -14,7 +14,7 @@ use crate::protocol::{DesktopChoice, Mode, Overrides, Problem, RunSpec, Snapshot
 use crate::run::Services;
 use crate::workspace::{Slot, Workspace};
 use async_nats::jetstream::{AckKind, Message};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -88,7 +88,10 @@ impl Worker {
                     Err(why) => Err(why),
                 };
                 let worker = self.clone();
-                running.spawn(async move { (worker.handle(message, equipped).await, turn).0 });
+                running.spawn(async move {
+                    worker.handle(message, equipped).await;
+                    drop(turn);
+                });
             }
         };
         self.stop.run_until_cancelled(serve).await;
@@ -221,7 +224,7 @@ impl Worker {
         // Finished work is worth a short wait, even for a worker that is told to stop.
         tokio::select! {
             sent = self.send(key, &outcome, scratch.path()) => sent?,
-            () = async { (self.stop.cancelled().await, sleep(SILENCE).await).1 } => return Ok(None),
+            () = self.stop.cancelled().then(|()| sleep(SILENCE)) => return Ok(None),
         }
         (self.tell)(BatchEvent::Ended(&outcome.record));
         Ok(Some(outcome.record.result.status))

@@ -236,3 +236,18 @@ fn an_nkey_seed_signs_in() {
     let _worker = worker(&obedient(), &nats.url, "full", &["--queue-creds", &file]);
     batch(&project, &unused(), tasks, &["--queue", &nats.url, "--queue-creds", &file]).exits(0);
 }
+
+#[test]
+fn tasks_are_handed_out_in_the_order_of_the_file() {
+    let nats = Nats::start(Project::plain(&[]), &[]);
+    let model = obedient();
+    let project = Project::new(&[]);
+    // The first has a picture to upload, and so is the last to be ready.
+    project.write("large.png", [&b"\x89PNG\r\n\x1a\n"[..], &[0; 1 << 20]].concat());
+    let first = "- {id: first, task: 'Do: true 0', image: large.png}";
+    let tasks = format!("{first}\n{}", numbered(8, "true {{item}}"));
+    let _worker = worker(&model, &nats.url, "full", &["--jobs", "1"]);
+    let ran = batch(&project, &unused(), &tasks, &["--queue", &nats.url]);
+    let ended = ran.stderr.lines().filter_map(|line| line.strip_prefix('[')?.split([' ', ':']).nth(1));
+    assert_eq!(ended.collect::<Vec<_>>().join(" "), "first t-1 t-2 t-3 t-4 t-5 t-6 t-7 t-8");
+}
