@@ -1,21 +1,12 @@
 """The task for an event's issue or pull request. What others wrote is quoted in it, and reaches no shell."""
 
 import re
-import unicodedata
 
 from api import Api, Failure, Json, git
+from visible import visible
 
 # The most characters of a diff in a task.
 DIFF_LIMIT = 200_000
-
-# Code, in which a page shows everything, or a comment of HTML, which it hides.
-CODE_OR_COMMENT = re.compile(r"^(`{3,})[^`\n]*\n.*?^\1|`[^`\n]+`|(?P<comment><!--.*?(?:-->|\Z))", re.S | re.M)
-
-
-def visible(text: str | None) -> str:
-    """The text without what the person who started the job could not see on the page."""
-    kept = "".join(c for c in text or "" if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cf"))
-    return CODE_OR_COMMENT.sub(lambda found: "" if found["comment"] else found[0], kept).strip()
 
 
 def quoted(text: str) -> str:

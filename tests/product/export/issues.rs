@@ -84,6 +84,19 @@ fn what_the_page_hides_is_left_out() {
 }
 
 #[test]
+fn of_links_and_pictures_only_what_the_page_shows_is_kept() {
+    let body = "See [this](https://a.example/x \"hidden\"), ![hidden [1]](https://a.example/p.png) and [that][1].\n\
+        <img alt=\"hidden\" src=\"https://a.example/q.png\">\n\n\
+        [1]: https://a.example/y 'hidden'\n[//]: # (hidden)\n> [hidden]: <hidden too>\n\n```py hidden\n[a]: b\n```";
+    let model = mender();
+    labelled_by("ada", "A week", body).work(&model, &ISSUE).ends("success");
+    let told = model.last_of("coder").text();
+    let kept = "See [this](https://a.example/x), ![](https://a.example/p.png) and [that][1].\n\
+        <https://a.example/q.png>\n\n[1]: https://a.example/y\n\n\n\n```py\n[a]: b\n```";
+    assert_has(&told, kept);
+}
+
+#[test]
 fn a_failure_becomes_a_comment_on_the_issue() {
     let github = labelled_by("ada", "A week", "");
     let job = github.work(&Model::coder([finish("failure", "Which calendar?")]), &ISSUE).ends("failure");
