@@ -93,6 +93,18 @@ module.exports = {
     await readTheOutcome(page);
   },
 
+  async lapsed(page, link) {
+    await page.goto(link.href);
+    await page.getByLabel("Task", { exact: true }).fill("Touch it");
+    await press(page, "Start");
+    await page.locator(".question").getByRole("textbox").fill("use the other folder");
+    const run = new URL(page.url()).hash.slice(1);
+    await page.request.post(`${link.origin}/api/runs/${run}/stop${link.search}`);
+    await see(page, ".lapsed", /touch made.*use the other folder/);
+    await press(page, "Dismiss");
+    assert.equal(await page.locator(".question").count(), 0);
+  },
+
   async saved(page, link) {
     await page.goto(link.href);
     await readTheOutcome(page);

@@ -2,8 +2,8 @@
 
 import { post } from "page/api.js";
 import { diffLines } from "page/diff.js";
-import { h, sync } from "page/dom.js";
-import { form, withDraft } from "page/forms.js";
+import { button, h, sync } from "page/dom.js";
+import { draftOf, form, withDraft } from "page/forms.js";
 
 /** @import { Question } from "page/events.js" */
 /** @import { Panel, Scene } from "page/run.js" */
@@ -15,13 +15,41 @@ const SETTLE_MS = 400;
 export function questions(scene) {
   const here = h("div", { class: "questions" });
   const elsewhere = h("div", { class: "questions" });
+  const lapsed = h("div", { class: "questions" });
+  /** The questions that were shown and have not been answered from here, by id. @type {Map<number, Question>} */
+  const unanswered = new Map();
+  /** @param {Question} question @param {object} answer */
+  const send = async (question, answer) => {
+    unanswered.delete(question.id);
+    try {
+      await post(`runs/${scene.id}/questions/${question.id}`, answer);
+    } catch (why) {
+      unanswered.set(question.id, question);
+      draw();
+      throw why;
+    }
+  };
   const draw = () => {
     const { steerable, waits } = scene.state;
+    const open = new Set(scene.state.questions.map((question) => question.id));
     sync(
       here,
       scene.state.questions,
       (question) => [question.id],
-      (question) => ask(scene, question),
+      (question) => {
+        unanswered.set(question.id, question);
+        return ask(scene, question, (answer) => send(question, answer));
+      },
+    );
+    sync(
+      lapsed,
+      [...unanswered.values()].filter(({ id }) => !open.has(id) && draftOf(draftKey(scene, id))),
+      (question) => [question.id],
+      (question) =>
+        unsent(question, draftOf(draftKey(scene, question.id)), () => {
+          unanswered.delete(question.id);
+          draw();
+        }),
     );
     sync(
       elsewhere,
@@ -30,7 +58,25 @@ export function questions(scene) {
       ([agent, text]) => pointTo(scene.run.agent(agent).name, text),
     );
   };
-  return { element: h("div", { class: "questions", "aria-live": "polite" }, here, elsewhere), draw };
+  return { element: h("div", { class: "questions", "aria-live": "polite" }, here, lapsed, elsewhere), draw };
+}
+
+/** @param {Scene} scene @param {number} id */
+function draftKey(scene, id) {
+  return `${scene.id} question ${id}`;
+}
+
+/** @param {Question} question @param {string} typed @param {() => void} dismiss */
+function unsent({ agent, text }, typed, dismiss) {
+  return h(
+    "section",
+    { class: "card question lapsed" },
+    h("p", {}, h("b", {}, agent), " no longer waits for an answer to this:"),
+    quoted(text),
+    h("p", {}, "What you had typed was not sent:"),
+    h("pre", {}, typed),
+    h("div", { class: "tools" }, button("Dismiss", dismiss)),
+  );
 }
 
 /** Blank space must not push a part of a command out of sight. @param {string} text */
@@ -68,12 +114,12 @@ function explain(scene, rule) {
   );
 }
 
-/** @param {Scene} scene @param {Question} question */
-function ask(scene, { id, agent, kind, text, detail, why, rule }) {
+/** @param {Scene} scene @param {Question} question @param {(answer: object) => Promise<void>} send */
+function ask(scene, { id, agent, kind, text, detail, why, rule }, send) {
   const label = kind === "permit" ? "A reason to refuse (optional)" : "Your answer";
   const type = kind === "secret" ? "password" : "text";
   const typed = h("input", { type, placeholder: label, "aria-label": label, autocomplete: "off" });
-  if (kind !== "secret") withDraft(`${scene.id} question ${id}`, typed);
+  if (kind !== "secret") withDraft(draftKey(scene, id), typed);
   const answer = (/** @type {string} */ value, /** @type {string} */ name, look = "") =>
     h("button", { value, class: look, disabled: true }, name);
   // Enter in the field presses the first button, which therefore never allows anything.
@@ -86,7 +132,7 @@ function ask(scene, { id, agent, kind, text, detail, why, rule }) {
   }, SETTLE_MS);
   return form(
     "card question",
-    (pressed) => post(`runs/${scene.id}/questions/${id}`, { answer: pressed, text: typed.value }),
+    (pressed) => send({ answer: pressed, text: typed.value }),
     h("legend", {}, h("b", {}, agent), kind === "permit" ? " asks for permission" : " asks", why && `, because ${why}`),
     quoted(text),
     detail && diffLines(detail.trimEnd().split("\n")),
