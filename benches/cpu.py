@@ -1,7 +1,7 @@
 """The CPU time of all the programs that a benchmark starts, however deep, and whether or not they have ended.
 
-`getrusage` would miss crewhand's commands, since the process that starts them does not wait for them. So this asks
-Linux for a counter that every child inherits, and that starts counting when the child runs a program.
+`getrusage` would miss crewhand's commands, since the process that starts them does not wait for them. So
+this asks Linux for a counter that every child inherits, and that starts when the child runs a program.
 """
 
 import ctypes
@@ -13,8 +13,8 @@ from functools import cache
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 SOFTWARE = 1
 TASK_CLOCK = 1
-# Off in this process, inherited, and on from `exec`. Leaving out the kernel is what lets any user open it, and
-# changes nothing for this clock.
+# Off in this process, inherited, and on from `exec`. Leaving out the kernel is what lets any user open it,
+# and changes nothing for this clock.
 FLAGS = 1 << 0 | 1 << 1 | 1 << 12 | 1 << 5
 
 

@@ -29,6 +29,7 @@ impl Acp {
             agent: self.agent,
             checks: self.checks,
             describe: display::plain_line,
+            trusted: Default::default(),
             stop: signals.interrupt.child_token(),
         };
         acp::serve(setup, tokio::io::stdin(), tokio::io::stdout()).await?;

@@ -26,7 +26,7 @@ const CI_VARIABLES: [&str; 3] = ["GITHUB_ACTIONS", "TF_BUILD", "CI"];
 
 static STDOUT: LazyLock<OutputQueue> = LazyLock::new(|| OutputQueue::new(io::stdout()));
 
-/// Two streams that lead to one place share an outlet, which keeps their lines in order.
+/// Two streams that lead to one place share a queue, which keeps their lines in order.
 static STDERR: LazyLock<OutputQueue> =
     LazyLock::new(|| if lead_to_one_place() { STDOUT.clone() } else { OutputQueue::new(io::stderr()) });
 

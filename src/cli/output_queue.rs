@@ -35,13 +35,13 @@ struct State {
 
 impl OutputQueue {
     pub fn new(stream: impl Write + Send + 'static) -> Self {
-        let outlet = Self(Arc::default());
-        let writer = outlet.clone();
+        let queue = Self(Arc::default());
+        let writer = queue.clone();
         let thread = std::thread::Builder::new().name("output".into());
         if let Err(error) = thread.spawn(move || writer.write_backlogs(stream)) {
-            outlet.fail(&error);
+            queue.fail(&error);
         }
-        outlet
+        queue
     }
 
     /// Never waits for the reader.
@@ -119,14 +119,14 @@ mod tests {
     #[test]
     fn a_backlog_past_the_memory_limit_arrives_whole_and_in_order() {
         let (mut reader, writer) = io::pipe().unwrap();
-        let outlet = OutputQueue::new(writer);
+        let queue = OutputQueue::new(writer);
         let sent: Vec<u8> = (0..MEMORY_LIMIT as u32).flat_map(u32::to_le_bytes).collect();
-        sent.chunks(1000).for_each(|chunk| outlet.send(chunk));
-        assert!(!outlet.drain(|stalled| stalled > POLL));
+        sent.chunks(1000).for_each(|chunk| queue.send(chunk));
+        assert!(!queue.drain(|stalled| stalled > POLL));
 
         let mut received = vec![0; sent.len()];
         reader.read_exact(&mut received).unwrap();
         assert!(received == sent);
-        assert!(outlet.drain(|_| false));
+        assert!(queue.drain(|_| false));
     }
 }

@@ -82,8 +82,7 @@ async fn work(host: &Host, trusted: Option<&str>, command: PageCommand) {
 }
 
 async fn take_back(host: &Host, dir: &Path, request: UndoRequest) -> Result<String, Problem> {
-    let goal =
-        if request.redo { Goal::Redo } else { request.to.map_or(Goal::Start, |call| Goal::Call(call.get())) };
+    let goal = Goal::of_flags(request.to.map(Into::into), request.redo);
     let report = undo::undo(host, dir, goal, UNDO_PATIENCE).await?;
     let report = report.map_err(|error| Problem::new(error.to_string(), "Put that right, and try again."))?;
     Ok(report.lines.join("\n"))

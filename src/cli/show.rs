@@ -47,10 +47,10 @@ impl Show {
         } else if self.flow {
             output::answer(crate::flows::run_steps::of_run(&dir)?.trim_end());
         } else if self.html {
-            output::bytes(page::export(&dir, patch(host, &dir).await)?.as_bytes());
+            let patch = learn_secrets(host, &dir).await;
+            output::bytes(page::export(&dir, patch, &host.secrets)?.as_bytes());
         } else if self.atif {
-            // The journal holds a model's replies as they came, and a trajectory is meant to be shared.
-            host.secrets.add_from(&host.env);
+            drop(learn_secrets(host, &dir).await);
             output::json(&atif::trajectory(&dir, &host.secrets)?.to_string());
         } else if self.json {
             store::read(&dir, |entry| output::json(&serde_json::to_string(entry).unwrap_or_default()))?;
@@ -69,7 +69,13 @@ pub async fn patch(host: &Host, dir: &Path) -> Result<Vec<u8>, Problem> {
     Ok(host.secrets.mask_stream(&mut patch, true))
 }
 
-/// The patch as it is. The context then knows the secrets in it.
+/// For an export: learns the secrets in the run's patch and in the environment, and gives the patch masked.
+async fn learn_secrets(host: &Host, dir: &Path) -> Result<Vec<u8>, Problem> {
+    host.secrets.add_from(&host.env);
+    patch(host, dir).await
+}
+
+/// The patch as it is. The host then knows the secrets in it.
 async fn learn_patch(host: &Host, dir: &Path) -> Result<Vec<u8>, Problem> {
     let ledger = store::ledger(dir)?;
     let patch = make_patch(host, &store::id_of(dir), &ledger).await?;

@@ -39,9 +39,15 @@ pub enum Goal {
     Redo,
 }
 
+impl Goal {
+    pub fn of_flags(to: Option<u32>, redo: bool) -> Self {
+        if redo { Self::Redo } else { to.map_or(Self::Start, Self::Call) }
+    }
+}
+
 impl Undo {
     pub async fn run(self, host: &Host) -> Exit {
-        let goal = if self.redo { Goal::Redo } else { self.to.map_or(Goal::Start, Goal::Call) };
+        let goal = Goal::of_flags(self.to, self.redo);
         take_back(host, &host.find_run(self.run.as_deref())?, goal).await
     }
 }

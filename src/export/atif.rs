@@ -1,6 +1,7 @@
 //! A run as a trajectory in ATIF, the Agent Trajectory Interchange Format. The top agent's steps are the
 //! trajectory's own, and each subtask's are in one that it embeds.
 
+use super::mask_json;
 use crate::journal::{Ledger, store};
 use crate::protocol::{
     AgentId, CallId, Dispatch, Entry, Event, HarnessPlan, Image, Output, Problem, Reply, TOP, Topic, Usage,
@@ -26,7 +27,7 @@ pub fn trajectory(dir: &Path, secrets: &Secrets) -> Result<Value, Problem> {
         return Err(Problem::new(what, "`crewhand show` lists its calls."));
     }
     let mut trajectory = crew.into_trajectory(&ledger);
-    mask(&mut trajectory, secrets);
+    mask_json(&mut trajectory, secrets);
     Ok(trajectory)
 }
 
@@ -244,13 +245,4 @@ fn without_nulls(mut object: Value) -> Value {
         fields.retain(|_, value| !value.is_null());
     }
     object
-}
-
-fn mask(value: &mut Value, secrets: &Secrets) {
-    match value {
-        Value::String(text) => *text = secrets.mask(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, secrets)),
-        _ => {}
-    }
 }

@@ -7,7 +7,7 @@ use crate::config::mcp::Server;
 use crate::config::mcp_file::{self, KEY, McpFile};
 use crate::config::yaml::{JSON_WITH_COMMENTS, Node};
 use crate::config::{BODY, FILE_LIMIT, UserFile};
-use crate::http::client::read_body;
+use crate::http::client::{is_loopback, read_body, without_credentials};
 use crate::protocol::{Problem, refuse_newer};
 use crate::sys::Env;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
@@ -85,9 +85,10 @@ pub async fn manifest(source: &str, env: &Env) -> Result<Manifest, Problem> {
 }
 
 async fn download(url: &Url, env: &Env) -> Result<Vec<u8>, Problem> {
+    let shown = without_credentials(url);
     // A manifest holds commands to run.
-    if url.scheme() == "http" && !matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-        let what = format!("{url} is not encrypted, so anyone on the way could change what it says.");
+    if url.scheme() == "http" && !is_loopback(url) {
+        let what = format!("{shown} is not encrypted, so anyone on the way could change what it says.");
         return Err(Problem::new(what, "Use https, or download it and give the file."));
     }
     let request = http::client(url, env)?.get(url.clone()).timeout(DOWNLOAD_TIME);
@@ -101,7 +102,7 @@ async fn download(url: &Url, env: &Env) -> Result<Vec<u8>, Problem> {
         Err(error) => error_chain(&error.without_url()),
     };
     Err(Problem::new(
-        format!("Cannot get {url}: {cause}."),
+        format!("Cannot get {shown}: {cause}."),
         "Check the address, or download it and give the file.",
     ))
 }

@@ -20,7 +20,7 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>, Problem> {
 }
 
 /// An error is the number of the line.
-fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
+pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     let mut variables = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

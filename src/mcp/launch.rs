@@ -93,7 +93,7 @@ impl Variables<'_> {
         Ok(Some(value.into()))
     }
 
-    /// Short values are left alone: masking "true" everywhere would hide more than it protects.
+    /// Learns what would be a secret in any variable, and also a shorter value whose name plainly calls it one.
     fn register_secret(&self, name: &str, value: &str) {
         let is_secret_word = |word: &str| {
             ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PAT", "AUTHORIZATION"].contains(&word)
@@ -102,6 +102,7 @@ impl Variables<'_> {
         if value.len() >= 8 && name.to_uppercase().rsplit(['_', '-']).next().is_some_and(is_secret_word) {
             self.secrets.add(name, value);
         }
+        self.secrets.add_from(&Env::default().with(name, value));
     }
 
     fn path(&self, text: &str) -> Result<PathBuf, Problem> {
@@ -230,6 +231,19 @@ mod tests {
         assert_eq!(fill("$A ${1} ${A%x} ${").unwrap(), "$A ${1} ${A%x} ${");
         assert_eq!(fill("{env:A} {env:process.env}").unwrap(), "1 {env:process.env}");
         assert_eq!(fill("${B}").unwrap_err(), "the variable B is not set.");
+    }
+
+    #[test]
+    fn a_servers_secrets_are_known_by_their_shape_too() {
+        let secrets = Secrets::default();
+        let here = Path::new("");
+        let variables = Variables { env: &Env::default(), workspace: here, secrets: &secrets, logins: here };
+        variables.register_secret("DATABASE_URI", "postgres://ada:k7Hq2mXw91Lp@db/shop");
+        variables.register_secret("API_KEY_PROD", "4fA9qZ7xLm2Rv8Kp");
+        assert_eq!(
+            secrets.mask("k7Hq2mXw91Lp 4fA9qZ7xLm2Rv8Kp"),
+            "{{secret:DATABASE_URI}} {{secret:API_KEY_PROD}}"
+        );
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! Front ends that listen: the MCP server, the live page, and the agent for editors.
 
 pub mod acp;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod mcp;
 pub mod page;
 mod report;

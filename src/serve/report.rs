@@ -3,14 +3,18 @@
 use crate::protocol::RunResult;
 use crate::sys::text::{clip, one_line};
 
+/// "success, verified".
+pub fn verdict(result: &RunResult) -> String {
+    format!("{}, {}", result.status, if result.verified { "verified" } else { "not verified" })
+}
+
 /// One to a line.
 pub fn facts(result: &RunResult) -> String {
-    let verified = if result.verified { "verified" } else { "not verified" };
     let changed =
         if result.changed_files.is_empty() { "no files".into() } else { result.changed_files.join(", ") };
     let mut lines = vec![
-        format!("Run {}: {}, {verified}.", result.run, result.status),
-        format!("Changed: {}", clip(&changed, 4_000)),
+        format!("Run {}: {}.", result.run, verdict(result)),
+        format!("Changed: {}", one_line(&changed, 4_000)),
     ];
     lines
         .extend(result.unverified.iter().take(20).map(|why| format!("Not verified: {}", one_line(why, 600))));

@@ -95,10 +95,8 @@ impl Batch {
         let signals = Signals::listen();
         let lines = Lines::new(self.json);
         output::limit_waiting(self.timeout);
-        let address = || {
-            self.queue.as_ref().map(|url| Address::new(url, self.access.clone(), &host.env, &host.secrets))
-        };
-        let queue = address().transpose()?;
+        let address = |url| Address::new(url, self.access.clone(), &host.env, &host.secrets);
+        let queue = self.queue.as_deref().map(address).transpose()?;
         let workspace = host.workspace(&host.folder).await?;
         let overrides = Overrides {
             wait_for_model: self.wait_for_model,
@@ -112,8 +110,8 @@ impl Batch {
             task.run_spec.no_baseline = self.no_baseline;
         }
 
-        let mut equipment = ServicePool::new(host, queue.as_ref());
-        let services = equipment.get(ServiceKey { overrides, deny: Vec::new() }).await?;
+        let mut pool = ServicePool::new(host, queue.as_ref());
+        let services = pool.get(ServiceKey { overrides, deny: Vec::new() }).await?;
         let jobs = match (self.jobs, &queue) {
             (jobs, Some(_)) => jobs.map_or(usize::MAX, Into::into),
             (jobs, None) => make_room_for(
@@ -136,14 +134,14 @@ impl Batch {
             queue: queue.clone(),
         };
         let open = async |folder: &Path| host.workspace(folder).await;
-        let equip = async |needs| equipment.get(needs).await;
+        let equip = async |needs| pool.get(needs).await;
         let prepared = batch::Batch::prepare(list, options, (workspace, services), open, equip, lines.tell());
         let Some(prepared) = signals.interrupt.run_until_cancelled(prepared).await else {
             return Ok(signals.code());
         };
         let ending = prepared?.run(signals.interrupt.clone()).await;
         lines.close();
-        equipment.close().await;
+        pool.close().await;
         Ok(self.conclude(&ending?, host, &signals))
     }
 

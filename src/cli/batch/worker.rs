@@ -42,8 +42,8 @@ impl Worker {
             wait_for_model: self.wait_for_model,
             ..host.overrides(&workspace, Overrides::default())?
         };
-        let mut equipment = ServicePool::new(host, Some(&address));
-        let services = equipment.get(ServiceKey { overrides: overrides.clone(), deny: Vec::new() }).await?;
+        let mut pool = ServicePool::new(host, Some(&address));
+        let services = pool.get(ServiceKey { overrides: overrides.clone(), deny: Vec::new() }).await?;
         let settings = &services.config.settings;
         let jobs = make_room_for(self.jobs.unwrap_or(settings.limits.jobs).get());
         if settings.permissions.mode == Mode::Ask {
@@ -53,8 +53,8 @@ impl Worker {
         let stop = signals.interrupt.clone();
         let worker = queue::Worker::new(link, services, overrides, &host.home.data, tell, stop).await?;
         output::progress(&format!("Ready for {} at once.", count(jobs, "task")));
-        worker.run(jobs, async |needs| equipment.get(needs).await).await;
-        equipment.close().await;
+        worker.run(jobs, async |needs| pool.get(needs).await).await;
+        pool.close().await;
         Ok(signals.code())
     }
 }

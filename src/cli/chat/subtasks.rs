@@ -103,12 +103,8 @@ impl Conversation {
 
 /// All the subtasks of the conversation, and its totals.
 fn status(ledger: &Ledger, is_at_work: bool, width: usize) -> String {
-    let mut overview = Overview::of(ledger, 0);
-    for (_, state) in
-        overview.subtasks.iter_mut().filter(|(_, state)| *state == State::Running && !is_at_work)
-    {
-        *state = State::Paused;
-    }
+    let overview = Overview::of(ledger, 0);
+    let overview = if is_at_work { overview } else { overview.paused() };
     let mut lines = overview.lines(&NAMED, usize::MAX);
     let totals = lines.remove(0);
     let id_width = overview.ids(&DETAILED).iter().map(|id| id.len()).max().unwrap_or(0);

@@ -5,7 +5,7 @@ use crate::protocol::{Call, Capabilities, Place, TOP};
 use crate::sys::markdown::fenced;
 use crate::sys::text::{clip, inert, one_line, tail};
 use agent_client_protocol::v1::schema::{
-    Diff, ToolCall, ToolCallContent, ToolCallId, ToolCallLocation, ToolCallStatus, ToolKind,
+    Diff, SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallLocation, ToolCallStatus, ToolKind,
 };
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ const DIFF_LIMIT: u64 = 256 << 10;
 pub const OUTPUT_LIMIT: usize = 8_000;
 
 /// An agent as the editor is told of it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Caller {
     /// What its titles start with: nothing for the top agent.
     prefix: String,
@@ -93,6 +93,12 @@ fn kind_of(tool: &str) -> ToolKind {
 
 pub fn status_of(succeeded: bool) -> ToolCallStatus {
     if succeeded { ToolCallStatus::Completed } else { ToolCallStatus::Failed }
+}
+
+/// What crewhand itself says. It is shown as a tool call, since a model's Markdown can imitate any text.
+pub fn notice(id: ToolCallId, title: &str, text: &str, status: ToolCallStatus) -> SessionUpdate {
+    let title = Caller::default().title(&format!("crewhand: {title}"));
+    SessionUpdate::ToolCall(ToolCall::new(id, title).status(status).content(vec![code("", text)]))
 }
 
 pub fn shortened(text: &str) -> String {

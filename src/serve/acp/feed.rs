@@ -1,16 +1,15 @@
 //! A run's events as updates of a session: the crew's text, its plan, its tool calls and its checks.
 
-use super::calls::{Caller, OUTPUT_LIMIT, code, shortened, small_text, status_of};
-use super::plan::plan;
+use super::calls::{Caller, OUTPUT_LIMIT, code, notice, shortened, small_text, status_of};
+use super::plan::PlanUpdates;
 use super::setup::Setup;
 use crate::journal::{Ledger, Observer};
 use crate::protocol::{
     AgentId, CallId, Capabilities, CheckRun, Entry, Event, LiveUpdate, Output, RunResult, Status, TOP,
 };
-use crate::serve::report::facts;
+use crate::serve::report::{facts, verdict};
 use crate::sys::lock;
-use crate::sys::markdown::fenced;
-use crate::sys::text::{inert, one_line};
+use crate::sys::text::inert;
 use agent_client_protocol::Client;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
@@ -51,6 +50,7 @@ struct State {
     has_acted: bool,
     /// The warnings of earlier turns.
     warned: Vec<String>,
+    plan: PlanUpdates,
 }
 
 struct OpenCall {
@@ -91,9 +91,9 @@ impl Feed {
         self.send(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id, fields)));
     }
 
-    /// Says something of the harness's own, set apart from what models say.
-    pub fn say_facts(&self, text: &str) {
-        self.say(&mut lock(&self.state), &fenced("", &inert(text)));
+    /// Tells the user something that is not part of the run.
+    pub fn notify(&self, text: &str) {
+        self.send(notice(lock(&self.state).next_id(), text, text, ToolCallStatus::Completed));
     }
 
     /// Tells of an event of a session that is being loaded.
@@ -113,9 +113,11 @@ impl Feed {
         }
     }
 
-    /// Ends the calls that a stop or a kill cut off.
-    pub fn abandon_calls(&self) {
-        self.fail_calls(&mut lock(&self.state), |_| true);
+    /// Settles what a kill cut off.
+    pub fn end_replay(&self, ledger: &Ledger) {
+        let state = &mut *lock(&self.state);
+        self.fail_calls(state, |_| true);
+        state.plan.flush(ledger).into_iter().for_each(|plan| self.send(plan));
     }
 
     /// Announces the call that this agent is asking about.
@@ -134,8 +136,7 @@ impl Feed {
                 Subject { tool_call, caller: Some(caller.clone()) }
             }
             None => {
-                let title =
-                    found.map_or_else(|| one_line(headline, 200), |(_, caller)| caller.title(headline));
+                let title = found.map(|(_, caller)| caller).unwrap_or_default().title(headline);
                 Subject { tool_call: ToolCall::new(id, title), caller: None }
             }
         };
@@ -145,6 +146,7 @@ impl Feed {
 
     fn tell(&self, event: &Event, ledger: &Ledger) {
         let state = &mut *lock(&self.state);
+        state.plan.after(event, ledger).into_iter().for_each(|plan| self.send(plan));
         match event {
             Event::RunStarted { .. } | Event::Resumed { .. } => {
                 self.fail_calls(state, |_| true);
@@ -187,18 +189,10 @@ impl Feed {
                 state.follow(ledger, agent);
             }
             Event::Checked { agent, check } => self.show_check(state, &Caller::of(ledger, agent), check),
-            Event::Dispatched { .. } => self.send(plan(ledger)),
-            Event::AgentStarted { agent, .. } => {
-                state.follow(ledger, agent);
-                if agent != TOP {
-                    self.send(plan(ledger));
-                }
-            }
+            Event::Dispatched { .. } => {}
+            Event::AgentStarted { agent, .. } => state.follow(ledger, agent),
             Event::AgentEnded { agent, .. } | Event::AgentCrashed { agent, .. } => {
                 self.fail_calls(state, |open| open.agent == *agent);
-                if agent != TOP {
-                    self.send(plan(ledger));
-                }
                 self.describe(state, event, ledger);
             }
             Event::Result(result) => self.show_result(state, result),
@@ -277,6 +271,8 @@ impl Feed {
         let caller = state.callers.get(ledger.name(agent)).map(|(_, caller)| caller.clone());
         let caller = caller.unwrap_or_else(|| Caller::of(ledger, agent));
         let index = state.position(agent, call);
+        // A tool that does not exist has whatever name the model gave it, so the real result must follow.
+        state.has_acted |= index.is_none();
         let index = index.unwrap_or_else(|| self.start_call(state, &caller, (agent, call), tool, ""));
         let OpenCall { id, mut diffs, .. } = state.open.remove(index);
         if output.failed {
@@ -326,7 +322,8 @@ impl Feed {
         let is_plain_answer =
             result.status == Status::Success && !state.has_acted && news.warnings.is_empty();
         if !is_plain_answer {
-            self.say(state, &fenced("", &inert(&facts(&news))));
+            let status = status_of(result.status == Status::Success);
+            self.send(notice(state.next_id(), &verdict(result), &facts(&news), status));
         }
         state.warned.extend(news.warnings);
         state.has_acted = false;

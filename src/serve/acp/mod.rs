@@ -1,7 +1,7 @@
 //! crewhand as an editor's agent, over the Agent Client Protocol. A session is one run, and each prompt after the
 //! first resumes it.
 
-mod calls;
+pub(super) mod calls;
 mod connection;
 mod feed;
 mod mcp_servers;

@@ -30,7 +30,7 @@ impl Person for Editor {
                 Question::Text { prompt } if self.0.has_forms => self.fill_in(agent, &prompt).await,
                 // The protocol forbids asking for a secret in a form.
                 Question::Text { prompt } | Question::Secret { prompt } => {
-                    self.0.say_facts(&format!("This could not be asked in the editor: {prompt}"));
+                    self.0.notify(&format!("This could not be asked in the editor: {prompt}"));
                     None
                 }
             };

@@ -92,7 +92,7 @@ impl Server {
             })
         };
         tokio::task::block_in_place(replay).map_err(failed)?;
-        feed.abandon_calls();
+        feed.end_replay(&ledger);
         let opening = Opening { setup: self.setup.clone(), folder, mcp_servers: request.mcp_servers, feed };
         let session = Session::load(opening, run, ledger.run_spec.overrides).await.map_err(failed)?;
         Ok(LoadSessionResponse::new().modes(self.keep(session).modes()))

@@ -7,7 +7,7 @@ use super::questions::Editor;
 use super::setup::{Setup, failed, invalid};
 use crate::journal::{Journal, store};
 use crate::protocol::{Mode, Overrides, PLANNER, Person, Problem, RunResult, RunSpec, Status};
-use crate::runtime::{Host, RunRequest, Runtime};
+use crate::runtime::{RunRequest, Runtime};
 use crate::sys::lock;
 use crate::sys::text::one_line;
 use agent_client_protocol::v1::schema::{
@@ -53,8 +53,19 @@ struct State {
 }
 
 impl Opening {
-    async fn state(&self, host: &Host, earlier: Overrides) -> Result<State, Problem> {
+    /// `mode` is the one that the editor has chosen, if any.
+    async fn state(&self, mode: Option<Mode>, mut earlier: Overrides) -> Result<State, Problem> {
+        let mut host = self.setup.host.clone();
+        host.flags.overrides.permissions = mode.or(host.flags.overrides.permissions);
+        // --trust accepts a folder's files once, since an agent may change them afterwards.
+        if let Some(digest) = lock(&self.setup.trusted).get(&self.folder) {
+            host.flags.trust = false;
+            earlier.trusted = Some(digest.clone());
+        }
         let mut loaded = host.load_quietly(&self.folder, earlier).await?;
+        if let Some(digest) = loaded.overrides.trusted.clone().filter(|_| host.flags.trust) {
+            lock(&self.setup.trusted).insert(self.folder.clone(), digest);
+        }
         mcp_servers::add(&mut loaded.config.settings.mcp_servers, &self.mcp_servers)?;
         let notes = loaded.config.skipped.iter().chain(&loaded.config.notes).cloned().collect();
         let mode = loaded.config.settings.permissions.mode;
@@ -65,7 +76,7 @@ impl Opening {
 impl Session {
     pub async fn create(opening: Opening) -> Result<Self, Problem> {
         let host = &opening.setup.host;
-        let state = opening.state(host, Overrides::default()).await?;
+        let state = opening.state(None, Overrides::default()).await?;
         let journal = Journal::create(&host.home.runs(), opening.feed.clone(), &host.secrets)?;
         opening.feed.set_session(journal.id.clone().into());
         Ok(Self::new(opening, journal.dir.clone(), State { unbegun: Some(journal), ..state }))
@@ -73,7 +84,7 @@ impl Session {
 
     /// `earlier` are the flags that the run last had.
     pub async fn load(opening: Opening, run: PathBuf, earlier: Overrides) -> Result<Self, Problem> {
-        let state = opening.state(&opening.setup.host, earlier).await?;
+        let state = opening.state(None, earlier).await?;
         Ok(Self::new(opening, run, state))
     }
 
@@ -151,7 +162,7 @@ impl Session {
         loop {
             self.follow_mode(state).await?;
             for note in std::mem::take(&mut state.notes) {
-                self.opening.feed.say_facts(&note);
+                self.opening.feed.notify(&note);
             }
             let said = message.take();
             let interrupt = cancel.child_token();
@@ -177,11 +188,7 @@ impl Session {
         if mode == state.mode {
             return Ok(());
         }
-        let mut host = self.opening.setup.host.clone();
-        host.flags.overrides.permissions = Some(mode);
-        // What --trust accepted stays as it was, even if an agent has changed the files.
-        host.flags.trust = false;
-        let new = self.opening.state(&host, state.runtime.overrides.clone()).await?;
+        let new = self.opening.state(Some(mode), state.runtime.overrides.clone()).await?;
         // Inside another run, that run's mode is the most that can be had.
         if new.mode != mode {
             self.mode.send_replace(new.mode);

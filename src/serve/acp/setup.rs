@@ -4,6 +4,9 @@ use crate::journal::Ledger;
 use crate::protocol::{Event, Problem};
 use crate::runtime::Host;
 use agent_client_protocol::{Error, ErrorCode};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub struct Setup {
@@ -13,6 +16,8 @@ pub struct Setup {
     pub checks: Vec<String>,
     /// The line for an event that the protocol has no form for.
     pub describe: fn(&Event, &Ledger) -> Option<String>,
+    /// The digest of what `--trust` accepted in each folder. It starts empty.
+    pub trusted: Mutex<HashMap<PathBuf, String>>,
     /// Ends every turn, and then the connection.
     pub stop: CancellationToken,
 }

@@ -3,6 +3,7 @@
 use super::client_tools::RUN_TASK;
 use super::progress::{Progress, TaskObserver};
 use super::server::Server;
+use crate::export::mask_json;
 use crate::journal::Journal;
 use crate::protocol::{
     Effect, Event, IntendedAction, Intent, Output, PLANNER, RunResult, RunSpec, Scope, Status, Subject, TOP,
@@ -13,7 +14,7 @@ use crate::serve::report::facts;
 use crate::sys::text::{duration, one_line};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -85,9 +86,8 @@ impl Server {
         let content = vec![ContentBlock::text(text)];
         let mut answer =
             if succeeded { CallToolResult::success(content) } else { CallToolResult::error(content) };
-        let data = result.ok().and_then(|result| serde_json::to_string(&result).ok());
-        answer.structured_content =
-            data.and_then(|data| serde_json::from_str(&scope.run.secrets.mask(&data)).ok());
+        answer.structured_content = result.ok().map(|result| json!(result));
+        answer.structured_content.iter_mut().for_each(|data| mask_json(data, &scope.run.secrets));
         Ok(answer)
     }
 

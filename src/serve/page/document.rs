@@ -1,9 +1,11 @@
 //! The page as one document that loads nothing: either the live page, or an export of one run.
 
 use super::{markdown, outputs};
+use crate::export::mask_json;
 use crate::http::auth::random_key;
 use crate::journal::{Ledger, Overview, Tail, store};
-use crate::protocol::{Event, Problem};
+use crate::protocol::{Entry, Event, Problem};
+use crate::sys::Secrets;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 use std::collections::HashMap;
@@ -76,12 +78,15 @@ pub(super) fn render(saved: &Value) -> Result<String, Problem> {
 }
 
 /// One run as a page, with its changes, or why there are none to show, its pictures and its saved output.
-pub fn export(dir: &Path, patch: Result<Vec<u8>, Problem>) -> Result<String, Problem> {
+pub fn export(dir: &Path, patch: Result<Vec<u8>, Problem>, secrets: &Secrets) -> Result<String, Problem> {
     let mut events = Vec::new();
     let mut ledger = Ledger::default();
     store::read(dir, |entry| {
         ledger.apply(entry);
-        events.push(entry.clone());
+        events.push(masked(entry, secrets));
+    })?;
+    let events = events.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| {
+        Problem::new(format!("The run's secrets cannot be masked: {error}."), "Use `crewhand show --atif`.")
     })?;
     let newest_first = || events.iter().rev().map(|entry| &entry.event);
     let pictures = within_limit(newest_first().flat_map(picture_names), |name| {
@@ -105,6 +110,16 @@ pub fn export(dir: &Path, patch: Result<Vec<u8>, Problem>) -> Result<String, Pro
         "output": saved_output,
         "markdown": markdown,
     }))
+}
+
+/// The journal has masked all but what models wrote.
+fn masked(entry: &Entry, secrets: &Secrets) -> serde_json::Result<Entry> {
+    if !matches!(entry.event, Event::Replied { .. } | Event::Dispatched { .. }) {
+        return Ok(entry.clone());
+    }
+    let mut value = serde_json::to_value(entry)?;
+    mask_json(&mut value, secrets);
+    serde_json::from_value(value)
 }
 
 /// The first files that fit in an export, by name.

@@ -7,7 +7,7 @@ mod error;
 mod event_stream;
 mod interrupt;
 mod listing;
-mod markdown;
+pub(super) mod markdown;
 mod options;
 mod outputs;
 mod routes;

@@ -141,9 +141,15 @@ impl Client {
         self.text_of("agent_message_chunk")
     }
 
-    /// Each tool call with its updates applied, as an editor shows it.
+    /// What crewhand itself has said, which comes in the form of tool calls.
+    pub fn notices(&self) -> Vec<&Value> {
+        self.updates("tool_call").into_iter().filter(|call| is_notice(call)).collect()
+    }
+
+    /// Each of the crew's tool calls with its updates applied, as an editor shows it.
     pub fn tool_calls(&self) -> Vec<Value> {
         let mut calls: Vec<Value> = self.updates("tool_call").into_iter().cloned().collect();
+        calls.retain(|call| !is_notice(call));
         for update in self.updates("tool_call_update") {
             let call = calls.iter_mut().find(|call| call["toolCallId"] == update["toolCallId"]).unwrap();
             call.as_object_mut().unwrap().extend(update.as_object().unwrap().clone());
@@ -157,6 +163,10 @@ impl Client {
         wait_until("crewhand has ended", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap().code()
     }
+}
+
+fn is_notice(call: &Value) -> bool {
+    call["name"].is_null() && call["title"].as_str().unwrap().starts_with("crewhand: ")
 }
 
 impl Drop for Client {

@@ -235,5 +235,5 @@ fn its_question_reaches_the_editor() {
     }
     client.answer_to(turn);
     assert!(project.has("b.txt"));
-    assert!(client.said().starts_with("Made.\n\n```"), "{}", client.said());
+    assert_eq!(client.said(), "Made.");
 }

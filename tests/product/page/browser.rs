@@ -111,6 +111,22 @@ fn text_stays_text_on_a_phone(browser: &str) {
 }
 
 #[test]
+fn what_was_typed_into_a_question_stays_when_it_lapses() {
+    let project = Project::new(&[]);
+    let plan = dispatch(json!([{"id": "a", "role": "coder", "brief": "Touch it"}]));
+    let model = Model::script([("planner", vec![plan]), ("a", vec![shell("touch made")])]);
+    let server = Server::start(&project, &model, &[]);
+    visit(&project, "chromium", &[("lapsed", &server.link)]);
+}
+
+#[test]
+fn an_export_masks_a_secret_that_a_model_wrote() {
+    let project = Project::new(&[]).with_env("DEPLOY_TOKEN", "4fA9qZ7xLm2Rv8Kp");
+    project.run_coder(&Model::coder([write("a.txt", "key 4fA9qZ7xLm2Rv8Kp"), done()]), &[]).exits(0);
+    assert_lacks(&project.crewhand(&["show", "--html"]).exits(0).stdout, "4fA9qZ7xLm2Rv8Kp");
+}
+
+#[test]
 fn ten_thousand_events_arrive_once_each_across_lost_connections() {
     let project = Project::new(&[]);
     let model = Model::coder([done()]);
