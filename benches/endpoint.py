@@ -113,6 +113,9 @@ def serve(answer: Callable[[Request], Reply]) -> Iterator[str]:
         def do_GET(self) -> None:
             self.send(404, "application/json", b"{}")
 
+        def do_HEAD(self) -> None:
+            self.send(404, "application/json", b"")
+
         def do_POST(self) -> None:
             raw = self.rfile.read(int(self.headers["Content-Length"]))
             arrived = time.perf_counter()

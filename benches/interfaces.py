@@ -17,7 +17,7 @@ from typing import Any
 
 import cpu
 from clients import FRONT_ENDS, Crewhand, Page, editor_of, mcp_client_of
-from endpoint import TASK, Reply, Request, finish, project, serve
+from endpoint import TASK, Reply, Request, finish, project, scripted_model, serve
 from figures import Figure, time_ratio
 from peers import installed
 
@@ -97,6 +97,10 @@ def long_run(exe: Path, steps: int) -> Times:
     replies = [shell(f"seq {step} {step + 80} | tee $(mktemp -p .)") for step in range(steps)]
     with installation(exe, in_turn([*replies, [finish()]])) as crewhand:
         times = converse(crewhand, "coder")
+        with serve(lambda spans: "") as collector, timed(times, "command line, with traces"):
+            otlp = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}
+            line = crewhand.line("run", TASK, "--agent", "coder")
+            crewhand.project.call(line, scripted_model(crewhand.url) | otlp)
         run = crewhand.runs[0].name
         return times | look_back(crewhand, run) | take_back(crewhand, run)
 
@@ -112,7 +116,7 @@ def wide_run(exe: Path, subtasks: int) -> Times:
 
 
 def large_output(exe: Path, megabytes: int) -> Times:
-    """One command prints it, and a tenth of it is also a new file."""
+    """One command prints it, and another writes a file of a fifteenth of that."""
     lines = megabytes * 25_000
     command = f"yes 'a line of forty bytes, as a build prints' | head -n {lines}"
     replies = [shell(command), shell(f"seq {lines // 2} > $(mktemp -p .)"), [finish()]]

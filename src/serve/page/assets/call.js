@@ -47,7 +47,9 @@ export function rowBody(scene, row, wanted) {
 function given(tool, values) {
   const signed = (/** @type {string} */ sign, /** @type {unknown} */ text) =>
     typeof text === "string" ? text.split("\n").map((line) => sign + line) : [];
-  if (tool === "edit" && "old" in values) return diffLines([...signed("-", values.old), ...signed("+", values.new)]);
+  const edits = tool === "edit" ? [values.edits, values].flat() : [];
+  const changed = edits.flatMap((edit) => [...signed("-", Object(edit).old), ...signed("+", Object(edit).new)]);
+  if (changed.length) return diffLines(changed);
   if (tool === "write") return diffLines(signed("+", values.content));
   if (typeof values.command === "string") return h("pre", {}, `$ ${values.command}`);
   const plain = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value));

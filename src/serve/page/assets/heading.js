@@ -40,7 +40,8 @@ export function heading(scene) {
 
 /** @param {Scene} scene */
 function titleOf({ id, run }) {
-  const name = firstLine(run.order.task) || "Calls from an MCP client";
+  const taskless = run.order.agent === "apply" ? "Changes that a batch applied" : "Calls from an MCP client";
+  const name = firstLine(run.order.task) || taskless;
   const whole = h("details", {}, h("summary", {}, "The whole task"), h("pre", {}, run.order.task));
   return h("div", {}, h("h1", {}, run.startedAt ? name : id), run.order.task.trim().length > name.length && whole);
 }
