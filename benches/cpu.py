@@ -13,14 +13,15 @@ from functools import cache
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 SOFTWARE = 1
 TASK_CLOCK = 1
-# Off in this process, inherited, and on from `exec`. Leaving out the kernel is what lets any user open it,
-# and changes nothing for this clock.
-FLAGS = 1 << 0 | 1 << 1 | 1 << 12 | 1 << 5
+DISABLED = 1 << 0
+INHERIT = 1 << 1
+# It lets any user open the counter, and changes nothing for this clock.
+EXCLUDE_KERNEL = 1 << 5
+ENABLE_ON_EXEC = 1 << 12
 
 
-@cache
-def counter() -> int:
-    attributes = struct.pack("IIQ24xQ16x", SOFTWARE, 64, TASK_CLOCK, FLAGS)
+def open_clock(flags: int) -> int:
+    attributes = struct.pack("IIQ24xQ16x", SOFTWARE, 64, TASK_CLOCK, flags | DISABLED | EXCLUDE_KERNEL)
     syscall = ctypes.CDLL(None, use_errno=True).syscall
     numbers = map(ctypes.c_long, (0, -1, -1, 0))
     descriptor: int = syscall(PERF_EVENT_OPEN[platform.machine()], attributes, *numbers)
@@ -28,6 +29,15 @@ def counter() -> int:
         why = os.strerror(ctypes.get_errno())
         raise SystemExit(f"CPU time cannot be counted: {why}. Run `sysctl kernel.perf_event_paranoid=2`.")
     return descriptor
+
+
+@cache
+def counter() -> int:
+    # Linux may swap the counters of a parent and a child that has inherited all of them. That child's `exec`
+    # would use up the original's ENABLE_ON_EXEC, and nothing would count from then on. One that is not
+    # inherited prevents the swap.
+    open_clock(0)
+    return open_clock(INHERIT | ENABLE_ON_EXEC)
 
 
 def seconds() -> float:
