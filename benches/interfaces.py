@@ -7,6 +7,7 @@ change to Django's source package against the same change to a project of one fi
 
 import itertools
 import json
+import math
 import shutil
 import subprocess
 import tarfile
@@ -30,13 +31,19 @@ Model = Callable[[Request], Reply]
 LINEAR = 12.5
 
 LOG_FORMS = [[], ["--json"], ["--search", "needle"], ["--diff"], ["--html"], ["--atif"]]
+PAGE_LISTS = {
+    "the page's list": "runs?limit=101",
+    "the page's search": "runs?limit=101&text=needle",
+    "the page's folders": "folders",
+}
 
 
 @contextmanager
 def timed(times: Times, name: str) -> Iterator[None]:
+    """What is timed several times keeps its least."""
     before = cpu.seconds()
     yield
-    times[name] = cpu.seconds() - before
+    times[name] = min(cpu.seconds() - before, times.get(name, math.inf))
 
 
 @contextmanager
@@ -58,6 +65,7 @@ def in_turn(replies: list[Reply]) -> Model:
 def converse(crewhand: Crewhand, role: str, turns: int = 1) -> Times:
     times: Times = {}
     for name, front_end in FRONT_ENDS.items():
+        crewhand.project.git("clean", "-qf")
         with timed(times, name), front_end(crewhand, role) as say:
             for _ in range(turns):
                 say(TASK)
@@ -97,11 +105,12 @@ def long_run(exe: Path, steps: int) -> Times:
     replies = [shell(f"seq {step} {step + 80} | tee $(mktemp -p .)") for step in range(steps)]
     with installation(exe, in_turn([*replies, [finish()]])) as crewhand:
         times = converse(crewhand, "coder")
+        crewhand.project.git("clean", "-qf")
         with serve(lambda spans: "") as collector, timed(times, "command line, with traces"):
             otlp = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}
             line = crewhand.line("run", TASK, "--agent", "coder")
             crewhand.project.call(line, scripted_model(crewhand.url) | otlp)
-        run = crewhand.runs[0].name
+        run = crewhand.runs[-1].name
         return times | look_back(crewhand, run) | take_back(crewhand, run)
 
 
@@ -129,8 +138,25 @@ def conversation(exe: Path, turns: int) -> Times:
         return converse(crewhand, "coder", turns)
 
 
+def list_runs(crewhand: Crewhand, times: Times) -> None:
+    for command in ("runs", "show"):
+        with timed(times, command):
+            crewhand.call(command)
+    # A server keeps what it has read, so each of these gets a new one.
+    for name, path in PAGE_LISTS.items():
+        with crewhand.server("serve", "--port", "0") as process:
+            page = Page(process)
+            for label in (name, f"{name}, again"):
+                with timed(times, label):
+                    page.request(path)
+    with crewhand.server("acp") as process:
+        editor = editor_of(process)
+        with timed(times, "the list over ACP"):
+            editor.request("session/list", cwd=str(crewhand.project.dir))
+
+
 def lists(exe: Path, runs: int, steps: int) -> Times:
-    """The runs are copies of one."""
+    """The runs are copies of one. Each time is the least of three."""
     times: Times = {}
     replies = [shell(f"seq {step} 200 | tee {step}.txt") for step in range(steps)]
     with installation(exe, in_turn([*replies, [finish()]])) as crewhand:
@@ -140,23 +166,8 @@ def lists(exe: Path, runs: int, steps: int) -> Times:
             copy = first.with_name(f"{first.name}{number}")
             copy.mkdir()
             (copy / "journal.jsonl").hardlink_to(first / "journal.jsonl")
-        for command in ("runs", "show"):
-            with timed(times, command):
-                crewhand.call(command)
-        with crewhand.server("serve", "--port", "0") as process:
-            page = Page(process)
-            for name, path in [
-                ("the page's list", "runs?limit=101"),
-                ("refreshing that", "runs?limit=101"),
-                ("searching it", "runs?limit=101&text=needle"),
-                ("its folders", "folders"),
-            ]:
-                with timed(times, name):
-                    page.request(path)
-        with crewhand.server("acp") as process:
-            editor = editor_of(process)
-            with timed(times, "the list over ACP"):
-                editor.request("session/list", cwd=str(crewhand.project.dir))
+        for _ in range(3):
+            list_runs(crewhand, times)
     return times
 
 
@@ -245,7 +256,7 @@ def small_change(exe: Path, package: Path | None) -> Times:
         with timed(times, "the first run"):
             crewhand.call("run", TASK, "--agent", "coder")
         times |= converse(crewhand, "coder")
-        run = crewhand.runs[1].name
+        run = crewhand.runs[-1].name
         with timed(times, "show --diff"):
             crewhand.call("show", run, "--diff")
         times |= take_back(crewhand, run)
@@ -262,7 +273,7 @@ SCENARIOS: list[tuple[str, int, float, Scenario]] = [
     ("steps", 30, LINEAR, long_run),
     ("subtasks", 20, LINEAR, wide_run),
     ("MB of output", 2, LINEAR, large_output),
-    ("turns", 8, LINEAR, conversation),
+    ("turns", 5, LINEAR, conversation),
     ("runs", 200, LINEAR, lambda exe, runs: lists(exe, runs, steps=10)),
     ("steps in each of 2,000 runs", 10, 1.5, lambda exe, steps: lists(exe, 2_000, steps)),
     ("calls", 50, LINEAR, mcp_calls),
