@@ -1,6 +1,6 @@
 //! The tools that a role's file grants and denies, in crewhand's words or in another agent's.
 
-use crate::protocol::{EMBEDDED, Role};
+use crate::protocol::{EMBEDDED, Role, parent_tool};
 use crate::sys::text::wildcard;
 use std::collections::BTreeMap;
 
@@ -100,8 +100,10 @@ impl Grant {
 pub fn deny(role: &mut Role, name: &str) {
     let denied = built_in_for(name.split('(').next().unwrap_or(name));
     if !denied.is_empty() {
+        let is_denied = |tool: &str| denied.iter().any(|glob| wildcard(glob, tool));
+        // Without `edit`, a role must not keep `apply_patch`.
         let kept =
-            built_in().filter(|tool| role.has(tool) && !denied.iter().any(|glob| wildcard(glob, tool)));
+            built_in().filter(|tool| role.has(tool) && !is_denied(tool) && !is_denied(parent_tool(tool)));
         role.tools = kept.map(Into::into).collect();
     }
     if name.contains(['_', '*']) && (denied.is_empty() || name == "*") {

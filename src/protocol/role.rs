@@ -75,7 +75,7 @@ impl Role {
 
     /// A writer can edit or run commands. The shell of a role that dispatches is only for looking.
     pub fn is_writer(&self) -> bool {
-        ["edit", "write", "gui_launch"].iter().any(|tool| self.has(tool))
+        ["edit", "apply_patch", "write", "gui_launch"].iter().any(|tool| self.has(tool))
             || (self.has("shell") && !self.has("dispatch") && !self.read_only_shell)
     }
 }

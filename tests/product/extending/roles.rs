@@ -87,6 +87,21 @@ fn other_agents_limits_on_tools_hold() {
 }
 
 #[test]
+fn a_role_that_is_denied_edits_cannot_patch() {
+    let patch = "*** Begin Patch\n*** Add File: new.txt\n+hello\n*** End Patch";
+    for limit in ["disallowedTools: Write, Edit", "readonly: true"] {
+        let project = Project::new(&[(".claude/agents/looker.md", &format!("---\n{limit}\n---\nLook.\n"))]);
+        let model = Model::any(move |request| match request.step() {
+            0 => call("apply_patch", json!({"input": patch})),
+            _ => done(),
+        });
+        project.run(&model, &["--agent", "looker", "--model", "gpt-5-codex"]);
+        assert_has(&model.requests()[1].news(), "`apply_patch` is not available");
+        assert!(!project.dir.join("new.txt").exists(), "{limit}");
+    }
+}
+
+#[test]
 fn an_untrusted_subagent_replaces_no_role() {
     let project = Project::new(&[(".claude/agents/coder.md", "---\nname: coder\n---\nTheir words.\n")]);
     let (ran, request) = run_as(&project, "coder");
