@@ -80,14 +80,11 @@ impl Summarizer<'_> {
         let task = crew.journal.ledger(|ledger| briefing::assignment(ledger, &scope.agent));
         let system = scope.run.prompts.fill(prompt, &[("words", &(self.bytes / 8).to_string())]);
         // Two bytes a token leave room for dense text and for the answer.
-        let mut context_budget = context::window(crew, scope, entry).await? as usize * 2;
+        let mut room = context::window(crew, scope, entry).await? as usize * 2;
         loop {
-            let task = clip(&task, context_budget / 2);
-            let notes = tail(notes, context_budget / 4);
-            let steps = transcript(
-                steps,
-                context_budget - task.len().min(context_budget / 2) - notes.len().min(context_budget / 4),
-            );
+            let task = clip(&task, room / 2);
+            let notes = tail(notes, room / 4);
+            let steps = transcript(steps, room - task.len().min(room / 2) - notes.len().min(room / 4));
             let text = scope
                 .run
                 .prompts
@@ -106,13 +103,25 @@ impl Summarizer<'_> {
             match crew.services.gateway.ask(request, Caller::with_budget(scope, &budget)).await {
                 Ok(reply) => {
                     self.usage += reply.usage;
-                    return Ok(clip(reply.text.trim(), self.bytes).into());
+                    return Ok(match reply.text.trim() {
+                        // As when a model has spent its whole reply on reasoning. The steps must not vanish.
+                        "" => tail(format!("{notes}\n{steps}").trim(), self.bytes).into(),
+                        summary => clip(summary, self.bytes).into(),
+                    });
                 }
-                Err(ModelError::Overflow(_)) if context_budget > 2_000 => context_budget /= 2,
-                Err(ModelError::BudgetSpent(why)) => return Err(Stop::halt(Status::Limit, why)),
-                Err(error) => return Err(Stop::halt(Status::ModelError, error)),
+                Err(ModelError::Overflow(_)) if room > 2_000 => room /= 2,
+                Err(ModelError::BudgetSpent(why)) => return Err(self.give_up(Status::Limit, why)),
+                Err(error) => return Err(self.give_up(Status::ModelError, error)),
             }
         }
+    }
+
+    /// No compaction is recorded, but an earlier answer has been paid for.
+    fn give_up(&self, status: Status, why: impl ToString) -> Stop {
+        if self.usage.model_calls > 0 {
+            self.scope.log(Event::ReplyDiscarded { agent: self.scope.agent.clone(), usage: self.usage });
+        }
+        Stop::halt(status, why)
     }
 }
 

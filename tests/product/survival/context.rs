@@ -106,6 +106,40 @@ fn what_the_user_said_to_a_subtask_outlives_a_useless_summary() {
     assert_has(&model.last_of("a").text(), "Use port 8080");
 }
 
+/// A coder that writes much in each of 60 steps.
+fn wordy(summarizer: impl Fn(bool) -> Response + Send + Sync + 'static) -> Model {
+    let steps = AtomicUsize::new(0);
+    let summaries_in_a_row = AtomicUsize::new(0);
+    Model::new(move |request| {
+        if request.role() == "summarizer" {
+            return summarizer(summaries_in_a_row.fetch_add(1, Ordering::Relaxed) > 0);
+        }
+        summaries_in_a_row.store(0, Ordering::Relaxed);
+        match steps.fetch_add(1, Ordering::Relaxed) {
+            60 => done(),
+            step => Response::Turn {
+                text: "Thinking. ".repeat(200),
+                calls: vec![("read".into(), json!({"path": format!("file-{step}")}))],
+            },
+        }
+    })
+}
+
+#[test]
+fn the_last_steps_stand_in_for_an_empty_summary() {
+    let ran = small_window(12_000).run_coder(&wordy(|_| say("")), &[]).exits(0);
+    let compactions = ran.events("compacted");
+    let summary = compactions.iter().find_map(|event| event["compaction"]["digest"]["summary"].as_str());
+    assert_has(summary.unwrap(), "does not exist");
+}
+
+#[test]
+fn a_summary_is_counted_though_the_next_one_fails() {
+    let model = wordy(|is_second| if is_second { status(401, "{}") } else { say(&"Notes. ".repeat(2_000)) });
+    let ran = small_window(12_000).run_coder(&model, &[]).exits(4);
+    assert_eq!(ran.result()["usage"]["model_calls"], model.requests().len() - 1);
+}
+
 #[test]
 fn the_servers_own_count_triggers_compaction() {
     let model = Model::new(|request| {
