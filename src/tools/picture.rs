@@ -2,7 +2,7 @@
 
 use super::paths::whole_file;
 use crate::protocol::{Image, Scope};
-use image::{DynamicImage, ImageFormat, ImageReader, ImageResult};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
 use std::io::{self, Cursor};
 use std::path::Path;
 
@@ -27,13 +27,16 @@ pub fn picture(scope: &Scope, path: &Path) -> io::Result<Image> {
 /// `None` if it is small enough as it is.
 fn scaled_down(bytes: &[u8]) -> ImageResult<Option<Vec<u8>>> {
     let reader = || ImageReader::new(Cursor::new(bytes)).with_guessed_format();
-    let (width, height) = reader()?.into_dimensions()?;
+    let mut header = reader()?.into_decoder()?;
+    let (width, height) = header.dimensions();
     let side = width.max(height);
     if side <= LONGEST_SIDE && bytes.len() <= BYTE_LIMIT {
         return Ok(None);
     }
     let side = side.min(LONGEST_SIDE);
-    let small = reader()?.decode()?.thumbnail(side, side);
+    let mut small = reader()?.decode()?.thumbnail(side, side);
+    // A camera only notes which way up it was held, and the copy would lose that note.
+    small.apply_orientation(header.orientation()?);
     let mut file = Cursor::new(Vec::new());
     small.write_to(&mut file, ImageFormat::Png)?;
     if file.get_ref().len() > BYTE_LIMIT {

@@ -168,6 +168,24 @@ fn a_huge_picture_is_scaled_down() {
     assert_has(&model.last_of("coder").raw, "data:image/png;base64,");
 }
 
+#[test]
+fn a_photograph_that_is_scaled_down_stays_upright() {
+    use image::ImageEncoder;
+    let project = Project::plain(&[]);
+    let mut photograph = Vec::new();
+    let mut encoder = image::codecs::jpeg::JpegEncoder::new(&mut photograph);
+    // One entry, whose orientation of 6 turns the picture a quarter to the right.
+    encoder
+        .set_exif_metadata(b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0".into())
+        .unwrap();
+    encoder.write_image(&vec![0; 4_000 * 40], 4_000, 40, image::ExtendedColorType::L8).unwrap();
+    project.write("photo.jpg", photograph);
+    let model = Model::coder([call("read", json!({"path": "photo.jpg"})), done()]);
+    let ran = project.run_coder(&model, &[]).exits(0);
+    let kept = ran.events("call_ended")[0]["output"]["images"][0]["path"].clone();
+    assert_eq!(image::image_dimensions(kept.as_str().unwrap()).unwrap(), (20, 2_000));
+}
+
 const PATCH: &str = "*** Begin Patch
 *** Update File: a.py
 *** Move to: lib/a.py
