@@ -275,7 +275,9 @@ impl Rerun<'_> {
         let restored = crew.workspace.restored(delivered, baseline, contents.collect()).await;
         let restored = restored.map_err(|error| error.to_string())?;
         let patch = crew.workspace.patch(&restored, delivered).await.map_err(|error| error.to_string())?;
-        findings.diff = clip(&String::from_utf8_lossy(&patch), DIFF_SHOWN).into();
+        // Masked before it is cut, which could leave half of a secret.
+        findings.diff =
+            clip(&crew.services.secrets.mask(&String::from_utf8_lossy(&patch)), DIFF_SHOWN).into();
 
         let copy = CheckCopy::of(crew, &restored).await.map_err(Stop::into_text)?;
         // The copy gets its ignored files from the delivered tree, and not from the snapshot.

@@ -80,7 +80,7 @@ fn diff(scope: &Scope, changes: &[FileChange]) -> String {
         diff.extend((changes.len() > 1).then(|| format!("{}\n", paths::shown(scope, path))));
         diff += &hunks(&text(old), &text(new), 3);
     }
-    clip(&diff, 20_000).into()
+    clip(&scope.run.secrets.mask(&diff), 20_000).into()
 }
 
 fn save(scope: &Scope, change: &FileChange) -> io::Result<()> {

@@ -48,7 +48,7 @@ pub fn intent_of(call: &ToolCall, scope: &Scope) -> Intent {
         "edit" => {
             let diff = |diff: &Diff| hunks(diff.old_text.as_deref().unwrap_or_default(), &diff.new_text, 3);
             let detail: String = diffs(call).map(diff).collect();
-            let detail = (!detail.is_empty()).then(|| clip(&detail, 20_000).into());
+            let detail = (!detail.is_empty()).then(|| clip(&scope.run.secrets.mask(&detail), 20_000).into());
             Intent { headline, detail, acts: on_paths(Effect::Ordinary), lease: None }
         }
         "read" | "search" if !paths.is_empty() => {

@@ -23,6 +23,18 @@ fn a_change_that_the_task_asked_for_is_an_unverified_success() {
 }
 
 #[test]
+fn the_tester_sees_no_part_of_a_secret_in_a_diff_that_is_cut() {
+    let project = buggy();
+    project.write(".env", format!("API_TOKEN={}\n", "4fA9qZ7xLm2Rv8Kp".repeat(500)));
+    let change = format!("{BEND_THE_TEST}; sed 's/^/# /' .env .env .env .env >>test_calc.py");
+    let model = reviewed(vec![shell(&change), done()], done());
+    project.run_coder(&model, &UNITTEST).exits(0);
+    let brief = reviews(&model)[0].text();
+    assert_has(&brief, "+# API_TOKEN={{secret:API_TOKEN}}");
+    assert_lacks(&brief, "4fA9qZ7xLm2Rv8Kp");
+}
+
+#[test]
 fn a_rejected_change_fails_the_run_with_no_second_opinion() {
     let model = reviewed(vec![shell(BEND_THE_TEST), done()], finish("failure", "It hides the bug."));
     assert_unverified(buggy().run_coder(&model, &UNITTEST), 1, "test_calc.py");
