@@ -124,10 +124,10 @@ impl<'a> CommandAnalyzer<'a> {
     }
 
     /// Judges what may not be a command at all, and keeps only what would be risky if it were one.
-    fn guess(&mut self, analyzer: impl FnOnce(&mut Self)) {
+    fn guess(&mut self, analyze: impl FnOnce(&mut Self)) {
         let folders = self.folders.clone();
         let certain = std::mem::take(&mut self.operations);
-        analyzer(self);
+        analyze(self);
         let guessed = std::mem::replace(&mut self.operations, certain);
         let is_risky = |operation: &Operation| matches!(operation.kind, Kind::Risky(_));
         self.operations.extend(guessed.into_iter().filter(is_risky));

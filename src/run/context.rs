@@ -132,7 +132,7 @@ fn is_view(message: &Message) -> bool {
 
 /// What came of a plan. It is never masked, and a summary is followed by the ledger itself.
 fn is_report(message: &Message) -> bool {
-    matches!(message, Message::Result { tool, .. } if tool == "dispatch")
+    matches!(message, Message::Result { tool, .. } if Capabilities::of(tool).waits_for_agents)
 }
 
 #[cfg(test)]

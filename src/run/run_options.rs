@@ -1,4 +1,4 @@
-//! What a front end settles for a run besides its order: what its changes are measured from, and a shared budget.
+//! What a front end settles for a run besides its `RunSpec`: what its changes are measured from, and a shared budget.
 
 use crate::protocol::SnapshotId;
 use std::sync::Arc;

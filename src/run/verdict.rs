@@ -45,7 +45,7 @@ pub struct Verdict {
     pub unverified: Vec<String>,
 }
 
-/// The last run of each `--check`, if it has run. The order and the runs have their secrets masked alike.
+/// The last run of each `--check`, if it has run. The `RunSpec` and the runs have their secrets masked alike.
 pub fn last_checks(ledger: &Ledger) -> impl Iterator<Item = Option<&CheckRun>> {
     ledger
         .run_spec

@@ -23,7 +23,7 @@ pub enum Step {
     /// The script called `console.log`.
     Log(String),
     /// The script ended, with its declaration or its result as JSON.
-    ReleaseCause(Result<String, ScriptError>),
+    Ended(Result<String, ScriptError>),
 }
 
 pub struct ScriptError {
@@ -48,9 +48,9 @@ impl RunningScript {
         let stopped = stop.clone();
         let work = move || {
             let result = evaluate(&source, arguments, &sender, stopped);
-            drop(sender.blocking_send(Step::ReleaseCause(result)));
+            drop(sender.blocking_send(Step::Ended(result)));
         };
-        // If no thread can be had, the channel closes, which `next` logs.
+        // If no thread can be had, the channel closes, which `next` reports.
         drop(std::thread::Builder::new().name("script".into()).stack_size(4 * STACK_LIMIT).spawn(work));
         Self { steps, limit, spent: Duration::ZERO, _stop: stop.drop_guard() }
     }
@@ -64,7 +64,7 @@ impl RunningScript {
             Ok(None) => "the engine failed".into(),
             _ => format!("stopped at its time limit of {}", humantime::format_duration(self.limit)),
         };
-        Step::ReleaseCause(Err(ScriptError { line: None, cause }))
+        Step::Ended(Err(ScriptError { line: None, cause }))
     }
 }
 

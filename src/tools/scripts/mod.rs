@@ -110,7 +110,7 @@ impl Script {
         let mut running = RunningScript::start(source.clone(), None, LOADING_LIMIT);
         let exported = loop {
             match running.next().await {
-                Step::ReleaseCause(result) => break result?,
+                Step::Ended(result) => break result?,
                 Step::Log(_) => {}
                 Step::Call { .. } => return Err(error("it uses `call` outside of `run`".into())),
             }
@@ -145,8 +145,8 @@ impl Script {
                     let result = EngineResult { data: output.data.take(), output };
                     drop(reply.send(serde_json::to_string(&result).unwrap_or_default()));
                 }
-                Step::ReleaseCause(Err(error)) => return Ok(Output::failure(describe(file, &error))),
-                Step::ReleaseCause(Ok(result)) => {
+                Step::Ended(Err(error)) => return Ok(Output::failure(describe(file, &error))),
+                Step::Ended(Ok(result)) => {
                     return match serde_json::from_str(&result) {
                         Ok(EngineResult { output, data }) => Ok(Output { data, ..output }),
                         Err(error) => failure(format!("its result cannot be used: {error}")),
