@@ -1,14 +1,16 @@
 //! Verdicts on whole calls, in a real folder.
 
+mod property_tests;
+mod rule_tests;
+
 use super::operation::Kind;
 use super::*;
 use crate::protocol::{Effect, IntendedAction, Mode, Permissions, Place};
-use crate::sys::{disk, seeded};
-use proptest::prelude::*;
+use crate::sys::disk;
 use std::fs;
 
 /// A table of `class line` rows. `⏎` in a line stands for a line break.
-const TABLE: &str = include_str!("verdicts.txt");
+const TABLE: &str = include_str!("../verdicts.txt");
 
 fn rows() -> impl Iterator<Item = (&'static str, String)> {
     let rows = TABLE.lines().filter(|row| !row.is_empty() && !row.starts_with('#'));
@@ -162,112 +164,14 @@ fn every_line_of_the_table_gets_its_verdict_in_every_mode() {
 }
 
 #[test]
-fn an_allow_rule_covers_its_own_command_and_no_other() {
-    let fixture = Fixture::with_rules(
-        Mode::Ask,
-        &["shell(git *)", "shell(cargo test *)", "shell(sudo make *)", "shell(env *)"],
-        &[],
-        &[],
-    );
-    check(
-        &fixture,
-        ALLOW,
-        &[
-            "git commit -m 'a; b'",
-            "cargo test",
-            "timeout 5 cargo test | tail",
-            "sudo make install",
-            "git push",
-        ],
-    );
-    check(
-        &fixture,
-        ASK,
-        &["git log && touch x", "git log $(touch x)", "git log > x", "env touch x", "sudo make; make"],
-    );
-    check(
-        &fixture,
-        ASK,
-        &[
-            "PATH=. git log",
-            "./git log",
-            "'git log'/../x",
-            "cargo testx",
-            "git $verb",
-            "sh -c 'git log; touch x'",
-        ],
-    );
-}
-
-#[test]
-fn a_deny_rule_holds_in_every_mode_however_the_command_is_written() {
-    for mode in [Mode::ReadOnly, Mode::Ask, Mode::Auto, Mode::Full] {
-        let fixture =
-            Fixture::with_rules(mode, &["shell"], &[], &["Shell(git push *)", "read(.env)", "edit(src/*)"]);
-        check(
-            &fixture,
-            REFUSE,
-            &["git push", "/usr/bin/git  push -f", "git -C . -c a=b push", "g'it' \"push\"", "gi\\\nt push"],
-        );
-        check(
-            &fixture,
-            REFUSE,
-            &["A=1 nice git push", "ls | xargs git push", "git >/dev/null push", "bash <<E\ngit push\nE"],
-        );
-        check(
-            &fixture,
-            REFUSE,
-            &["cat .env", "wc < src/../.env", "cat .e*", "cd src; echo > a.py", "rm -r src"],
-        );
-        check(&fixture, ALLOW, &["echo git push", "cat src/a.py"]);
-    }
-    let fixture = Fixture::with_rules(Mode::Full, &[], &[], &["shell(npm publish *)"]);
-    check(&fixture, ASK, &["$tool publish", "npm $verb", "cat script | sh"]);
-    check(&fixture, REFUSE, &["echo npm publish | sh"]);
-    check(&fixture, ALLOW, &["npm test $filter"]);
-}
-
-#[test]
-fn ask_comes_before_allow_and_allow_does_not_lift_read_only() {
-    check(&Fixture::with_rules(Mode::Full, &["shell"], &["shell(ls *)"], &[]), ASK, &["make && ls"]);
-    check(&Fixture::with_rules(Mode::ReadOnly, &["shell"], &[], &[]), READ_ONLY, &["make"]);
-}
-
-#[test]
-fn no_rule_lifts_the_sandbox() {
-    let fixture = Fixture::with_rules(Mode::Auto, &["*", "shell", "shell(*)", "app(*)"], &[], &[]);
-    let effect = Effect::Consent { why: "outside".into(), flag: "--permissions full".into() };
-    assert!(matches!(fixture.judge(&[], "shell", Subject::None, effect), Verdict::Ask { rules: None, .. }));
-}
-
-#[test]
 fn auto_refuses_no_harmless_line() {
     let fixture = Fixture::with_rules(Mode::Auto, &[], &[], &[]).with_file("model.db", 300);
     let lines =
-        include_str!("harmless.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+        include_str!("../harmless.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let verdicts: Vec<_> = lines.map(|line| (line, fixture.line(&line.replace('⏎', "\n")))).collect();
     let refused: Vec<_> = verdicts.iter().filter(|(_, verdict)| verdict.strictness() != ALLOW).collect();
     assert!(refused.is_empty(), "{refused:#?}");
     assert!(verdicts.len() >= 200);
-}
-
-#[test]
-fn what_cannot_be_judged_is_asked_about_if_a_rule_might_cover_it() {
-    let deny = |rule| Fixture::with_rules(Mode::Auto, &[], &[], &[rule]);
-    let program = ["PY=python3; $PY a.py", "eval \"$line\"", "git shipit"];
-    let deletion = ["d=$(mktemp -d); rm -rf \"$d\""];
-    for (rule, on_program, on_deletion) in [
-        ("shell(git push *)", ASK, ALLOW),
-        ("shell(rm * /etc*)", ASK, ASK),
-        ("read(.env)", ASK, ALLOW),
-        ("edit(src/*)", ASK, ASK),
-        ("db__query", ALLOW, ALLOW),
-        ("gui_act(bank)", ALLOW, ALLOW),
-    ] {
-        check(&deny(rule), on_program, &program);
-        check(&deny(rule), on_deletion, &deletion);
-    }
-    check(&Fixture::with_rules(Mode::Auto, &[], &["shell(npm *)"], &[]), ASK, &program);
 }
 
 #[test]
@@ -393,48 +297,6 @@ fn paths_are_judged_by_where_they_lie() {
 }
 
 #[test]
-fn rules_name_mcp_tools_and_applications() {
-    let fixture = Fixture::with_rules(
-        Mode::Ask,
-        &["git__*", "gui_act(calc*)", "app(mousepad)"],
-        &[],
-        &["git__push", "app(Bank)"],
-    );
-    let judge = |tool, subject, effect| fixture.judge(&[], tool, subject, effect).strictness();
-    let app = |name: &str| Subject::App(name.into());
-    let consent = || Effect::Consent { why: "it is not allowed".into(), flag: "--allow-app".into() };
-    assert_eq!(
-        ["git__log", "git__push", "db__query"].map(|tool| judge(tool, Subject::None, Effect::Ordinary)),
-        [ALLOW, REFUSE, ASK]
-    );
-    assert_eq!(
-        ["Calculator", "bank", "mousepad"].map(|name| judge("gui_act", app(name), Effect::Ordinary)),
-        [ALLOW, REFUSE, ASK]
-    );
-    assert_eq!(["mousepad", "calculator"].map(|name| judge("gui_act", app(name), consent())), [ALLOW, ASK]);
-}
-
-#[test]
-fn what_always_saves_allows_the_same_line_and_nothing_riskier() {
-    let fixture = Fixture::with_rules(Mode::Ask, &[], &[], &[]);
-    let judge = |saved: &[String], line: &str| {
-        fixture.judge(saved, "shell", Subject::Command(line.into()), Effect::Ordinary)
-    };
-    for (_, line) in rows() {
-        if let Verdict::Ask { rules: Some(rules), .. } = fixture.line(&line) {
-            assert_eq!(judge(&rules, &line).strictness(), ALLOW, "{line}: {rules:?}");
-        }
-    }
-    let Verdict::Ask { rules: Some(rules), .. } = fixture.line("npm install left-pad") else {
-        panic!("no rule is offered")
-    };
-    assert_eq!(
-        ["npm install a", "npm install -g a"].map(|line| judge(&rules, line).strictness()),
-        [ALLOW, ASK]
-    );
-}
-
-#[test]
 fn lines_past_the_limits_are_unclear_and_long_ones_are_not() {
     let fixture = Fixture::with_rules(Mode::Auto, &[], &[], &[]);
     assert_eq!(fixture.class(&format!("{}ls", "env ".repeat(50))), "unclear");
@@ -446,65 +308,4 @@ fn lines_past_the_limits_are_unclear_and_long_ones_are_not() {
     );
     assert_eq!(fixture.class(&format!("{}ls", "ls && ".repeat(5_000))), "read");
     assert_eq!(fixture.class(&format!("cat > a <<'E'\n{}E", "print(`x`)\n".repeat(10_000))), "ordinary");
-}
-
-/// Pieces of syntax, which mostly join into nonsense and sometimes into a line that runs `touch`.
-const PIECES: &[&str] = &[
-    "touch m", "touch m", "touch m", "echo ", "echo a", "cat ", " ", " ", ";", "\n", "&&", "|", "$(", ")",
-    "(", "`", "'", "\"", "\\", "#", "${x:-", "}", "{ ", "<<E\n", "<<'E'\n", "\nE\n", "<(", "$'", "env ",
-    "sh -c ", "eval ", "x=", "$x", "\t", "\r",
-];
-
-proptest! {
-    #![proptest_config(seeded(400))]
-
-    #[test]
-    fn adding_a_command_never_loosens_a_verdict(
-        line in prop::sample::select(rows().map(|(_, line)| line).collect::<Vec<_>>()),
-        added in prop::sample::select(rows().filter(|(class, _)| *class != "unclear").map(|(_, line)| line).collect::<Vec<_>>()),
-        joint in prop::sample::select(&["; ", " && ", " || ", " | ", " & ", "\n"][..]),
-        mode in prop::sample::select(&[Mode::ReadOnly, Mode::Ask, Mode::Auto, Mode::Full][..]),
-    ) {
-        let fixture = Fixture::with_rules(mode, &["shell(cargo *)", "shell(git *)"], &["shell(npm *)"], &["shell(git push *)"]);
-        // Only a line break ends a comment or a here-document.
-        let joint = if [&line, &added].iter().any(|line| line.contains(['\n', '#'])) { "\n" } else { joint };
-        let alone = fixture.line(&line).strictness();
-        for longer in [format!("{line}{joint}{added}"), format!("{added}{joint}{line}")] {
-            prop_assert!(fixture.line(&longer).strictness() >= alone, "{longer}");
-        }
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(400))]
-
-    #[test]
-    fn nothing_that_cannot_be_judged_hides_a_risky_command_beside_it(
-        unclear in prop::sample::select(rows().filter(|row| row.0 == "unclear").map(|row| row.1).collect::<Vec<_>>()),
-        risky in prop::sample::select(&["git push", "npm publish", "sudo make install", "echo a > ~/.profile"][..]),
-    ) {
-        let fixture = Fixture::with_rules(Mode::Auto, &[], &[], &[]);
-        for line in [format!("{unclear}\n{risky}"), format!("{risky} && {unclear}")] {
-            prop_assert_eq!(fixture.line(&line).strictness(), ASK, "{}", line);
-        }
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(3000))]
-
-    #[test]
-    fn what_is_judged_to_only_read_writes_nothing_in_bash(pieces in prop::collection::vec(prop::sample::select(PIECES), 1..7)) {
-        thread_local!(static FIXTURE: Fixture = Fixture::new(Permissions::default()));
-        let line = format!("echo {}", pieces.concat());
-        let made = FIXTURE.with(|fixture| {
-            let root = &fixture.scope.place.root;
-            if line.contains("touch") && fixture.class(&line) == "read" {
-                std::process::Command::new("bash").args(["-c", &line]).current_dir(root).output().unwrap();
-            }
-            let names = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path());
-            names.filter(|path| path.file_name().unwrap().as_encoded_bytes()[0] == b'm').map(fs::remove_file).count()
-        });
-        prop_assert_eq!(made, 0, "{:?}", line);
-    }
 }
