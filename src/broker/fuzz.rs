@@ -1,4 +1,6 @@
-//! The fuzz target for the arguments of a call.
+//! The fuzz targets for the arguments of a call, and for what its hooks print.
+
+pub use super::hooks::fuzz::hook_output;
 
 use super::arguments::mend;
 use crate::mcp::fuzz::acceptable_schema;

@@ -4,6 +4,8 @@
 mod agent;
 mod evidence;
 mod filter;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hooks;
 mod ledger;
 mod overview;

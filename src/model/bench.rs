@@ -1,10 +1,10 @@
 //! The benchmark of encoding a request.
 
 use super::request::Request;
-use super::wire::{Encoding, Profile, Quirks};
+use super::wire::UnknownModel;
 use crate::config::models::Api;
 use crate::protocol::{Call, Message, Reply};
-use serde_json::{Map, json};
+use serde_json::json;
 use std::hint::black_box;
 use std::sync::Arc;
 
@@ -25,25 +25,12 @@ pub fn encode_request(steps: usize) -> impl FnMut() {
     };
     let messages = [Message::user("Read it all.")].into_iter().chain((0..steps).flat_map(step));
     let request = Request {
-        entry: String::new(),
-        role: String::new(),
         system: "Be careful.".into(),
         messages: messages.map(Arc::new).collect(),
-        tools: Vec::new(),
-        forced_tool: None,
+        ..Request::default()
     };
     move || {
-        let encoding = Encoding {
-            api: Api::Chat,
-            name: "model",
-            extra: &Map::new(),
-            profile: &Profile::default(),
-            effort: None,
-            window: 1_000_000,
-            quirks: &Quirks::default(),
-            request: &request,
-            pictures: None,
-        };
-        black_box(serde_json::to_vec(&encoding.body()).expect("a body is JSON"));
+        let model = UnknownModel::default();
+        black_box(serde_json::to_vec(&model.encoding(Api::Chat, &request).body()).expect("a body is JSON"));
     }
 }

@@ -2,10 +2,10 @@
 
 use super::failure::Failure;
 use super::request::Request;
-use super::wire::{Decoder, Encoding, Profile, Quirks};
+use super::wire::{Decoder, UnknownModel};
 use crate::config::models::Api;
 use crate::protocol::{Message, ToolSpec};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 /// A reply in each wire format, one frame a line. A line that is no JSON is taken as its text.
 pub fn reply(bytes: &[u8]) {
@@ -29,27 +29,10 @@ fn decode_and_send_back(api: Api, frames: &[Value]) {
         return;
     }
     let tool = ToolSpec { name: "read".into(), description: String::new(), parameters: json!({}) };
-    let first = Request {
-        entry: String::new(),
-        role: String::new(),
-        system: "".into(),
-        messages: Vec::new(),
-        tools: vec![tool.into()],
-        forced_tool: None,
-    };
-    let encoding = Encoding {
-        api,
-        name: "",
-        extra: &Map::new(),
-        profile: &Profile::default(),
-        effort: None,
-        window: 8192,
-        quirks: &Quirks::default(),
-        request: &first,
-        pictures: None,
-    };
-    let reply = draft.into_reply(&encoding);
+    let first = Request { tools: vec![tool.into()], ..Request::default() };
+    let model = UnknownModel::default();
+    let reply = draft.into_reply(&model.encoding(api, &first));
     assert!(reply.calls.iter().all(|call| call.arguments.is_object() && !call.id.is_empty()));
-    let second = Request { messages: vec![Message::Assistant(reply.into()).into()], ..first.clone() };
-    assert!(serde_json::to_vec(&Encoding { request: &second, ..encoding }.body()).is_ok());
+    let second = Request { messages: vec![Message::Assistant(reply.into()).into()], ..first };
+    assert!(serde_json::to_vec(&model.encoding(api, &second).body()).is_ok());
 }

@@ -3,7 +3,7 @@
 use crate::protocol::{Message, Reply, ToolSpec};
 use std::sync::Arc;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Request {
     /// A key of `models`, or "default".
     pub entry: String,

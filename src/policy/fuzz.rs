@@ -1,6 +1,7 @@
 //! The fuzz target for a shell line.
 
 use super::line::{Step, steps};
+use super::loose;
 use super::part::Part;
 use super::programs::parts;
 use super::word::Word;
@@ -13,7 +14,8 @@ pub fn shell_line(bytes: &[u8]) {
 }
 
 fn script(line: &str, depth: u32) {
-    for step in steps(line, &[("HOME", "/home/a".into())]) {
+    let variables = [("HOME", "/home/a".into())];
+    for step in steps(line, &variables).into_iter().chain(loose::steps(line, &variables)) {
         if let Step::Run { words, .. } = step {
             command(&words, depth);
         }

@@ -2,11 +2,11 @@
 //! Where the grammar and bash are known to read a line differently, the line is called unclear.
 
 use super::word::{Variables, Word};
-use std::ops::ControlFlow;
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use crate::sys::syntax::{children, parse_within};
+use tree_sitter::Node;
 
 /// Of the parser's progress reports, each a hundred steps. The longest line that a shell takes needs far fewer.
-const EFFORT_LIMIT: u32 = 20_000;
+const EFFORT_LIMIT: usize = 20_000;
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
@@ -39,7 +39,9 @@ pub enum Step {
 
 /// In the order of the text.
 pub fn steps(line: &str, variables: &Variables) -> Vec<Step> {
-    let Some(tree) = parse(line) else { return vec![Step::TooIntricate] };
+    let Some(tree) = parse_within(tree_sitter_bash::LANGUAGE, line, EFFORT_LIMIT) else {
+        return vec![Step::TooIntricate];
+    };
     let reader = Reader { line, variables };
     let mut steps = Vec::new();
     if tree.root_node().has_error() || line.contains("\\\r") {
@@ -82,22 +84,6 @@ enum Visit<'tree> {
         redirected: Option<Node<'tree>>,
     },
     EndOfSubshell,
-}
-
-fn parse(line: &str) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut effort = 0;
-    let mut count = |_: &ParseState| {
-        effort += 1;
-        if effort < EFFORT_LIMIT { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
-    let mut text = |at: usize, _| line.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut text, None, Some(ParseOptions::new().progress_callback(&mut count)))
-}
-
-fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).collect()
 }
 
 fn field<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {

@@ -17,6 +17,8 @@ mod dialect;
 #[cfg(target_os = "linux")]
 mod domain;
 mod excerpt;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 #[cfg(unix)]
 pub mod keeper;
 #[cfg(target_os = "linux")]

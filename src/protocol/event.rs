@@ -341,6 +341,7 @@ pub struct Ending {
     pub unmerged: Option<String>,
     /// Its answer as data, if it had a schema for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::sys::json::keeping_null")]
     pub output: Option<Value>,
 }
 

@@ -1,4 +1,4 @@
-//! A run, from its order to its result: its plan, limits, context, checks, verification and outcome. The actors
+//! A run, from its task to its result: its plan, limits, context, checks, verification and outcome. The actors
 //! that drive it are `actors::supervisor` and `actors::agent`.
 
 pub mod agent;
@@ -18,6 +18,8 @@ mod evidence;
 mod final_checks;
 mod findings;
 pub mod finish;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod guides;
 mod hooks;
 mod leading;
@@ -52,7 +54,7 @@ pub mod worktrees;
 
 pub use branch::branch_problem;
 pub use commit_message::commit_message;
-pub use outside::{refuse_budget, sign_in_files};
+pub use outside::refuse_budget;
 pub use ports::with_port;
 pub use run_options::{Baseline, RunOptions};
 pub use start::Start;

@@ -3,6 +3,7 @@
 use super::{Crew, findings};
 use crate::config::output_schema;
 use crate::protocol::{HarnessPlan, Scope, ToolSpec};
+use crate::sys::json::{LongInteger, check_integers};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -16,6 +17,8 @@ pub enum OutputError {
     Missing,
     #[error("`output` does not fit its schema:\n{}", .0.join("\n"))]
     Mismatch(Vec<String>),
+    #[error("In `output`, {0}.")]
+    LongInteger(#[from] LongInteger),
     #[error("Some findings name no line of the tree:\n{}", .0.join("\n"))]
     Misplaced(Vec<String>),
 }
@@ -55,14 +58,16 @@ pub fn accept(
 ) -> Result<Option<Value>, OutputError> {
     let Some(schema) = schema_of(crew, scope) else { return Ok(None) };
     let fits = |value: &Value| output_schema::faults(schema, value).is_empty();
+    // Some models give `null` for each argument that they mean to leave out.
+    let given = given.filter(|given| !given.is_null() || fits(given));
     let mut output = match given.or_else(|| of_best_attempt(crew, scope)) {
         Some(given) if fits(&given) => given,
         Some(given) => {
-            let unquoted = given.as_str().and_then(parse).filter(fits);
+            let unquoted = given.as_str().map_or(Ok(None), parse)?.filter(fits);
             unquoted.ok_or_else(|| OutputError::Mismatch(output_schema::faults(schema, &given)))?
         }
         // An outside agent has no `finish` to put it in.
-        None => match parse(summary).filter(fits) {
+        None => match parse(summary)?.filter(fits) {
             Some(said) => said,
             None if crew.run_spec.chat && scope.subtask().is_none() => return Ok(None),
             None => return Err(OutputError::Missing),
@@ -103,8 +108,10 @@ fn of_best_attempt(crew: &Crew, scope: &Scope) -> Option<Value> {
 }
 
 /// Text that is all JSON, perhaps in a code fence.
-fn parse(text: &str) -> Option<Value> {
+fn parse(text: &str) -> Result<Option<Value>, LongInteger> {
     let text = text.trim();
     let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
-    serde_json::from_str(fenced.map_or(text, |(_, inside)| inside)).ok()
+    let json = fenced.map_or(text, |(_, inside)| inside);
+    let Ok(value) = serde_json::from_str(json) else { return Ok(None) };
+    check_integers(json).map(|()| Some(value))
 }

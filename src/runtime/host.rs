@@ -13,7 +13,7 @@ use crate::model::{Login, ModelSettings};
 use crate::policy::PermissionChecker;
 use crate::process::Spawner;
 use crate::protocol::{Overrides, Person, Problem, inherit};
-use crate::run::{Services, sign_in_files};
+use crate::run::Services;
 use crate::sys::{Env, Secrets};
 use crate::tools::{Files, gui::GuiTools, scripts::Scripts, shell::Shell};
 use crate::workspace::Workspace;
@@ -175,7 +175,7 @@ impl Host {
     /// the tokens in their files.
     fn sign_ins(&self, config: &Config) -> Env {
         let agents = || config.roles.values().flat_map(|role| &role.outside);
-        agents().flat_map(sign_in_files).for_each(|file| self.secrets.watch_sign_in(&file));
+        agents().flat_map(|agent| &agent.paths).for_each(|path| self.secrets.watch_sign_in(path));
         let names = agents().flat_map(|agent| &agent.variables);
         let mut sign_ins = Env::default();
         for (name, value) in names.filter_map(|name| Some((name, self.env.get(name)?))) {

@@ -4,10 +4,12 @@
 pub mod disk;
 mod env;
 pub mod fault;
+pub mod json;
 mod json_lines;
 pub mod markdown;
 mod relocation;
 mod secrets;
+pub mod syntax;
 pub mod text;
 
 pub use env::*;

@@ -1,7 +1,7 @@
-//! The fuzz targets for the tools that change files.
+//! The fuzz targets for the tools that change files, and for the one that reads a web page.
 
 use super::text_file::TextFile;
-use super::{edit, patch};
+use super::{edit, html, patch};
 use serde_json::json;
 
 /// The text to replace, its replacement and a file's content, parted by NULs.
@@ -28,4 +28,11 @@ pub fn patch(bytes: &[u8]) {
             drop(patch::apply(content, &hunks));
         }
     }
+}
+
+/// A fragment's name and, on the next line, a page.
+pub fn web_page(bytes: &[u8]) {
+    let text = html::decode(bytes, "text/html");
+    let (fragment, page) = text.split_once('\n').unwrap_or(("a", &text));
+    drop(html::main_content(&html::with_fragment_marked(page.into(), fragment)));
 }

@@ -1,6 +1,8 @@
 //! The user's hooks: commands that run at a run's start, around each tool call and at a finish. They get Claude
 //! Code's input and answer in its way, so that a hook which was written for it works here.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod process;
 mod response;
 mod tool_input;

@@ -38,6 +38,22 @@ pub struct Encoding<'a> {
     pub pictures: Option<&'a Pictures>,
 }
 
+/// What an [`Encoding`] borrows, for a model of which nothing is known. For benchmarks and fuzzing.
+#[derive(Default)]
+pub struct UnknownModel {
+    extra: Map<String, Value>,
+    profile: Profile,
+    quirks: Quirks,
+}
+
+impl UnknownModel {
+    pub fn encoding<'a>(&'a self, api: Api, request: &'a Request) -> Encoding<'a> {
+        let Self { extra, profile, quirks } = self;
+        let window = crate::model::window::ASSUMED;
+        Encoding { api, name: "model", extra, profile, effort: None, window, quirks, request, pictures: None }
+    }
+}
+
 impl<'a> Encoding<'a> {
     pub fn has_pictures(&self) -> bool {
         let mut all = self.request.messages.iter().flat_map(|message| images(message));

@@ -21,7 +21,7 @@ mod responses;
 mod text_calls;
 
 pub use draft::Draft;
-pub use encoding::{Encoding, request_size};
+pub use encoding::{Encoding, UnknownModel, request_size};
 pub use format::Decoder;
 pub use json::{Json, items};
 pub use pictures::Pictures;

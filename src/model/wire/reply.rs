@@ -7,6 +7,7 @@ use super::profile::Family;
 use super::text_calls;
 use crate::config::models::Price;
 use crate::protocol::{Call, Reply, Usage};
+use crate::sys::json::{LongInteger, check_integers};
 use crate::sys::text;
 use serde_json::{Map, Value};
 use std::collections::HashSet;
@@ -107,23 +108,23 @@ enum BadArguments {
     NotAnObject,
     #[error("Not run: the arguments are not valid JSON ({0}). Make the call again.")]
     NotJson(serde_json::Error),
+    #[error("Not run: {0}.")]
+    LongInteger(#[from] LongInteger),
 }
 
 /// Parses a call's arguments. They are never completed by a guess.
 fn arguments(text: &str, was_cut: bool) -> Result<Map<String, Value>, BadArguments> {
-    let parsed = match text.trim() {
+    let text = match text.trim() {
         "" if was_cut => return Err(BadArguments::CutShort),
         "" | "null" => return Ok(Map::new()),
-        text => serde_json::from_str(text),
+        text => text,
     };
     // Some servers encode the arguments twice.
-    let parsed = match parsed {
-        Ok(Value::String(inner)) => serde_json::from_str(&inner),
-        parsed => parsed,
-    };
-    match parsed {
+    let inner: Option<String> = serde_json::from_str(text).ok();
+    let text = inner.as_deref().unwrap_or(text);
+    match serde_json::from_str(text) {
         Ok(value) if depth(&value) > DEPTH_LIMIT => Err(BadArguments::TooDeep),
-        Ok(Value::Object(fields)) => Ok(fields),
+        Ok(Value::Object(fields)) => Ok(check_integers(text).map(|()| fields)?),
         Ok(_) => Err(BadArguments::NotAnObject),
         Err(error) if error.is_eof() => Err(BadArguments::CutShort),
         Err(error) => Err(BadArguments::NotJson(error)),

@@ -136,6 +136,7 @@ impl<'a> Activity<'a> {
             // An edit takes no time, and agents call it begun before they ask. One that is refused never started.
             ToolCallStatus::InProgress if tool != "edit" => reported.start(scope),
             ToolCallStatus::Completed | ToolCallStatus::Failed if reported.stage != Stage::Ended => {
+                learn_secrets(scope);
                 reported.start(scope);
                 reported.end(scope, output_of(&reported.call));
                 if matches!(tool, "edit" | "shell") {
@@ -206,6 +207,12 @@ impl ReportedCall {
             self.call.raw_output = None;
         }
     }
+}
+
+/// The agent may renew its tokens at any time, and its commands may write files that hold others.
+pub fn learn_secrets(scope: &Scope) {
+    scope.run.secrets.refresh_sign_ins();
+    scope.learn_secrets("");
 }
 
 fn output_of(call: &ToolCall) -> Output {

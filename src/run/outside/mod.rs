@@ -7,10 +7,8 @@ mod activity;
 mod conversation;
 mod permission;
 mod prompt;
-mod sign_in;
 mod turn;
 
-pub use sign_in::sign_in_files;
 pub use turn::take_turn;
 
 use super::Crew;

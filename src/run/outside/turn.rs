@@ -1,6 +1,6 @@
 //! One turn of an outside agent as one call of the run: permitted, recorded, sandboxed and between two checkpoints.
 
-use super::activity::Activity;
+use super::activity::{Activity, learn_secrets};
 use super::conversation::{Conversation, TurnEnd};
 use super::prompt::Prompt;
 use crate::checkpoint::Write;
@@ -107,11 +107,10 @@ async fn record(
         repeatable: false,
     });
     crew.recording().map_err(|halt| Setback::Stop(halt.into()))?;
-    scope.learn_secrets("");
+    learn_secrets(scope);
     let mut watch = Watch { watch: ConfigWatch::start(scope), scope };
     let mut activity = Activity::new(crew, scope);
     let mut outcome = run(crew, scope, outside, &mut activity).await;
-    scope.learn_secrets("");
     let said = activity.finish();
     if let Some(change) = watch.check() {
         outcome = Err(Setback::Stop(Stop::halt(Status::Blocked, change)));
@@ -152,7 +151,10 @@ async fn run(
     };
     let ((end, code), errors) =
         tokio::join!(until_gone(child, conversation.hold(input, output)), read_errors(stderr));
+    learn_secrets(scope);
+    // Masked before they are cut, which could leave half of a secret.
     let errors = one_line(&tail(scope.run.secrets.mask(&errors).trim(), 600), 700);
+    let quoted = |error: &Error| one_line(&scope.run.secrets.mask(&error.to_string()), 600);
     let role = &scope.role.name;
     let ended = |status, why: &str| Err(Setback::End(status, format!("The outside agent {role} {why}")));
     match end {
@@ -172,7 +174,7 @@ async fn run(
             &format!(
                 "is not signed in: {}\nSign in with its own program, and name the paths and variables that it needs \
                  under `sign_in` in its role.",
-                one_line(&error.to_string(), 300)
+                quoted(&error)
             ),
         ),
         // The shell's codes for a program that is not there, or cannot be run.
@@ -183,7 +185,7 @@ async fn run(
         Err(error) => {
             let cause = match code.filter(|_| agent_client_protocol::is_incoming_transport_closed(&error)) {
                 Some(code) => format!("it exited with code {code} during its turn"),
-                None => format!("it failed: {}", one_line(&error.to_string(), 600)),
+                None => format!("it failed: {}", quoted(&error)),
             };
             Err(crash(if errors.is_empty() { cause } else { format!("{cause}. Its last output: {errors}") }))
         }

@@ -1,7 +1,7 @@
 //! The files that builds need and that hold tokens, such as `.env` and `.npmrc`. They cannot be hidden from
 //! commands, so their tokens are learnt and masked.
 
-use super::{Secrets, formats};
+use super::{Secrets, formats, shapes, sign_in};
 use crate::sys::{Env, lock};
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fs;
@@ -118,6 +118,10 @@ pub(super) struct Sources {
     watched: HashSet<PathBuf>,
     /// Those in which any random string is a secret, whatever the file or the setting is called.
     sign_ins: HashSet<PathBuf>,
+    /// The files and folders that other programs sign in with.
+    sign_in_paths: Vec<PathBuf>,
+    /// The settings in their subfolders. These can be thousands, and so are not looked at before each call.
+    sign_in_settings: HashMap<PathBuf, Stamp>,
     /// The workspaces that have been searched.
     searched: HashSet<PathBuf>,
     /// When each folder that agents work in had last changed, as of its last listing.
@@ -151,15 +155,42 @@ impl Secrets {
         self.learn(vec![path.into()], "");
     }
 
-    /// The same for another program's sign-in, whose names for its tokens are not known.
+    /// The same for the file or folder of another program's sign-in, whose names for its tokens are not known.
     pub fn watch_sign_in(&self, path: &Path) {
+        lock(&self.sources).sign_in_paths.push(path.into());
+        self.search_sign_in(path);
+    }
+
+    /// Catches up with the sign-ins, in which their programs may have made new files.
+    pub fn refresh_sign_ins(&self) {
+        let paths = lock(&self.sources).sign_in_paths.clone();
+        paths.iter().for_each(|path| self.search_sign_in(path));
+    }
+
+    fn search_sign_in(&self, path: &Path) {
+        let found = sign_in::files(path, SKIPPED_FOLDERS);
         let mut sources = lock(&self.sources);
-        if sources.sign_ins.insert(path.into()) {
-            // It may have been read as an ordinary file.
-            sources.files.remove(path);
+        for file in &found.credentials {
+            sources.watched.insert(file.clone());
+            if sources.sign_ins.insert(file.clone()) {
+                // It may have been read as an ordinary file.
+                sources.files.remove(file);
+            }
+        }
+        for file in found.others {
+            let Some(now) = stamp_of(&file) else { continue };
+            if sources.sign_in_settings.insert(file.clone(), now) != Some(now) {
+                // A transcript quotes code such as `token=self.access_token`, which a mask would garble.
+                let secrets = secrets_of(&file, false).into_iter();
+                for (name, value) in
+                    secrets.filter(|(_, value)| shapes::looks_random(value)).take(COUNT_LIMIT)
+                {
+                    self.add_found(&name, &value);
+                }
+            }
         }
         drop(sources);
-        self.watch_file(path);
+        self.learn(found.credentials, "");
     }
 
     /// Learns the secrets of a file that is about to be shown, if it is of a kind that holds them.
@@ -187,14 +218,11 @@ impl Secrets {
             known.entry(file).or_default();
         }
         known.retain(|path, stamp| {
-            // Reading a pipe would wait, and some password managers serve `.env` as one.
-            let Some(about) =
-                path.metadata().ok().filter(|about| about.is_file() && about.len() <= SIZE_LIMIT)
-            else {
+            let now = stamp_of(path);
+            if now.is_none() {
                 *stamp = None;
                 return watched.contains(path);
-            };
-            let now = Some((about.len(), about.modified().ok()));
+            }
             if std::mem::replace(stamp, now) != now {
                 for (name, value) in secrets_of(path, sign_ins.contains(path)).into_iter().take(COUNT_LIMIT) {
                     if authored.contains(&value) {
@@ -207,9 +235,7 @@ impl Secrets {
             true
         });
     }
-}
 
-impl Secrets {
     /// Catches up with the files that hold secrets in a tree and its working folder. `authored` is what the model
     /// wrote in the call that has just run.
     pub fn refresh(&self, env: &Env, users_root: &Path, root: &Path, cwd: &Path, authored: &str) {
@@ -226,6 +252,12 @@ impl Secrets {
         files.extend(named.map(|word| cwd.join(word)));
         self.learn(files, authored);
     }
+}
+
+/// `None` for what is not to be read. Reading a pipe would wait, and some password managers serve `.env` as one.
+fn stamp_of(path: &Path) -> Option<Stamp> {
+    let about = path.metadata().ok().filter(|about| about.is_file() && about.len() <= SIZE_LIMIT)?;
+    Some((about.len(), about.modified().ok()))
 }
 
 /// The start-up files and saved variables of fish.

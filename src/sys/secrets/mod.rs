@@ -3,7 +3,10 @@
 mod files;
 mod fingerprint;
 mod formats;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod shapes;
+mod sign_in;
 
 pub use fingerprint::{keep_fingerprints, recall_from_fingerprints};
 pub use shapes::is_secret_variable;

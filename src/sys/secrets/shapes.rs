@@ -350,7 +350,7 @@ fn has_both_cases(value: &str) -> bool {
 }
 
 /// It has a long run of letters and digits that changes between the two, or between cases, more than names do.
-fn looks_random(value: &str) -> bool {
+pub(super) fn looks_random(value: &str) -> bool {
     value.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| run.len() >= SHORTEST).any(|run| {
         let changes = |is: fn(&u8) -> bool| {
             run.as_bytes().windows(2).filter(|pair| is(&pair[0]) != is(&pair[1])).count()

@@ -2,7 +2,7 @@
 //! settings, and tests inside a source file.
 
 use super::paths;
-use super::syntax::{self, descendants, field};
+use crate::sys::syntax::{self, descendants, field};
 use std::ops::Range;
 use tree_sitter::Node;
 

@@ -10,7 +10,6 @@ mod rules;
 mod rust;
 mod shell;
 mod support;
-mod syntax;
 #[cfg(test)]
 mod tests;
 mod tools;

@@ -1,6 +1,6 @@
 //! Puts back the tests and doctests in a Python file that also holds source.
 
-use super::syntax::{self, Edit, children, field, text};
+use crate::sys::syntax::{self, Edit, children, field, text};
 use std::collections::HashMap;
 use std::ops::Range;
 use tree_sitter::Node;

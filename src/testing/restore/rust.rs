@@ -1,7 +1,7 @@
 //! Puts back the tests and doc tests in a Rust file, and leaves its other code as it was delivered.
 
 use super::paths::{file_name, join, parent};
-use super::syntax::{self, Edit, children, field, text};
+use crate::sys::syntax::{self, Edit, children, field, text};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use tree_sitter::Node;

@@ -1,6 +1,6 @@
 //! The simple commands in a piece of shell, as far as they can be known without running it.
 
-use super::syntax::{children, descendants, parse, text};
+use crate::sys::syntax::{children, descendants, parse, text};
 use std::collections::HashSet;
 use tree_sitter::Node;
 

@@ -64,6 +64,49 @@ fn a_token_in_its_sign_in_folder_is_masked() {
     assert_lacks(&project.crewhand(&["show", "--atif"]).exits(0).stdout, token);
 }
 
+/// What the guest reports of a command, once its sign-in folder has these files.
+fn reported(files: &[(&str, Value)], command: &str) -> Value {
+    let project = project();
+    for (name, content) in files {
+        project.write(&format!("../user/.guest/{name}"), content.to_string());
+    }
+    let ran = Guest::new(&project, json!([[{"run": command}]])).run(&[]);
+    ran.events("call_ended")[0]["output"]["text"].clone()
+}
+
+#[test]
+fn tokens_in_subfolders_of_its_sign_in_are_masked() {
+    let files = [
+        ("auth/work/default.json", json!({"refresh": "4fA9qZ7xLm2Rv8Kp4fA9"})),
+        ("profiles/work.json", json!({"apiKey": "7xLm2Rv8Kp4fA9qZ7xLm"})),
+    ];
+    assert_eq!(
+        reported(&files, "cat ~/.guest/auth/*/* ~/.guest/profiles/*"),
+        r#"{"refresh":"{{secret:refresh}}"}{"apiKey":"{{secret:apiKey}}"}"#
+    );
+}
+
+#[test]
+fn the_ids_and_code_in_its_transcripts_are_not_masked() {
+    let part = json!({"snapshot": "4fa9e07c1b2d58a3f6e1", "text": "get(url, token=self.access_token )"});
+    assert_eq!(reported(&[("storage/1.json", part.clone())], "cat ~/.guest/storage/*"), part.to_string());
+}
+
+#[test]
+fn a_token_that_it_gets_during_its_turn_is_masked() {
+    let command = "mkdir ~/.guest/new; printf %s%s 4fA9qZ7xLm 2Rv8Kp4fA9 | tee ~/.guest/new/token";
+    assert_eq!(reported(&[], command), "{{secret:TOKEN}}");
+}
+
+#[test]
+fn a_long_token_in_its_error_is_masked_before_it_is_cut() {
+    let token = "4fA9qZ7xLm2Rv8Kp".repeat(50);
+    let project = project().with_env("GUEST_LOGIN", &token);
+    let error = json!({"code": -32000, "message": format!("Expired: {token}")});
+    let ran = Guest::new(&project, json!([[{"error": error}]])).run(&[]);
+    assert_has(&ran.stdout, "Expired: {{secret:GUEST_LOGIN}}");
+}
+
 #[test]
 fn it_is_sandboxed_in_ask_too() {
     let project = project();

@@ -79,6 +79,26 @@ fn json_that_is_given_as_text_is_taken() {
 }
 
 #[test]
+fn null_counts_as_missing_where_the_schema_does_not_allow_it() {
+    let arguments = json!({"status": "success", "summary": "{\"count\": 3}", "output": null});
+    let ran = project_with(SCHEMA).run_coder(&Model::coder([call("finish", arguments)]), FLAG).exits(0);
+    assert_eq!(ran.result()["output"]["count"], 3);
+}
+
+#[test]
+fn an_integer_that_would_lose_digits_goes_back() {
+    let long = r#"{"count": 18446744073709551617}"#;
+    // The harness writes a string as JSON, so these are arguments that were encoded twice.
+    let direct = call("finish", json!(format!(r#"{{"status": "success", "output": {long}}}"#)));
+    let longest = json!({"count": u64::MAX});
+    for reply in [direct, answer(json!(long)), finish("success", long)] {
+        let model = Model::coder([reply, answer(longest.clone())]);
+        assert_eq!(project_with(SCHEMA).run_coder(&model, FLAG).exits(0).result()["output"], longest);
+        assert_has(&model.last_of("coder").news(), "18446744073709551617 does not fit in 64 bits");
+    }
+}
+
+#[test]
 fn only_the_planner_of_a_crew_answers() {
     let plan =
         call("dispatch", json!({"subtasks": [{"id": "a", "role": "coder", "brief": "Go"}], "last": true}));

@@ -6,6 +6,7 @@
 use super::python;
 use crate::model::wire::draft::{DEPTH_LIMIT, DraftCall};
 use crate::model::wire::json::{argument_text, string};
+use crate::sys::json::check_integers;
 use serde_json::{Map, Value};
 
 pub type IsOffered<'a> = &'a dyn Fn(&str) -> bool;
@@ -91,8 +92,8 @@ fn leading_json(text: &str) -> Option<(Value, &str)> {
 
 /// A call whose arguments are the JSON at the start of `text`. If that is malformed, they run up to `end`.
 fn with_json<'a>(name: &str, text: &'a str, end: &str) -> Parsed<'a> {
-    if let Some((arguments, after)) = leading_json(text) {
-        return one(name, arguments.to_string(), after);
+    if let Some((_, after)) = leading_json(text) {
+        return one(name, text[..text.len() - after.len()].trim(), after);
     }
     let (arguments, after) = text.split_at(text.find(end).unwrap_or(text.len()));
     one(name, if arguments.trim().is_empty() { UNFINISHED } else { arguments }, after)
@@ -265,13 +266,17 @@ pub fn bare<'a>(text: &'a str, is_offered: IsOffered<'_>) -> Parsed<'a> {
 /// `{"name": …, "arguments": …}`, or a list of them. Without markup, both fields must be there.
 fn objects<'a>(text: &'a str, is_bare: bool, is_offered: IsOffered<'_>) -> Parsed<'a> {
     let (value, after) = leading_json(text)?;
+    let written = &text[..text.len() - after.len()];
+    // Parsing has rounded such an integer. The calls get the whole text, and are refused for it.
+    let rounded = check_integers(written).is_err().then_some(written);
     let mut calls = Vec::new();
     for call in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
         let call = call.get("function").filter(|inner| inner.is_object()).unwrap_or(call);
         let arguments =
             call.get("arguments").or(call.get("parameters")).or((!is_bare).then_some(&Value::Null))?;
         let name = string(&call["name"]).into();
-        calls.push(DraftCall { id: String::new(), name, arguments: argument_text(arguments) });
+        let arguments = rounded.map_or_else(|| argument_text(arguments), Into::into);
+        calls.push(DraftCall { id: String::new(), name, arguments });
     }
     calls.iter().any(|call| is_offered(&call.name)).then_some((calls, after))
 }

@@ -1,6 +1,7 @@
 //! Llama's calls in Python's syntax, such as `[read(path="a"), read(path='b', limit=5)]`.
 
 use crate::model::wire::draft::{DEPTH_LIMIT, DraftCall};
+use crate::sys::json::check_integers;
 use serde_json::Value;
 
 /// The list of calls at the start of `text`, and what follows it. The first must be of an offered tool.
@@ -82,7 +83,7 @@ impl<'a> Reader<'a> {
         }
         match self.word()? {
             "None" => Some(Value::Null),
-            word => serde_json::from_str(&word.to_lowercase()).ok(),
+            word => serde_json::from_str(&word.to_lowercase()).ok().filter(|_| check_integers(word).is_ok()),
         }
     }
 

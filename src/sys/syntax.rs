@@ -3,14 +3,19 @@
 use std::ops::{ControlFlow, Range};
 use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
-/// How often the parser may report progress before it is given up on. Ordinary source of several
-/// megabytes stays below this.
+/// An effort is counted in the parser's progress reports, each a hundred steps. Ordinary source of several megabytes
+/// stays below this one.
 const EFFORT_LIMIT: usize = 100_000;
 
 pub fn parse(language: impl Into<Language>, source: &str) -> Option<Tree> {
+    parse_within(language, source, EFFORT_LIMIT)
+}
+
+/// `None` if it takes more than this `effort`.
+pub fn parse_within(language: impl Into<Language>, source: &str, effort: usize) -> Option<Tree> {
     let mut parser = Parser::new();
     parser.set_language(&language.into()).ok()?;
-    let mut reports = 0..EFFORT_LIMIT;
+    let mut reports = 0..effort;
     let mut progress =
         |_: &ParseState| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
     let options = ParseOptions::new().progress_callback(&mut progress);
