@@ -139,9 +139,8 @@ def conversation(exe: Path, turns: int) -> Times:
 
 
 def list_runs(crewhand: Crewhand, times: Times) -> None:
-    for command in ("runs", "show"):
-        with timed(times, command):
-            crewhand.call(command)
+    with timed(times, "runs"):
+        crewhand.call("runs")
     # A server keeps what it has read, so each of these gets a new one.
     for name, path in PAGE_LISTS.items():
         with crewhand.server("serve", "--port", "0") as process:
