@@ -1,7 +1,7 @@
 //! What a desktop's actor receives. The types are here, and not beside the actor, because the tools and flows
 //! that send them lie below the actors.
 
-use super::actions::replay::{ReplayStep, StepError, WindowFilter};
+use super::actions::replay::{ReplayStep, StepDone, StepError, WindowFilter};
 use super::actions::runner::Actions;
 use super::backend::ControlContent;
 use super::backend::browser::address::Address;
@@ -137,7 +137,7 @@ pub enum DesktopRequest {
     },
     RunReplayStep {
         step: Box<ReplayStep>,
-        reply: ReplyTo<Result<(), StepError>>,
+        reply: ReplyTo<Result<StepDone, StepError>>,
     },
     /// Makes the replay's next step look for its application again.
     ForgetReplayApp {

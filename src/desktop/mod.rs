@@ -12,6 +12,8 @@
 pub mod actions;
 pub mod backend;
 mod deadline;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod handle;
 pub mod keys;
 mod launched;

@@ -56,8 +56,18 @@ impl Table {
         sheet: Option<&str>,
         encoding: Option<&str>,
     ) -> Result<Self, Problem> {
-        let table = bytes(path).and_then(|bytes| match &bytes[..] {
-            [b'P', b'K', 3, 4, ..] => Self::of_workbook(&bytes, wanted, sheet),
+        let table = bytes(path).and_then(|bytes| Self::parse(&bytes, wanted, sheet, encoding));
+        table.map_err(|problem| Problem::new(format!("{}: {}", path.display(), problem.what), problem.fix))
+    }
+
+    pub(super) fn parse(
+        bytes: &[u8],
+        wanted: &[String],
+        sheet: Option<&str>,
+        encoding: Option<&str>,
+    ) -> Result<Self, Problem> {
+        match bytes {
+            [b'P', b'K', 3, 4, ..] => Self::of_workbook(bytes, wanted, sheet),
             [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Problem::new(
                 "it is an old or encrypted Excel file.",
                 "Save it as xlsx with no password, or as CSV.",
@@ -65,9 +75,8 @@ impl Table {
             _ if sheet.is_some() => {
                 Err(Problem::new("it is no workbook, so it has no sheets.", "Drop --sheet."))
             }
-            _ => Self::of_csv(&decode(&bytes, encoding)?, wanted),
-        });
-        table.map_err(|problem| Problem::new(format!("{}: {}", path.display(), problem.what), problem.fix))
+            _ => Self::of_csv(&decode(bytes, encoding)?, wanted),
+        }
     }
 
     fn of_csv(text: &str, wanted: &[String]) -> Result<Self, Problem> {

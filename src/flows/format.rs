@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 const VERSION: &str = "1";
+const TARGET_KEYS: [&str; 7] = ["id", "name", "role", "nth", "image", "x", "y"];
 const HELP: &str = "Correct the flow. A step looks like {action: input, name: Item, text: \"{{item}}\"}, \
                     with placeholders in quotes.";
 
@@ -143,6 +144,12 @@ impl TryFrom<Written> for Step {
             (_, Some(_)) => return Err("only `launch` takes a `command`".into()),
             _ => {}
         }
+        let mut keys_of_to = written.to.iter().filter_map(Value::as_object).flat_map(|to| to.keys());
+        if let Some(key) = keys_of_to.find(|key| !TARGET_KEYS.contains(&key.as_str())) {
+            return Err(format!(
+                "`to` has no key `{key}`; it takes `name`, `role`, `nth`, `image`, `x` and `y`"
+            ));
+        }
         let action: Action = serde_json::from_value(json!(written)).map_err(|error| error.to_string())?;
         if targets(&action).any(|target| target.id.is_some()) {
             return Err(
@@ -216,6 +223,16 @@ impl Step {
         if let Self::Act { action, .. } = self { Some(action) } else { None }
     }
 
+    pub fn uses_a_cell(&self) -> bool {
+        self.texts().flat_map(placeholders::columns).next().is_some()
+    }
+
+    /// Whether it presses something, which an application may take as Save whatever the control is.
+    pub fn presses(&self) -> bool {
+        self.action()
+            .is_some_and(|it| matches!(it.action, Verb::Click | Verb::DoubleClick | Verb::Drag | Verb::Key))
+    }
+
     /// Those that may hold placeholders.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.action()
@@ -265,7 +282,7 @@ impl Flow {
         Self::parse(path, &read_text(path)?)
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, Problem> {
+    pub(super) fn parse(path: &Path, text: &str) -> Result<Self, Problem> {
         let wrong = |why: &str, fix: &str| Err(Problem::new(format!("{} {why}.", path.display()), fix));
         let helped = |problem: Problem| Problem::new(problem.what, HELP);
         let tree = Node::parse(path, text).map_err(helped)?;
@@ -331,13 +348,6 @@ impl Flow {
     }
 }
 
-/// Whether something is pressed once a cell has been used, which an application may take as Save.
-pub fn may_submit(steps: &[Step]) -> bool {
-    let uses_a_cell = |step: &Step| step.texts().flat_map(placeholders::columns).next().is_some();
-    let mut actions = steps.iter().skip_while(|step| !uses_a_cell(step)).filter_map(Step::action);
-    actions.any(|it| matches!(it.action, Verb::Click | Verb::DoubleClick | Verb::Drag | Verb::Key))
-}
-
 impl Part {
     /// How a message names one of its steps.
     pub fn step(self, index: usize) -> String {
@@ -397,6 +407,7 @@ mod tests {
             ("steps: [{action: click, id: 3}]", "aims by `name`"),
             ("steps: [{action: drag, name: a, to: 3}]", "aims by `name`"),
             ("steps: [{action: click, nmae: a}]", "nmae"),
+            ("steps: [{action: drag, name: a, to: {name: b, nht: 2}}]", "nht"),
             ("steps: [{action: clik, name: a}]", "double_click"),
             ("steps: [{action: click}]", "needs a `name`"),
             ("steps: [{action: key, text: ctrl+nope}]", "nope"),

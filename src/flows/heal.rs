@@ -4,7 +4,7 @@
 use super::format::Step;
 use super::placeholders;
 use crate::config::yaml::parse_yaml;
-use crate::desktop::actions::action::{Target, Verb};
+use crate::desktop::actions::action::{Action, Target, Verb};
 use crate::desktop::actions::risk::risk;
 use crate::desktop::tree::{App, Node, Role};
 use serde::Deserialize;
@@ -67,16 +67,9 @@ pub fn proposed_steps(failed: &Step, answer: &str) -> Result<Vec<Step>, Proposal
         return Err(ProposalError::ChangesAssertion);
     }
     let checked = |verb, target: Option<ProposedTarget>, optional| {
-        let mut action = action.clone();
+        let mut action =
+            if optional { Box::new(Action::new(verb, Target::default(), None)) } else { action.clone() };
         let is_new = target.is_some();
-        if verb != action.action || optional {
-            action.text = None;
-            action.to = None;
-            action.timeout = None;
-            action.gone = false;
-            action.changed = false;
-        }
-        action.action = verb;
         action.target = target.map_or(action.target.clone(), ProposedTarget::target);
         let name = action.target.name().unwrap_or_default().into();
         let node = Node { role: Role::Button, name, ..Node::default() };
@@ -127,5 +120,13 @@ mod tests {
         check(Verb::Input, "dismiss: [{name: Discard}]", "for you to decide");
         check(Verb::Input, "target: {name: B, text: x}", "text");
         check(Verb::Input, "", "must give");
+    }
+
+    #[test]
+    fn a_click_that_clears_the_way_takes_nothing_from_the_failed_step() {
+        let failed =
+            serde_json::from_str(r#"{"action": "wait_until", "name": "Total", "above": 1}"#).unwrap();
+        let steps = proposed_steps(&failed, "dismiss: [{name: OK}]").unwrap();
+        assert_eq!(steps[0].to_string(), "{action: click, name: OK, optional: true}");
     }
 }

@@ -2,6 +2,8 @@
 
 mod data;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod heal;
 mod hidden_rows;
 mod placeholders;

@@ -142,7 +142,15 @@ impl Options {
 
     pub fn rejected_file(&self) -> Option<PathBuf> {
         let beside = self.results.as_ref().or(self.data.as_ref()).filter(|_| self.keep_going)?;
-        Some(beside.with_extension("rejected.csv"))
+        let file = beside.with_extension("rejected.csv");
+        // The rejected rows of an earlier replay may be the data now, with corrections and rows not yet tried.
+        let is_data = |data: &&PathBuf| dunce::canonicalize(data).ok() == dunce::canonicalize(&file).ok();
+        Some(
+            self.data
+                .as_ref()
+                .filter(is_data)
+                .map_or(file.clone(), |data| data.with_extension("rejected.csv")),
+        )
     }
 }
 
@@ -245,5 +253,15 @@ mod tests {
         for wrong in ["", "0", "3-1", "-2", "a", "1,,2"] {
             assert!(wrong.parse::<Rows>().is_err(), "{wrong}");
         }
+    }
+
+    #[test]
+    fn rejected_rows_are_never_written_over_the_data() {
+        let folder = tempfile::tempdir().unwrap();
+        let data = folder.path().join("items.rejected.csv");
+        std::fs::write(&data, "").unwrap();
+        let results = Some(folder.path().join("items.jsonl"));
+        let options = Options { data: Some(data), results, keep_going: true, ..Options::default() };
+        assert_eq!(file_name(&options.rejected_file().unwrap()), "items.rejected.rejected.csv");
     }
 }

@@ -4,7 +4,7 @@ use super::format::{self, Step};
 use super::placeholders::{self, Piece};
 use super::plan::Cells;
 use crate::desktop::actions::action::{Action, Target, Verb};
-use crate::desktop::actions::replay::{ReplayStep, StepError, WindowFilter};
+use crate::desktop::actions::replay::{ReplayStep, StepDone, StepError, WindowFilter};
 use crate::desktop::handle::DesktopHandle;
 use crate::desktop::messages::{DesktopRequest, ReplyTo};
 use crate::desktop::result::{ToolResult, fail};
@@ -57,7 +57,12 @@ impl<'a> Player<'a> {
         self.call(|reply| DesktopRequest::StartReplayPart { is_row, reply }).await
     }
 
-    pub async fn play(&self, step: &Step, next: Option<&Step>, cells: Cells<'_>) -> Result<(), StepError> {
+    pub async fn play(
+        &self,
+        step: &Step,
+        next: Option<&Step>,
+        cells: Cells<'_>,
+    ) -> Result<StepDone, StepError> {
         let scope = self.scope;
         scope.heartbeat.beat();
         let (app, written, optional) = match step {
@@ -83,10 +88,10 @@ impl<'a> Player<'a> {
         self.call(|reply| DesktopRequest::RunReplayStep { step: step.into(), reply }).await?
     }
 
-    async fn launch(&self, arguments: serde_json::Value) -> ToolResult {
+    async fn launch(&self, arguments: serde_json::Value) -> ToolResult<StepDone> {
         self.call(|reply| DesktopRequest::ForgetReplayApp { reply }).await?;
         let started = self.scope.run.broker.call(self.scope, "gui_launch", arguments).await?;
-        if started.failed { fail(started.text) } else { Ok(()) }
+        if started.failed { fail(started.text) } else { Ok(StepDone::default()) }
     }
 
     /// What a browser has reported since it was last asked, to follow a message.

@@ -8,6 +8,9 @@ use std::path::Path;
 /// The column that is added, by which such a file is known.
 const REASON: &str = "rejected because";
 
+/// A replay of this file has its own results, so only a person can keep such a row from going in twice.
+const UNCONFIRMED: &str = "\nUnconfirmed: the application may have this row. Look before you enter it again.";
+
 /// What makes a spreadsheet compute a cell, in ASCII and in full width.
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
@@ -25,7 +28,8 @@ fn encode(table: &Table, cases: &[Case]) -> std::io::Result<Vec<u8>> {
     write(columns.clone().map(|column| table.header[column].as_str()).chain([REASON]).collect())?;
     for case in cases.iter().filter(|case| case.status == RowStatus::Failed) {
         let Some((row, error)) = case.row.zip(case.error.as_deref()) else { continue };
-        write(columns.clone().map(|column| table.rows[row - 1].cell(column)).chain([error]).collect())?;
+        let reason = format!("{error}{}", if case.unconfirmed { UNCONFIRMED } else { "" });
+        write(columns.clone().map(|column| table.rows[row - 1].cell(column)).chain([&*reason]).collect())?;
     }
     writer.into_inner().map_err(|error| error.into_error())
 }

@@ -1,6 +1,6 @@
 //! A replay from end to end: the setup, then each row that is not done yet.
 
-use super::format::{Flow, Part, Step, may_submit};
+use super::format::{Flow, Part, Step};
 use super::plan::{Cells, Options, ReplayPlan, Resolution, file_name};
 use super::player::Player;
 use super::report::{Case, Report, RowStatus};
@@ -40,12 +40,19 @@ struct Replay<'a> {
     /// With the changes that healing has made.
     flow: Flow,
     report: &'a mut Report,
-    /// The steps of the present case that may have reached the application, proposed ones included.
-    sent: Vec<Step>,
+    progress: Progress,
     healings: usize,
     screenshots: usize,
     /// The error that stopped the replay, if a person must deal with it.
     fatal_error: Option<ToolError>,
+}
+
+/// How far the steps of the present case have got, proposed ones included.
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Begun,
+    CellUsed,
+    MaybeSubmitted,
 }
 
 /// Where a part of a flow stopped.
@@ -91,7 +98,7 @@ pub async fn replay(
         player,
         flow,
         report,
-        sent: Vec::new(),
+        progress: Progress::Begun,
         healings: 0,
         screenshots: 0,
         fatal_error: None,
@@ -213,13 +220,13 @@ impl Replay<'_> {
     /// Runs a part for a case. Also returns whether another row could follow.
     async fn case(&mut self, mut case: Case, part: Part, cells: Cells<'_>) -> (Case, bool) {
         let start = Instant::now();
-        self.sent.clear();
+        self.progress = Progress::Begun;
         let outcome = self.part(part, cells).await;
         case.status = RowStatus::Done;
         case.seconds = start.elapsed().as_secs_f64();
         let mut can_go_on = true;
         if let Err(Failure { step, step_error }) = outcome {
-            case.unconfirmed = case.row.is_some() && may_submit(&self.sent);
+            case.unconfirmed = case.row.is_some() && self.progress == Progress::MaybeSubmitted;
             let dialogs = self.player.dialogs().await;
             let dialogs = if dialogs.is_empty() { dialogs } else { format!("\nOpen now:\n{dialogs}") };
             let notices = self.player.notices().await;
@@ -274,9 +281,13 @@ impl Replay<'_> {
     async fn play(&mut self, step: &Step, next: Option<&Step>, cells: Cells<'_>) -> Result<(), StepError> {
         let played = self.player.play(step, next, cells).await;
         if !played.as_ref().is_err_and(|step_error| step_error.untouched) {
-            self.sent.push(step.clone());
+            let may_submit = step.presses() || played.as_ref().is_ok_and(|done| done.may_have_saved);
+            if self.progress == Progress::CellUsed || (self.progress == Progress::Begun && step.uses_a_cell())
+            {
+                self.progress = if may_submit { Progress::MaybeSubmitted } else { Progress::CellUsed };
+            }
         }
-        played
+        played.map(drop)
     }
 
     /// Has the operator propose steps in place of one, and keeps them if they work. Returns how many they are.

@@ -4,10 +4,19 @@ use super::hidden_rows;
 use super::table::{Line, MAX_CELLS, too_many_cells};
 use crate::protocol::Problem;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use regex::Regex;
 use std::collections::{BTreeMap, HashSet};
 use std::io::Cursor;
+use std::sync::LazyLock;
 
 type Book<'a> = Xlsx<Cursor<&'a [u8]>>;
+
+/// The longest number format that a spreadsheet takes.
+const MAX_FORMAT_BYTES: usize = 255;
+
+/// What a number format only prints: a quoted text, an escaped character, padding, a colour or a currency.
+static LITERALS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""[^"]*"|[\\_*].|\[[^\]]*\]"#).expect("a valid pattern"));
 
 fn unreadable(error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("it cannot be read as a workbook: {error}."), "Save it as xlsx or CSV.")
@@ -87,8 +96,9 @@ fn formulas(book: &mut Book<'_>, sheet: &str) -> Result<HashSet<(u32, u32)>, Pro
 
 /// The zeros and the percent sign that a format shows are kept. Nothing is rounded away or grouped.
 fn number(value: f64, format: &str) -> String {
-    let format: String = format.split(';').next().unwrap_or_default().split('"').step_by(2).collect();
-    let percent = format.ends_with('%');
+    let format = LITERALS.replace_all(format, "");
+    let format = crate::sys::text::clip(format.split(';').next().unwrap_or_default(), MAX_FORMAT_BYTES);
+    let percent = format.contains('%');
     let value = if percent { value * 100.0 } else { value };
     // Spreadsheets keep 15 digits; what follows is the noise of binary fractions.
     let digits = format!("{:.14e}", value.abs()).parse().unwrap_or(value.abs()).to_string();
@@ -129,6 +139,9 @@ mod tests {
             (-1234.5, "#,##0.00 \"p.a.\";[Red]0", "-1234.50"),
             (1.239, "0.00", "1.239"),
             (0.07, "0%", "7%"),
+            (0.07, r"0.0%_);\(0.0%\)", "7.0%"),
+            (7.0, r"0\%", "7"),
+            (501.0, "[Blue]00000", "00501"),
             (1500.0, "0.00E+00", "1500"),
         ] {
             assert_eq!(number(value, format), expected);

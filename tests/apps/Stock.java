@@ -43,11 +43,17 @@ public class Stock {
             frame.add(part);
         }
         if (full) {
-            var table = new JTable(new Object[][] {{"Nut", "75"}}, new String[] {"Part", "Left"});
-            table.setPreferredScrollableViewportSize(new java.awt.Dimension(200, 40));
+            var parts = new javax.swing.table.DefaultTableModel(
+                    new Object[][] {{"Nut", "75"}, {"Bolt", "20"}, {"Washer", "8"}}, new String[] {"Part", "Left"});
+            var table = new JTable(parts);
+            table.setPreferredScrollableViewportSize(new java.awt.Dimension(200, 60));
             frame.add(new JScrollPane(table));
             var menu = new JMenu("File");
             menu.add("Export").addActionListener(event -> append(output, table.getValueAt(0, 1).toString()));
+            menu.add("Remove").addActionListener(event -> {
+                append(output, table.getValueAt(table.getSelectedRow(), 0).toString());
+                parts.removeRow(table.getSelectedRow());
+            });
             frame.setJMenuBar(new JMenuBar());
             frame.getJMenuBar().add(menu);
         }

@@ -6,6 +6,7 @@
 """
 
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ CAMERA = """<node><interface name="org.gnome.Shell.Screenshot"><method name="Scr
 </method></interface></node>"""
 
 folder, bus = Path(sys.argv[1]), Gio.bus_get_sync(Gio.BusType.SESSION)
+pressed_at: dict[str, float] = {}
 
 
 def call(path: str, interface: str, method: str, arguments: GLib.Variant | None = None) -> Any:
@@ -45,10 +47,13 @@ def answer() -> bool:
             if app and "portal" in app.name:
                 app.clearCache()
                 control = find(app, "check box", "Allow remote interaction")
-                # The switch takes a moment to slide over, so the button's turn is the next.
                 if control and control.getState().contains(pyatspi.STATE_CHECKED):
-                    control = find(app, "push button", "Cancel" if (folder / "refuse").exists() else "Share")
-                if control:
+                    button = find(app, "push button", "Cancel" if (folder / "refuse").exists() else "Share")
+                    if button:
+                        button.queryAction().doAction(0)
+                # The switch takes a moment to slide over, and a second press meanwhile would turn it off again.
+                elif control and time.monotonic() > pressed_at.get(control.path, 0) + 5:
+                    pressed_at[control.path] = time.monotonic()
                     control.queryAction().doAction(0)
     except GLib.Error:
         pass  # The question closed meanwhile.

@@ -62,6 +62,24 @@ suite!(@on browser:
     the_desktop_is_neither_locked_nor_stopped
 );
 
+/// Mutter shows an X11 window some time after X has it. It puts each one of these in the same place.
+#[cfg(target_os = "linux")]
+#[test]
+fn on_gnome_a_click_on_a_window_that_has_only_just_appeared_arrives() {
+    test_app::on("gnome", async |first: &TestApp| {
+        let at = first.place(&first.named("Count").await).await.centre();
+        first.kill();
+        for _ in 0..5 {
+            let next = TestApp::spawn(first.desktop, first.env);
+            let app = App { pid: next.pid, ..App::default() };
+            let is_there = async || next.desktop.receives(&app, Some(at)).await == Ok(true);
+            until(async || is_there().await.then_some(()).ok_or("it has no window there".into())).await;
+            next.send(Input::Click { at, button: Button::Left, times: 1 }).await;
+            next.says("count 1").await;
+        }
+    });
+}
+
 async fn a_window_is_listed_until_its_process_ends(test_app: &TestApp<'_>) {
     let app = test_app.app().await;
     let [window] = &app.windows[..] else { panic!("{app:?}") };
@@ -138,13 +156,8 @@ async fn an_item_of_a_closed_menu_is_reached(test_app: &TestApp<'_>) {
     let (_, ping) = test_app.find(ReadDepth::All, |node| node.name == "Ping").await;
     assert!(ping.role == Role::Item && ping.states.closed, "{ping:?}");
     if !test_app.desktop.request(&ping, ControlRequest::Press).await.unwrap() {
-        // On Mutter, a click on a window that has only just appeared may not open the menu.
-        let item = until(async || {
-            test_app.click(&test_app.named("File").await).await;
-            let opened = tokio::time::timeout(Duration::from_secs(3), test_app.named("Ping")).await;
-            opened.map_err(|_| "the menu stays closed".into())
-        });
-        test_app.click(&item.await).await;
+        test_app.click(&test_app.named("File").await).await;
+        test_app.click(&test_app.named("Ping").await).await;
     }
     test_app.says("ping").await;
 }

@@ -87,18 +87,23 @@ pub struct TestApp<'a> {
 }
 
 impl<'a> TestApp<'a> {
-    /// Starts `CREWHAND_TEST_APP`, or else the GTK application, and brings it forward.
+    /// Starts the application, and brings it forward once it is ready.
     pub async fn start(desktop: &'a dyn Backend, env: &'a Env) -> Self {
+        let test_app = Self::spawn(desktop, env);
+        test_app.says("ready").await;
+        test_app.raise().await;
+        test_app
+    }
+
+    /// Starts `CREWHAND_TEST_APP`, or else the GTK application.
+    pub fn spawn(desktop: &'a dyn Backend, env: &'a Env) -> Self {
         let mut command = std::env::var_os("CREWHAND_TEST_APP").map(Command::new).unwrap_or_else(|| {
             let mut python = Command::new("/usr/bin/python3");
             python.arg(format!("{APPS}/contract_gtk.py"));
             python
         });
         let child = command.env_clear().envs(desktop.launch_env(env.clone()).iter()).spawn().unwrap();
-        let test_app = Self { desktop, env, pid: child.id(), child: Some(child).into() };
-        test_app.says("ready").await;
-        test_app.raise().await;
-        test_app
+        Self { desktop, env, pid: child.id(), child: Some(child).into() }
     }
 
     pub async fn listed(&self) -> Option<App> {

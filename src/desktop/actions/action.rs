@@ -2,7 +2,7 @@
 
 use super::cell_range::CellRange;
 use crate::desktop::keys::{self, Chord, Key};
-use crate::desktop::tree::Node;
+use crate::desktop::tree::{self, Node, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -239,24 +239,6 @@ impl Action {
         }
     }
 
-    /// Whether it may make an application save what has been entered. `node` is its control.
-    pub fn may_save(&self, node: Option<&Node>) -> bool {
-        use crate::desktop::tree::Role::{Button, Item, Link};
-        let saves = |chord: &Chord| match chord[..] {
-            [.., Key::Enter | Key::Function(_)] | [Key::Ctrl | Key::Super, Key::Char('s')] => true,
-            [Key::Alt, Key::Char(_)] => true,
-            [Key::Char(' ')] => node.is_some_and(|node| node.role == Button),
-            _ => false,
-        };
-        match self.action {
-            Verb::Click | Verb::DoubleClick => {
-                node.is_none_or(|node| matches!(node.role, Button | Item | Link) || node.role.is_passive())
-            }
-            Verb::Key => keys::parse(self.text()).is_ok_and(|chords| chords.iter().any(saves)),
-            _ => false,
-        }
-    }
-
     /// How far a scroll goes, in pages right and down.
     pub fn pages(&self) -> Result<(f64, f64), InvalidAction> {
         let text = self.text().to_lowercase();
@@ -271,6 +253,36 @@ impl Action {
             ("bottom" | "end", _) => Ok((0.0, 1e6)),
             ("top", _) => Ok((0.0, -1e6)),
             _ => Err(InvalidAction::ScrollDirection),
+        }
+    }
+}
+
+impl ResolvedAction<'_> {
+    /// Whether it may make the application of these windows save what has been entered.
+    pub fn may_save(&self, windows: &[Node]) -> bool {
+        use Role::{Button, Item, Link};
+        let node = self.node.as_ref();
+        let is_command = |node: &Node| matches!(node.role, Button | Item | Link);
+        let saves = |chord: &Chord| match chord[..] {
+            [.., Key::Enter | Key::Function(_)] | [Key::Ctrl | Key::Super, Key::Char('s')] => true,
+            [Key::Alt, Key::Char(_)] => true,
+            [Key::Char(' ')] => node.or_else(|| tree::focus(windows)).is_some_and(|node| node.role == Button),
+            _ => false,
+        };
+        match self.action.action {
+            Verb::Click | Verb::DoubleClick => {
+                node.is_none_or(|node| is_command(node) || node.role.is_passive())
+            }
+            Verb::Select => {
+                node.is_some_and(|node| is_command(node) && tree::combo_of(windows, node).is_none())
+            }
+            Verb::Key => keys::parse(self.action.text()).is_ok_and(|chords| chords.iter().any(saves)),
+            // Outside a field, the end of a line is typed as Enter.
+            Verb::Input => {
+                let is_typed = node.is_none_or(|node| matches!(node.role, Role::Terminal | Role::Canvas));
+                is_typed && self.cells.is_none() && self.action.text().contains('\n')
+            }
+            _ => false,
         }
     }
 }

@@ -90,11 +90,10 @@ impl ActionRunner<'_> {
         let subject = match (now, &resolved.node) {
             _ if verb == Verb::Key => quoted(resolved.action.text(), 80),
             (Some(node), _) => {
-                let line = render::describe(node);
                 // Whoever knows a control's id has been shown its role.
                 let is_known = resolved.action.target.id.is_some() && !node.name.is_empty();
-                let rest = line.split_once(' ').filter(|_| is_known).map(|(_, rest)| rest);
-                format!("{} {}", self.driver.session.ids.of(node), rest.unwrap_or(&line))
+                let line = if is_known { render::details(node) } else { render::describe(node) };
+                format!("{} {line}", self.driver.session.ids.of(node))
             }
             (None, Some(node)) => format!("{} {}", node.role, quoted(node.text(), 80)),
             (None, None) => resolved.action.target.to_string(),

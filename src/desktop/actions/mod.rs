@@ -1,7 +1,7 @@
 //! Doing actions: finding each one's control, acting on it, and reporting what changed. Start at `runner`.
 
 pub mod action;
-mod cell_range;
+pub(super) mod cell_range;
 mod choose;
 mod confirm;
 mod drag;

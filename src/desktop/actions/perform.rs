@@ -1,7 +1,6 @@
 //! What each action does to its control.
 
-use super::action::{Action, Target, Verb};
-use super::action::{ActionOutcome, ResolvedAction};
+use super::action::{Action, ActionOutcome, ResolvedAction, Target, Verb};
 use super::choose::parse_checked;
 use super::driver::AppDriver;
 use super::entered::Value;

@@ -9,7 +9,8 @@ use crate::desktop::backend::{BackendError, ReadDepth};
 use crate::desktop::deadline::Deadline;
 use crate::desktop::result::ToolResult;
 use crate::desktop::session::{DesktopSession, view};
-use crate::desktop::tree::render::{self, Ids};
+use crate::desktop::tree::ids::Ids;
+use crate::desktop::tree::render;
 use crate::desktop::tree::{Node, Role};
 use crate::protocol::{Effect, Intent, Scope, Subject, ToolError};
 use std::collections::{HashMap, HashSet};
@@ -29,6 +30,12 @@ pub struct ReplayStep {
     pub optional: bool,
     /// The next step is a `wait_until`, which judges this one's effect.
     pub is_checked_next: bool,
+}
+
+/// A step that was done, or passed over.
+#[derive(Default)]
+pub struct StepDone {
+    pub may_have_saved: bool,
 }
 
 /// Why a step was not done.
@@ -106,7 +113,7 @@ impl ReplayState {
         session: &mut DesktopSession,
         scope: &Scope,
         step: ReplayStep,
-    ) -> Result<(), StepError> {
+    ) -> Result<StepDone, StepError> {
         let action = &step.action;
         let wanted = step.app.as_deref();
         let limit = if step.optional && action.timeout.is_none() { OPTIONAL_WAIT } else { action.timeout() };
@@ -119,7 +126,7 @@ impl ReplayState {
                 if (step.optional || action.gone)
                     && (error == BackendError::Gone.into() || !session.is_open(scope, wanted).await?) =>
             {
-                return Ok(());
+                return Ok(StepDone::default());
             }
             view => view?,
         };
@@ -145,8 +152,9 @@ impl ReplayState {
         part.entered = std::mem::take(&mut runner.driver.entered);
         part.leftovers.insert(pid, std::mem::take(&mut runner.driver.leftovers));
         self.last_read.insert(pid, Leftovers::of(&runner.driver.windows));
+        let done = StepDone { may_have_saved: runner.last_may_have_saved };
         self.current = Some((step.app, runner.into_view()));
-        outcome
+        outcome.map(|()| done)
     }
 
     async fn view_of(

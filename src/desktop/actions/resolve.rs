@@ -106,9 +106,11 @@ impl ActionRunner<'_> {
                         }
                         let all = self.driver.read(&ReadDepth::All).await?;
                         let found = target::resolve(&all, target, verb, &self.driver.session.ids).ok();
-                        if let Some(node) =
-                            found.filter(|it| it.states.closed || it.states.offscreen).cloned()
-                        {
+                        // An id that a search gave may tell a row from its like, which only this tree holds.
+                        let needs_all = |it: &&Node| {
+                            it.states.closed || it.states.offscreen || it.identity.and(target.id).is_some()
+                        };
+                        if let Some(node) = found.filter(needs_all).cloned() {
                             self.driver.windows = all;
                             return Ok(Some(node));
                         }

@@ -1,8 +1,7 @@
 //! Runs a call's actions in order. For each it finds the control, raises the window, acts, waits for the
 //! application to settle, and reports what changed.
 
-use super::action::Target;
-use super::action::{Action, ActionOutcome, Verb};
+use super::action::{Action, ActionOutcome, ResolvedAction, Target, Verb};
 use super::driver::AppDriver;
 use super::leftovers::Leftovers;
 use super::target;
@@ -10,7 +9,7 @@ use crate::desktop::backend::{BackendError, ReadDepth};
 use crate::desktop::result::{ToolResult, fail};
 use crate::desktop::session::{DesktopSession, view};
 use crate::desktop::tree::diff::since_last_look;
-use crate::desktop::tree::{self, App, Handle, Node, Role};
+use crate::desktop::tree::{self, App, Handle, Node, Role, identity};
 use crate::protocol::{Output, Scope, ToolError};
 use crate::sys::text::count;
 use std::time::Duration;
@@ -33,6 +32,8 @@ pub struct ActionRunner<'a> {
     pub(super) pointer: tree::Point,
     /// An action that may save what was entered has been sent.
     pub(super) has_pressed: bool,
+    /// The last action was such a one.
+    pub(super) last_may_have_saved: bool,
     /// The present action was not sent, because a value is no longer as it was entered.
     pub(super) held_back: bool,
     /// Whether the application changed at all after the present action, where the back end can tell.
@@ -163,6 +164,7 @@ impl<'a> ActionRunner<'a> {
             lines: Vec::new(),
             pointer: (0, 0),
             has_pressed: false,
+            last_may_have_saved: false,
             held_back: false,
             reacted: None,
             is_strict: false,
@@ -249,14 +251,10 @@ impl<'a> ActionRunner<'a> {
             self.driver.session.wait_for_user(scope).await?;
             self.driver.raise(resolved.node.as_ref()).await?;
         }
-        let saves = action.may_save(
-            resolved
-                .node
-                .as_ref()
-                .or_else(|| tree::focus(&self.driver.windows).filter(|_| action.action == Verb::Key)),
-        );
+        let saves = resolved.may_save(&self.driver.windows);
         Box::pin(self.confirm_entered(&resolved, saves)).await?;
         self.has_pressed |= saves;
+        self.last_may_have_saved = saves;
         let earlier_entries = self.driver.entered.len();
         let watched = !matches!(action.action, Verb::Focus | Verb::Copy)
             && (action.action != Verb::Input || resolved.node.is_none());
@@ -300,6 +298,7 @@ impl<'a> ActionRunner<'a> {
                 "{shown} If that is as it should be, check it with a `wait_until` as the next step."
             ));
         }
+        self.keep_ids_of_edited_row(&resolved);
         let had_effect = self.report(&resolved, outcome, focus, picture.map(|it| (it, window))).await?;
         self.lines.extend(is_unread.then(|| "Not confirmed. No control shows the text.".into()));
         self.driver.session.last_control = resolved.node.map(|node| node.handle);
@@ -308,6 +307,15 @@ impl<'a> ActionRunner<'a> {
             return Ok(());
         }
         self.driver.session.count_effect(scope, had_effect).await?.map_or(Ok(()), fail)
+    }
+
+    fn keep_ids_of_edited_row(&mut self, resolved: &ResolvedAction<'_>) {
+        let Some(edited) = resolved.node.as_ref().filter(|_| resolved.action.action == Verb::Input) else {
+            return;
+        };
+        for (was, is) in identity::after_edit(&self.reported, &self.driver.windows, &edited.handle) {
+            self.driver.session.ids.carry_over(was, is);
+        }
     }
 
     pub async fn reread(&mut self) -> Result<(), BackendError> {

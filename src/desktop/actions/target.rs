@@ -1,8 +1,9 @@
 //! Finding the one control that an action is aimed at. Two equal matches are an error.
 
 use super::action::{Target, Verb};
+use crate::desktop::tree::ids::Ids;
 use crate::desktop::tree::prune::without_colon;
-use crate::desktop::tree::render::{self, IdTarget, Ids};
+use crate::desktop::tree::render;
 use crate::desktop::tree::{Node, Role, path, walk};
 use crate::desktop::vision;
 
@@ -31,8 +32,9 @@ pub fn resolve<'a>(
     ids: &Ids,
 ) -> Result<&'a Node, TargetError<'a>> {
     if let Some(id) = target.id {
-        let Some(IdTarget::Control(handle)) = ids.get(id) else { return Err(TargetError::Absent) };
-        return crate::desktop::tree::find(windows, &handle).ok_or(TargetError::Absent);
+        // A wait may well be for the row to say something else.
+        let changed = || ids.find_place(id, windows).filter(|_| verb == Verb::WaitUntil);
+        return ids.find(id, windows).or_else(changed).ok_or(TargetError::Absent);
     }
     // What floats in front is looked at first, as a person would.
     let popups = windows.iter().filter(|window| window.role == Role::Popup);
@@ -111,10 +113,15 @@ pub fn explain(error: &TargetError<'_>, windows: &[Node], target: &Target, ids: 
             let matching = if nodes.len() == 1 { "control matches" } else { "controls match" };
             (format!("{} {matching}. Give the id, or nth:", nodes.len()), nodes.clone())
         }
-        (TargetError::Absent, Some(id)) => {
-            let why = if ids.get(id).is_some() { "is gone" } else { "was never shown" };
-            (format!("Control {id} {why}. There are now:"), nearest(windows, target))
-        }
+        (TargetError::Absent, Some(id)) => match ids.find_place(id, windows) {
+            Some(other) => {
+                (format!("Control {id} is gone, or its row has changed. In its place is now:"), vec![other])
+            }
+            None => {
+                let why = if ids.get(id).is_some() { "is gone" } else { "was never shown" };
+                (format!("Control {id} {why}. There are now:"), nearest(windows, target))
+            }
+        },
         (TargetError::Absent, None) => ("No such control. The nearest are:".into(), nearest(windows, target)),
     };
     let mut lines = vec![opening];

@@ -8,7 +8,8 @@ use crate::desktop::backend::{BackendError, ReadDepth};
 use crate::desktop::deadline::Deadline;
 use crate::desktop::result::{ToolResult, fail};
 use crate::desktop::tree::diff::diff;
-use crate::desktop::tree::render::{self, Ids};
+use crate::desktop::tree::ids::Ids;
+use crate::desktop::tree::render;
 use crate::desktop::tree::{self, Node};
 use regex::Regex;
 use std::sync::LazyLock;
@@ -128,16 +129,14 @@ impl AppDriver<'_> {
         let deadline = Deadline::new(action.timeout());
         let mut frozen = false;
         loop {
-            {
-                let ids = &mut self.session.ids;
-                let leftovers = if follows_press { &self.leftovers } else { &none };
-                match met(action, text.as_deref(), &before, &self.windows, ids, leftovers) {
-                    Some(Some(node)) => return Ok(format!("wait_until {}", render::line(node, ids))),
-                    Some(None) => {
-                        return Ok(format!("{action}: {}", if action.gone { "gone" } else { "changed" }));
-                    }
-                    None => {}
+            let ids = &mut self.session.ids;
+            let leftovers = if follows_press { &self.leftovers } else { &none };
+            match met(action, text.as_deref(), &before, &self.windows, ids, leftovers) {
+                Some(Some(node)) => return Ok(format!("wait_until {}", render::line(node, ids))),
+                Some(None) => {
+                    return Ok(format!("{action}: {}", if action.gone { "gone" } else { "changed" }));
                 }
+                None => {}
             }
             if let Some(title) = self.child_window_awaited(action).await? {
                 return Ok(format!("wait_until window {} of another process", render::quoted(&title, 200)));

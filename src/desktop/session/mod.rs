@@ -19,7 +19,7 @@ use super::keys::{self, Chord};
 use super::launched::AppProcess;
 use super::preview::LivePreview;
 use super::result::ToolResult;
-use super::tree::render::Ids;
+use super::tree::ids::Ids;
 use super::tree::{App, Handle, Node, Rect};
 use super::vision::PixelReader;
 use crate::process::Spawner;

@@ -2,7 +2,7 @@
 
 use super::{DesktopSession, view};
 use crate::desktop::backend::browser::address::Address;
-use crate::desktop::backend::browser::{Browser, DOWNLOADS, program};
+use crate::desktop::backend::browser::{Browser, DOWNLOADS, OpenError, program};
 use crate::desktop::backend::{BackendError, ReadDepth};
 use crate::desktop::preview::LivePreview;
 use crate::desktop::result::{ToolResult, fail};
@@ -63,10 +63,11 @@ impl DesktopSession {
         let permitted = address.file();
         let files = move |path: &Path| permitted.as_deref() == Some(path) || is_readable(path);
         if let Err(error) = browser.open(address, Arc::new(files)).await {
-            // Only the notice has the status of a reply with no body.
-            let notices = self.take_notices(scope).filter(|_| error.to_string().contains("RESPONSE_CODE"));
-            return notices
-                .map_or(Err(error.into()), |notices| fail(format!("The page did not load.\n{notices}")));
+            let notices = self.take_notices(scope).unwrap_or_default();
+            return match error {
+                OpenError::Status => fail(format!("{error}\n{notices}").trim_end()),
+                OpenError::Other(error) => Err(error.into()),
+            };
         }
         let app = self.backend.apps().await?.pop().ok_or(BackendError::Gone)?;
         let windows = self.read(scope, &app, &ReadDepth::Showing).await?;

@@ -2,7 +2,7 @@
 
 use super::DesktopSession;
 use crate::desktop::backend::BackendError;
-use crate::desktop::tree::{self, App, Handle, Node, Rect, Role, Window};
+use crate::desktop::tree::{self, App, Handle, Node, Rect, Role, States, Window, identity};
 use crate::desktop::vision;
 use crate::protocol::Scope;
 use image::RgbImage;
@@ -28,7 +28,10 @@ fn is_canvas(node: &Node) -> bool {
 fn fill(nodes: &mut [Node], found: &mut HashMap<Handle, Vec<Node>>) {
     for node in nodes {
         match found.remove(&node.handle) {
-            Some(children) => node.children = children,
+            Some(children) => {
+                node.children = children;
+                node.states.ocr = true;
+            }
             None => fill(&mut node.children, found),
         }
     }
@@ -51,9 +54,8 @@ impl DesktopSession {
         if !self.allows_pixels(scope) {
             return Ok(());
         }
-        let mut inner = windows.iter().flat_map(|top| top.walk().skip(1));
-        let empty = inner.all(|node| node.role == Role::Group && node.name.is_empty());
-        drop(inner);
+        let is_bare = |node: &Node| node.role == Role::Group && node.name.is_empty();
+        let empty = windows.iter().all(|top| top.walk().skip(1).all(is_bare));
         let due = if empty {
             let since = *self.empty_since.entry(app.pid).or_insert_with(Instant::now);
             let grace = if app.root.is_some() { EMPTY_TREE_GRACE } else { NO_TREE_GRACE };
@@ -75,7 +77,8 @@ impl DesktopSession {
                 let role = if Some(window.id) == first { Role::Window } else { Role::Dialog };
                 let name = window.title.clone();
                 let bounds = Some(window.bounds);
-                windows.push(Node { handle, role, name, bounds, children, ..Node::default() });
+                let states = States { ocr: true, ..States::default() };
+                windows.push(Node { handle, role, name, states, bounds, children, ..Node::default() });
             }
             return Ok(());
         }
@@ -119,6 +122,9 @@ impl DesktopSession {
             let on_screen = |it: Rect| Rect { x: it.x + area.x.max(0), y: it.y + area.y.max(0), ..it };
             node.handle = vision::handle(window, on_screen(place));
             node.bounds = node.bounds.map(on_screen);
+            if node.role == Role::Label {
+                identity::by_first_words(&mut node);
+            }
             if self.secret_fields.contains(&node.handle) {
                 node.role = Role::Password;
             }

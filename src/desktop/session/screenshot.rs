@@ -161,9 +161,10 @@ impl DesktopSession {
         for app in self.apps(scope).await?.allowed {
             for top in self.read(scope, &app, &ReadDepth::Showing).await? {
                 let masked = |text: &str| text.contains("{{secret:");
-                for node in
-                    top.walk().filter(|node| masked(&node.name) || masked(node.text())).collect::<Vec<_>>()
-                {
+                let shows_secret = |node: &&Node| {
+                    masked(&node.name) || masked(node.text()) || self.secret_fields.contains(&node.handle)
+                };
+                for node in top.walk().filter(shows_secret).collect::<Vec<_>>() {
                     places.extend(self.locate(&app, &top, node).await?);
                 }
             }

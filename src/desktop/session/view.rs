@@ -3,7 +3,8 @@
 use super::DesktopSession;
 use crate::desktop::backend::ReadDepth;
 use crate::desktop::tree::diff::{diff, since_last_look};
-use crate::desktop::tree::render::{self, IdTarget, Limits, quoted};
+use crate::desktop::tree::ids::IdTarget;
+use crate::desktop::tree::render::{self, Limits, quoted};
 use crate::desktop::tree::{self, App, Handle, Node, Role};
 use crate::protocol::{Output, Scope, ToolError};
 use serde_json::json;

@@ -1,6 +1,7 @@
 //! What changed between two readings of a tree, in the lines that a model is told.
 
-use super::render::{self, Ids, Limits, is_flat, quoted};
+use super::ids::Ids;
+use super::render::{self, Limits, is_flat, quoted};
 use super::{Handle, Node, Role, States};
 use regex::Regex;
 use std::collections::{HashMap, HashSet};
@@ -22,8 +23,8 @@ pub struct Diff<'a> {
     /// Those of `changed` that have only been selected or disabled, or the reverse, with the word for that.
     flipped: HashMap<&'a Handle, &'static str>,
     pub gone: Vec<&'a Node>,
-    /// Lists, tables and sets of tabs that hold the same items in another order.
-    reordered: Vec<&'a Node>,
+    /// Containers whose items have changed places, each with its items in their new order.
+    reordered: Vec<(&'a Node, Vec<&'a str>)>,
 }
 
 /// A time with seconds, and around it no word longer than those of a short date.
@@ -65,10 +66,12 @@ pub fn diff<'a>(before: &'a [Node], after: &'a [Node]) -> Diff<'a> {
     for node in old.iter().filter(|node| !is.contains_key(&node.handle)) {
         gone.entry(describe(node)).or_default().push(node);
     }
+    // The items of a page's list stand among the other texts of whatever holds it.
+    let is_page = after.iter().any(Node::is_page);
     for node in new {
-        if was.get(&node.handle).is_some_and(|earlier| is_reordered(earlier, node)) {
-            diff.reordered.push(node);
-        }
+        let earlier = was.get(&node.handle).filter(|_| is_list(node) || (is_page && !is_flat(node)));
+        diff.reordered
+            .extend(earlier.and_then(|earlier| new_order(earlier, node)).map(|order| (node, order)));
         match was.get(&node.handle) {
             Some(earlier) if describe(earlier) != describe(node) || earlier.value != node.value => {
                 diff.changed.push(node);
@@ -101,14 +104,29 @@ fn items(list: &Node) -> Vec<&str> {
     list.children.iter().map(|item| item.walk().map(Node::text).find(has_words).unwrap_or_default()).collect()
 }
 
-fn is_reordered(earlier: &Node, now: &Node) -> bool {
-    if !matches!(now.role, Role::List | Role::Table | Role::Tabs) {
-        return false;
+fn is_list(node: &Node) -> bool {
+    matches!(node.role, Role::List | Role::Table | Role::Tabs)
+}
+
+/// The items of a container in their new order, if some have changed places.
+fn new_order<'a>(earlier: &'a Node, now: &'a Node) -> Option<Vec<&'a str>> {
+    let mut was = items(earlier);
+    let mut is = items(now);
+    if was == is {
+        return None;
     }
-    let mut orders = [items(earlier), items(now)];
-    let differ = orders[0] != orders[1];
-    orders.iter_mut().for_each(|order| order.sort());
-    differ && orders[0] == orders[1]
+    let mut counts: HashMap<&str, [usize; 2]> = HashMap::new();
+    for (side, order) in [&was, &is].into_iter().enumerate() {
+        order.iter().for_each(|item| counts.entry(item).or_default()[side] += 1);
+    }
+    // Where items have come or gone too, only those that nothing else resembles can be followed.
+    if counts.values().any(|[before, after]| before != after) {
+        was.retain(|item| counts[item] == [1, 1]);
+        is.retain(|item| counts[item] == [1, 1]);
+    }
+    let has_moved = |at: &usize| was[*at] != is[*at];
+    let moved = (0..is.len()).find(has_moved)?..=(0..is.len()).rfind(has_moved)?;
+    Some(if is_list(now) { items(now) } else { is[moved].to_vec() })
 }
 
 /// The state that a control is now in, if being selected or being usable is all that changed.
@@ -180,9 +198,8 @@ fn lines(nodes: Vec<&Node>) -> Vec<&Node> {
 
 impl Diff<'_> {
     pub fn is_empty(&self) -> bool {
-        [&self.opened, &self.closed, &self.added, &self.changed, &self.gone, &self.reordered]
-            .iter()
-            .all(|part| part.is_empty())
+        let parts = [&self.opened, &self.closed, &self.added, &self.changed, &self.gone];
+        parts.iter().all(|part| part.is_empty()) && self.reordered.is_empty()
     }
 
     pub fn lines(&self, ids: &mut Ids, limits: Limits) -> Vec<String> {
@@ -207,8 +224,7 @@ impl Diff<'_> {
         if shown.len() > limits.nodes {
             lines.push(format!("… {} more; see gui_dump_tree", shown.len() - limits.nodes));
         }
-        for list in &self.reordered {
-            let order = items(list);
+        for (list, order) in &self.reordered {
             lines.push(format!(
                 "~ {} in the order {}",
                 render::line(list, ids),
@@ -308,5 +324,15 @@ mod tests {
         after[0].children[0].states.focused = true;
         after[0].children[1] = leaf(Role::Label, "L");
         assert!(diff(&before, &after).is_empty());
+    }
+
+    #[test]
+    fn items_that_only_come_or_go_leave_the_order_as_it_was() {
+        let list = node(Role::List, "", []);
+        let holding = |names: [&str; 4]| {
+            [Node { children: names.map(|it| leaf(Role::Label, it)).into(), ..list.clone() }]
+        };
+        let before = holding(["A", "Delete", "B", "Delete"]);
+        assert!(diff(&before, &holding(["B", "Delete", "C", "Delete"])).reordered.is_empty());
     }
 }

@@ -2,6 +2,8 @@
 
 pub mod build;
 pub mod diff;
+pub mod identity;
+pub mod ids;
 pub mod prune;
 pub mod render;
 
@@ -14,6 +16,8 @@ pub type Handle = Arc<str>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub handle: Handle,
+    /// What its id stands for, where its handle may pass to another row. See [`identity`].
+    pub identity: Option<u64>,
     pub role: Role,
     pub name: String,
     /// A field's text, a slider's number, a combo box's choice. Never a password.
@@ -48,6 +52,8 @@ pub struct States {
     pub offscreen: bool,
     /// In a closed menu or list of choices.
     pub closed: bool,
+    /// What it holds was read from pixels.
+    pub ocr: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -1,7 +1,7 @@
 //! From the tree that a toolkit reports to the one worth showing: fields take their labels, empty
 //! nodes go and wrappers collapse.
 
-use super::{Handle, Node, Rect, Role, walk};
+use super::{Handle, Node, Rect, Role, identity, walk};
 use crate::sys::Secrets;
 use std::collections::{HashMap, HashSet};
 
@@ -62,6 +62,9 @@ impl Pruner<'_> {
             self.keep(child, shown_name, &mut children);
         }
         node.children = children;
+        if node.role == Role::Row && node.identity.is_none() {
+            identity::by_first_words(&mut node);
+        }
 
         let echo = node.name.is_empty() || node.name == parent_name;
         let silent = echo && node.value.as_deref().is_none_or(str::is_empty);
@@ -155,7 +158,8 @@ fn distance(label: Rect, field: Rect) -> Option<i32> {
 mod tests {
     use super::*;
     use crate::desktop::tree::build::*;
-    use crate::desktop::tree::render::{Ids, Limits, tree};
+    use crate::desktop::tree::ids::Ids;
+    use crate::desktop::tree::render::{Limits, tree};
 
     fn at(role: Role, name: &str, x: i32, y: i32) -> Node {
         Node { bounds: Some(Rect { x, y, width: 90, height: 20 }), ..leaf(role, name) }

@@ -1,12 +1,10 @@
 //! A pruned tree as a model reads it: one line per control, bounded, saying what it left out.
 
+use super::ids::Ids;
 use super::{Handle, Node, Role, walk};
 use crate::sys::text::{clip, count, inert};
 use serde_json::{Value, json};
-use std::collections::HashMap;
 
-/// Ids that are remembered. Past this, old ones are forgotten, and never given out again.
-const MAX_IDS: usize = 200_000;
 /// The bytes shown of a name or value, and of the value of a control that was asked for by id.
 const MAX_TEXT_BYTES: usize = 300;
 const MAX_EXPANDED_BYTES: usize = 16_000;
@@ -15,6 +13,7 @@ const MAX_FOUND: usize = 50;
 const PAGE_BYTES_PER_NODE: usize = 12;
 /// The share of a tree's limit that one list of bare options, such as a palette, may take unless it is expanded.
 const OPTIONS_SHARE: usize = 10;
+const OCR_NOTE: &str = "What is under `ocr` was read from pixels. It may be misread, and may lack short texts such as single digits.";
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -26,44 +25,6 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self { depth: 8, nodes: 500 }
-    }
-}
-
-/// What an id stands for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum IdTarget {
-    Control(Handle),
-    /// The children of a control that were cut, from this one on.
-    Rest {
-        of: Handle,
-        from: Handle,
-    },
-}
-
-/// The short numbers by which a model knows controls, given out as they are first shown.
-#[derive(Default)]
-pub struct Ids {
-    given: HashMap<IdTarget, u32>,
-    last: u32,
-}
-
-impl Ids {
-    pub fn of(&mut self, node: &Node) -> u32 {
-        self.give(IdTarget::Control(node.handle.clone()))
-    }
-
-    fn give(&mut self, named: IdTarget) -> u32 {
-        if self.given.len() >= MAX_IDS {
-            self.given.retain(|_, id| (self.last - *id) < MAX_IDS as u32 / 2);
-        }
-        *self.given.entry(named).or_insert_with(|| {
-            self.last += 1;
-            self.last
-        })
-    }
-
-    pub fn get(&self, id: u32) -> Option<IdTarget> {
-        self.given.iter().find(|(_, given)| **given == id).map(|(named, _)| named.clone())
     }
 }
 
@@ -90,8 +51,16 @@ pub fn describe(node: &Node) -> String {
     describe_up_to(node, MAX_TEXT_BYTES)
 }
 
+/// The same without the role.
+pub fn details(node: &Node) -> String {
+    append_details(String::new(), node, MAX_TEXT_BYTES).trim_start().into()
+}
+
 fn describe_up_to(node: &Node, bytes: usize) -> String {
-    let mut line = node.role.to_string();
+    append_details(node.role.to_string(), node, bytes)
+}
+
+fn append_details(mut line: String, node: &Node, bytes: usize) -> String {
     if is_flat(node) {
         let cells: Vec<&str> = node.children.iter().map(Node::text).collect();
         line += &format!(" {}", quoted(&cells.join(" | "), bytes));
@@ -121,6 +90,7 @@ fn states(node: &Node) -> impl Iterator<Item = &'static str> {
         (states.collapsed, "collapsed"),
         (states.invalid, "invalid"),
         (states.modal, "modal"),
+        (states.ocr, "ocr"),
         (node.role == Role::Field && !states.editable && !states.disabled, "read-only"),
         (node.is_disabled() && !node.role.is_passive(), "disabled"),
     ]
@@ -152,11 +122,16 @@ pub fn tree<'a>(windows: impl IntoIterator<Item = &'a Node>, ids: &mut Ids, limi
     let used: usize = dialogs.iter().map(|node| size(node, in_dialogs)).sum();
     let in_others = fit(&others, limits.nodes.saturating_sub(used));
     let mut lines = Vec::new();
-    for window in windows {
+    for window in &windows {
         let max_children = if window.role == Role::Window { in_others } else { in_dialogs };
         Truncation { max_children, limits, by_length }.write(window, 1, 0, ids, &mut lines);
     }
+    lines.extend(windows.into_iter().find_map(ocr_note));
     lines.join("\n")
+}
+
+fn ocr_note(window: &Node) -> Option<String> {
+    window.walk().any(|node| node.states.ocr).then(|| OCR_NOTE.into())
 }
 
 /// One control with all its text and what it holds, or with `from` its children from that one on.
@@ -204,6 +179,7 @@ pub fn found(windows: &[Node], text: &str, ids: &mut Ids) -> String {
     }
     let unread: usize = walk(windows).map(|node| node.unread).sum();
     lines.extend((unread > 0).then(|| format!("… {unread} rows are too far down to search; scroll to them")));
+    lines.extend(windows.iter().find_map(ocr_note));
     lines.join("\n")
 }
 
@@ -269,7 +245,7 @@ impl Truncation {
             if shown.next_if(|next| next.handle == child.handle).is_some() {
                 self.write(child, Self::below(child, depth), indent + 1, ids, lines);
             } else if node.unread == 0 && cut.first().is_some_and(|first| first.handle == child.handle) {
-                let rest = ids.give(IdTarget::Rest { of: node.handle.clone(), from: child.handle.clone() });
+                let rest = ids.of_rest(node, child);
                 lines.push(format!("{:indent$} … {} more; expand {rest}", "", cut.len()));
             }
         }
@@ -285,6 +261,7 @@ mod tests {
     use super::*;
     use crate::desktop::tree::build::*;
     use crate::desktop::tree::find;
+    use crate::desktop::tree::ids::IdTarget;
     use crate::sys::seeded;
     use proptest::prelude::*;
 

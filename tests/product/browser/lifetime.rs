@@ -120,3 +120,23 @@ fn with_no_browser_the_reply_and_doctor_say_what_to_install() {
     assert_has(&ran.stderr, "apt-get install chromium");
     assert_has(&project.crewhand(&["doctor"]).stdout, "apt-get install chromium");
 }
+
+#[test]
+fn in_auto_the_browser_cannot_write_outside_the_sandbox() {
+    use std::os::unix::fs::PermissionsExt;
+    let site = Site::of("Here");
+    for (mode, may_write) in [("auto", false), ("full", true)] {
+        let project = Project::plain(&[]);
+        project.write("../outside/kept", "");
+        let kept = project.dir.join("../outside/kept");
+        // The real browser, behind a script that tries a write first.
+        let script = project.dir.join("browser.sh");
+        project
+            .write("browser.sh", format!("#!/bin/sh\necho x > {}\nexec chromium \"$@\"\n", kept.display()));
+        std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let project = project.with_env("CREWHAND_BROWSER", script.to_str().unwrap());
+        let _turn = turn();
+        assert_has(&operate(&project, &operator([site.open()]), &["--permissions", mode])[0], "Here");
+        assert_eq!(project.read("../outside/kept") == "x\n", may_write, "{mode}");
+    }
+}

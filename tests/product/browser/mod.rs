@@ -5,7 +5,7 @@ mod front_ends;
 mod lifetime;
 mod pages;
 
-use crate::desktop::{act, click, input, operate, operator, turn};
+use crate::desktop::{act, click, id_of, input, operate, operator, turn};
 use crate::harness::*;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -117,3 +117,31 @@ fn an_error_with_no_body_is_reported_with_its_status() {
     let replies = run_operator(&Project::plain(&[]), [call("gui_launch", json!({"url": server.url}))]);
     assert_has(&replies[0], "failed with 500");
 }
+
+#[test]
+fn a_list_in_another_order_is_a_change() {
+    let site = Site::of(
+        "<h1>Jobs</h1><ul id=jobs><li>Weigh<li>Pack<li>Ship</ul><p id=said>Ready</p>
+         <button onclick=\"jobs.prepend(jobs.lastChild); said.innerText = 'Moved'\">Move</button>
+         <button onclick=\"jobs.innerHTML = '<li>Pack<li>Ship<li>Weigh'\">Sort</button>",
+    );
+    let replies = site.visit([act(json!([click("Move")])), act(json!([click("Sort")]))]);
+    assert_has(&replies[1], r#"in the order "Ship | Weigh | Pack""#);
+    assert_has(&replies[2], r#"in the order "Pack | Ship | Weigh""#);
+}
+
+#[test]
+fn an_id_does_not_pass_to_the_next_record_that_its_row_shows() {
+    let site = Site::of(
+        "<table><tr><td id=who>Ada<td><button onclick=\"tell(who.innerText); who.innerText = 'Ben'\">Remove</button></table>",
+    );
+    let open = site.url.clone();
+    let model = Model::new(move |request| match &request.results()[..] {
+        [] => call("gui_launch", json!({"url": open})),
+        [tree] | [tree, _] => act(json!([{"action": "click", "id": id_of(tree, "Remove")}])),
+        _ => done(),
+    });
+    let _turn = turn();
+    assert_has(&operate(&Project::plain(&[]), &model, &[])[2], "its row has changed");
+    assert_eq!(site.told(), ["Ada"]);
+}

@@ -5,6 +5,7 @@ mod applications;
 mod commands;
 mod crashes;
 mod differential;
+mod row_ids;
 mod tasks;
 mod toolkits;
 mod users_desktop;

@@ -137,9 +137,11 @@ fn calc_takes_cells_and_saves_them() {
         launch(&office(&project, "--infilter=CSV:44,34,76 sums.csv")),
         act(json!([wait_for("B2"), input("A3", "Café"), input("B3", "=B2*10+2"), key("ctrl+s")])),
         shell("until grep -q Caf sums.csv; do sleep 0.1; done"),
+        dump(json!({})),
     ]);
     let results = operate(&project, &model, &[]);
     assert_has(&results[1], "cell \"B3\" = 42");
+    assert_eq!(results[3].matches("menubar").count(), 1, "{}", results[3]);
     assert_eq!(project.read("sums.csv"), "Item,Price\nTea,4\nCafé,42\n");
 }
 

@@ -1,7 +1,7 @@
 //! A row is done only if the application took its very values.
 
 use super::*;
-use crate::desktop::stock;
+use crate::desktop::{stock, turn};
 
 const ORDER: &str = r#"app: Orders
 steps:
@@ -128,4 +128,21 @@ fn a_step_whose_control_shows_something_else_fails_unless_a_wait_follows() {
     assert!(!desk.project.has("out"));
     replay("{action: wait_until, name: Short, text: too}, ").exits(0);
     assert_eq!(desk.project.read("out"), "Count\n");
+}
+
+#[test]
+fn a_row_that_was_sent_by_selecting_a_menu_item_is_unconfirmed() {
+    let _turn = turn();
+    let page = "<input aria-label=Item><div role=menubar aria-label=File><p role=menuitem>Save</p></div>";
+    let flow = r#"setup: [{action: launch, url: page.html}]
+steps:
+  - {action: input, name: Item, text: "{{item}}"}
+  - {action: select, name: File, text: Save}
+  - {action: wait_until, name: Saved, timeout: 0}
+"#;
+    let project = Project::plain(&[("page.html", page), ("flow.yaml", flow), ("items.csv", "item\nnut\n")]);
+    let ran =
+        project.crewhand(&["gui", "replay", "flow.yaml", "--data", "items.csv", "--keep-going"]).exits(1);
+    assert_has(&ran.stdout, "Unconfirmed: row 1.");
+    assert_has(&project.read("items.rejected.csv"), "the application may have this row");
 }

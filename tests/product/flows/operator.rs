@@ -1,7 +1,7 @@
 //! Flows and the operator: `gui_replay`, `show --flow` and `--heal`.
 
 use super::*;
-use crate::desktop::{act, id_of, launch, operate, operator, turn};
+use crate::desktop::{act, click, id_of, input, launch, operate, operator, turn};
 
 #[test]
 fn the_operator_saves_a_flow_and_enters_more_rows_than_it_may_make_calls() {
@@ -110,4 +110,18 @@ fn a_row_that_a_failed_proposal_may_have_saved_is_unconfirmed() {
     let again = heal();
     assert_eq!(written(project, "out"), json!([["a", "1"]]));
     assert_has(&again.stdout, "Unconfirmed: row 1.");
+}
+
+#[test]
+fn a_flow_taken_from_a_run_does_not_count_a_refused_row_as_done() {
+    let _turn = turn();
+    let project = Project::plain(&[("items.csv", "item,qty\nnut,2\nbolt,many\nwasher,3\n")]);
+    let record = json!([input("Item", "sample"), input("Qty", "41"), click("Save")]);
+    operate(&project, &operator([launch(&app("inventory.py out")), act(record)]), &[]);
+    let flow = project.crewhand(&["show", "--flow"]).exits(0).stdout;
+    project.write("entry.yaml", flow.replace("sample", "\"{{item}}\"").replace("\"41\"", "\"{{qty}}\""));
+    let ran = project.crewhand(&["gui", "replay", "entry.yaml", "--data", "items.csv"]).exits(1);
+    assert_has(&ran.stderr, "Qty must be a number");
+    assert_has(&ran.stdout, "3 rows: 1 done, 1 failed, 1 not tried.");
+    assert_eq!(written(&project, "out"), json!([["sample", "41"], ["nut", "2"]]));
 }

@@ -1,9 +1,15 @@
 //! Applications with no tree: OCR, templates and coordinates.
 
 use super::*;
-use crate::desktop::{act, id_of, launch, operate, turn};
+use crate::desktop::{act, id_of, input, launch, operate, operator, turn};
 
 const ON: &str = "gui: {pixel_fallback: true}";
+
+fn pictures(project: &Project) -> Vec<image::RgbImage> {
+    let saved =
+        std::fs::read_dir(project.runs()[0].join("output")).unwrap().map(|entry| entry.unwrap().path());
+    saved.filter_map(|path| Some(image::open(path).ok()?.into_rgb8())).collect()
+}
 
 #[test]
 fn a_tk_form_is_filled_through_ocr_and_an_icon_is_pressed_through_a_template() {
@@ -80,12 +86,28 @@ fn a_canvas_is_read_once_marked_for_a_model_and_a_near_miss_snaps_to_its_word() 
     });
     let results = operate(&project, &model, &[]);
     assert_has(&results[0], "label \"Pick a place\"");
+    assert_has(&results[0], "may lack short texts such as single digits");
     assert_has(&results[2], &format!("{} label \"Harbour\"", id_of(&results[0], "Harbour")));
     assert_eq!(written(&project, "out"), json!(["Brücke", "Harbour", "nothing"]));
     assert_eq!(project.read("ocr-runs"), "\n");
 
-    let saved =
-        std::fs::read_dir(project.runs()[0].join("output")).unwrap().map(|entry| entry.unwrap().path());
-    let picture = saved.filter_map(|path| image::open(path).ok()).next().unwrap().into_rgb8();
+    let picture = &pictures(&project)[0];
     assert!(picture.pixels().filter(|pixel| pixel[0] > 170 && pixel[1] < 80).count() > 100, "no marks");
+}
+
+#[test]
+fn a_field_that_was_given_a_secret_is_black_in_a_screenshot() {
+    let _turn = turn();
+    let project = Project::plain(&[]).with_env("PIN", "0O1l-4711");
+    project.settings(ON);
+    let model = operator([
+        launch(&app("form_tk.py out")),
+        act(json!([input("Phone", "{{secret:PIN}}")])),
+        call("gui_screenshot", json!({})),
+    ]);
+    assert_lacks(&operate(&project, &model, &[])[1], "Not done");
+    let black =
+        |picture: &image::RgbImage| picture.pixels().filter(|it| it.0.iter().all(|part| *part < 30)).count();
+    let most = pictures(&project).iter().map(black).max().unwrap();
+    assert!(most > 3_000, "{most} black pixels");
 }

@@ -29,20 +29,15 @@ impl Browser {
         std::iter::successors(owner(handle), owner).collect()
     }
 
-    /// Turns a point in a control's document into one in the window.
-    async fn in_window(&self, handle: &Handle, (mut x, mut y): Point) -> Result<Point, BackendError> {
+    /// Turns a point in a control's document into one in the window. `function` takes it out of each frame.
+    async fn in_window(
+        &self,
+        handle: &Handle,
+        mut point: Point,
+        function: &str,
+    ) -> Result<Point, BackendError> {
         for frame in self.frames_around(handle) {
-            let (left, top): Point = self.call_on(&frame, "origin", &[]).await?;
-            x = x.saturating_add(left);
-            y = y.saturating_add(top);
-        }
-        Ok((x, y))
-    }
-
-    /// The same, unless a click there would go to something that lies over one of its frames.
-    async fn through_frames(&self, handle: &Handle, mut point: Point) -> Result<Point, BackendError> {
-        for frame in self.frames_around(handle) {
-            point = self.call_on(&frame, "aimThrough", &[json!(point.0), json!(point.1)]).await?;
+            point = self.call_on(&frame, function, &[json!(point.0), json!(point.1)]).await?;
         }
         Ok(point)
     }
@@ -53,7 +48,7 @@ impl Browser {
             place => place?,
         };
         let Some([x, y, width, height]) = place else { return Ok(None) };
-        let (x, y) = self.in_window(&node.handle, (x, y)).await?;
+        let (x, y) = self.in_window(&node.handle, (x, y), "outOfFrame").await?;
         Ok(Some(Rect { x, y, width, height }))
     }
 
@@ -71,7 +66,7 @@ impl Browser {
                 // The browser sends a click to the frame that it last drew there.
                 self.next_frame().await;
             }
-            match self.through_frames(&node.handle, point).await {
+            match self.in_window(&node.handle, point, "aimOutOfFrame").await {
                 Ok(point) if viewport.contains(point) => return Ok(point),
                 Err(covered) if must_scroll => return Err(covered),
                 _ => {}

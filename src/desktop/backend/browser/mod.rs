@@ -21,6 +21,7 @@ mod start;
 mod state;
 
 pub use events::DOWNLOADS;
+pub use settle::OpenError;
 
 use super::blocking::{NO_LIMIT, within};
 use super::{

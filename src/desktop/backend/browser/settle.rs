@@ -28,6 +28,16 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// How often the conditions that depend on the time are looked at.
 const RECHECK_INTERVAL: Duration = Duration::from_millis(25);
 
+/// Why an address was not opened.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// The server answered with an error and no body. Only the notice of the request has the status.
+    #[error("The page did not load.")]
+    Status,
+    #[error(transparent)]
+    Other(#[from] BackendError),
+}
+
 fn is_loading(state: &State, waited: Duration) -> bool {
     let is_under_way = state.requests.any_pending()
         || state.downloads.keys().any(|id| !state.slow_downloads.contains(id))
@@ -90,7 +100,7 @@ impl Browser {
     }
 
     /// Loads an address afresh in the tab in front. `files` says which files a page that is itself one may load.
-    pub async fn open(&self, address: &Address, files: FileFilter) -> Result<(), BackendError> {
+    pub async fn open(&self, address: &Address, files: FileFilter) -> Result<(), OpenError> {
         self.state.send_modify(|state| {
             state.size = address.size;
             state.file_filter = Some(files);
@@ -103,11 +113,12 @@ impl Browser {
         Ok(())
     }
 
-    async fn navigate(&self, address: &Address) -> Result<(), BackendError> {
+    async fn navigate(&self, address: &Address) -> Result<(), OpenError> {
         if address.file().is_some() {
             let files = fetch::RequestPattern { url_pattern: Some("file:*".into()), ..Default::default() };
             self.ask_browser(None, fetch::EnableParams { patterns: Some(vec![files]), ..Default::default() })
-                .await?;
+                .await
+                .map_err(BackendError::from)?;
         }
         let session = self.usable_tab().await?;
         let to = Some(session.as_str());
@@ -117,6 +128,7 @@ impl Browser {
             }
         });
         let deadline = Deadline::new(SERVER_TIMEOUT);
+        let failed = |why: String| Err(BackendError::Other(why).into());
         loop {
             // What the page that is left still had to say would be taken for the new one's.
             self.state.send_modify(|state| state.notices = Notices::default());
@@ -124,21 +136,20 @@ impl Browser {
             let Ok(reply) = timeout(DOCUMENT_TIMEOUT, reply.get()).await else {
                 self.connection.send(to, page::StopLoadingParams::default());
                 let seconds = DOCUMENT_TIMEOUT.as_secs();
-                return Err(BackendError::Other(format!("The server did not answer within {seconds} s.")));
+                return failed(format!("The server did not answer within {seconds} s."));
             };
-            let reply = reply?;
+            let reply = reply.map_err(BackendError::from)?;
             match text(&reply["errorText"]).trim_start_matches("net::") {
                 // Only the fragment differs, so nothing was loaded.
-                "" if reply.get("loaderId").is_none() => return self.reload(&session).await,
+                "" if reply.get("loaderId").is_none() => return Ok(self.reload(&session).await?),
                 "" | "ERR_ABORTED" => return Ok(()),
                 "ERR_CONNECTION_REFUSED" if address.is_on_this_machine() && deadline.keep_waiting().await => {
                 }
                 "ERR_CONNECTION_REFUSED" => {
-                    return Err(BackendError::Other(
-                        "Nothing listens at that address. Start the server.".into(),
-                    ));
+                    return failed("Nothing listens at that address. Start the server.".into());
                 }
-                error => return Err(BackendError::Other(format!("The page did not load: {error}."))),
+                "ERR_HTTP_RESPONSE_CODE_FAILURE" => return Err(OpenError::Status),
+                error => return failed(format!("The page did not load: {error}.")),
             }
         }
     }

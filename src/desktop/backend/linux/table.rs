@@ -3,7 +3,7 @@
 use super::bus::{self, At, COMPONENT, Object, TABLE, Toolkit, at, call};
 use super::walk::{Inherited, MAX_NODES, Walk};
 use crate::desktop::backend::BackendError;
-use crate::desktop::tree::{Handle, Node, Role, States};
+use crate::desktop::tree::{Handle, Node, Role, States, identity};
 use atspi::CoordType;
 use atspi::proxy::accessible::AccessibleProxy;
 use atspi::proxy::table::TableProxy;
@@ -26,9 +26,12 @@ fn by_place((owner, path): At<'_>, row: i32, column: i32) -> Handle {
 }
 
 impl Walk<'_> {
+    fn remakes_cells(&self) -> bool {
+        self.peer.is_gtk2 || matches!(self.peer.toolkit, Toolkit::Qt | Toolkit::Java)
+    }
+
     fn cell_handle(&self, table: At<'_>, row: i32, column: i32, cell: &Object) -> Handle {
-        let remakes_cells = self.peer.is_gtk2 || matches!(self.peer.toolkit, Toolkit::Qt | Toolkit::Java);
-        if remakes_cells { by_place(table, row, column) } else { bus::handle(cell) }
+        if self.remakes_cells() { by_place(table, row, column) } else { bus::handle(cell) }
     }
 
     /// Its headers and rows, and how many rows were left. `None` if it is no table after all.
@@ -66,7 +69,11 @@ impl Walk<'_> {
         nodes.retain(|header| !header.states.offscreen && !header.name.is_empty());
         nodes.iter_mut().for_each(|header| header.role = Role::Header);
         let read = rows.clone().map(|row| self.row(this, row, columns, near.contains(&row), below));
-        nodes.extend(try_join_all(read).await?.into_iter().flatten());
+        let mut read: Vec<Node> = try_join_all(read).await?.into_iter().flatten().collect();
+        if self.remakes_cells() {
+            identity::by_content(&bus::handle(object), &mut read);
+        }
+        nodes.extend(read);
         Ok(Some((nodes, height as usize - rows.len())))
     }
 

@@ -174,6 +174,10 @@ impl<'a> Walk<'a> {
             {
                 return Ok(None);
             }
+            // Beside GTK's menu bar, LibreOffice keeps one of its own that has no height.
+            if role == Role::Menubar && peer.is_libreoffice() && peer.extents(this).await?.is_none() {
+                return Ok(None);
+            }
             let kind = number.and_then(|number| number.try_into().ok()).unwrap_or(AtspiRole::Unknown);
             let above = Inherited { closed: node.states.closed, ..above };
             let mut node = Box::pin(self.fill(node, object, states, kind, above)).await?;
@@ -441,6 +445,9 @@ impl<'a> Walk<'a> {
             if let Some(place) = places.get(&node.handle) {
                 node.handle = format!("{} {place}", bus::handle(object)).into();
             }
+        }
+        if !places.is_empty() || (peer.toolkit == Toolkit::Qt && role == List) {
+            tree::identity::by_content(&bus::handle(object), &mut nodes);
         }
         Ok((nodes, count - children.len()))
     }

@@ -10,7 +10,7 @@ use crate::desktop::backend::native::rules::screen::Layer;
 use crate::desktop::backend::native::rules::walk::{self, Level, Source};
 use crate::desktop::backend::native::rules::{uia, win32};
 use crate::desktop::backend::{BackendError, ControlContent, ControlRequest, ReadDepth, control_gone};
-use crate::desktop::tree::{Node, Rect, Role, States};
+use crate::desktop::tree::{Node, Rect, Role, States, identity};
 use uiautomation::UIElement;
 use windows::Win32::UI::WindowsAndMessaging::{GW_OWNER, WM_NULL};
 
@@ -167,9 +167,10 @@ impl Reader {
         let (count, first) = of.choices()?;
         // A choice in an open combo box is reached by counting from the top.
         let rows = walk::rows(count, first, deep || of.role == Role::Combo);
-        for index in rows.clone() {
-            parts.push((Part::Choice(of, index), of.choice(index)?));
-        }
+        let choice = |index: usize| Ok(Node { handle: index.to_string().into(), ..of.choice(index)? });
+        let mut choices = rows.clone().map(choice).collect::<Result<Vec<_>, BackendError>>()?;
+        identity::by_content(&node.handle, &mut choices);
+        parts.extend(rows.clone().map(|index| Part::Choice(of, index)).zip(choices));
         Ok((parts, count - rows.len()))
     }
 

@@ -156,14 +156,14 @@ const calls = {
     return width > 0 && height > 0 ? [x, y, width, height].map(Math.round) : null;
   },
 
-  /** Where a frame's document starts. @param {string} key */
-  origin(key) {
+  /** Where a point of a frame's document lies in this one. @param {string} key @param {number} x @param {number} y */
+  outOfFrame(key, x, y) {
     const frame = elementOf(key);
-    const { x, y } = frame.getBoundingClientRect();
+    const box = frame.getBoundingClientRect();
     const { paddingLeft, paddingTop } = getComputedStyle(frame);
-    return [x + frame.clientLeft + parseFloat(paddingLeft), y + frame.clientTop + parseFloat(paddingTop)].map(
-      Math.round,
-    );
+    const left = box.x + frame.clientLeft + parseFloat(paddingLeft);
+    const top = box.y + frame.clientTop + parseFloat(paddingTop);
+    return [Math.round(left) + x, Math.round(top) + y];
   },
 
   /** A point to click, and whether it took scrolling. @param {string} key @param {boolean} mustScroll */
@@ -178,12 +178,12 @@ const calls = {
     throw cover ? coveredBy(cover) : "It is not drawn, or takes no clicks.";
   },
 
-  /** Where a point of a frame's document lies in this one, if a click there reaches the frame. @param {string} key @param {number} x @param {number} y */
-  aimThrough(key, x, y) {
+  /** As `outOfFrame`, if a click there reaches the frame. @param {string} key @param {number} x @param {number} y */
+  aimOutOfFrame(key, x, y) {
     const frame = elementOf(key);
-    const [left, top] = calls.origin(key);
-    const hit = elementAt(left + x, top + y);
-    if (hit === frame) return [left + x, top + y];
+    const point = calls.outOfFrame(key, x, y);
+    const hit = elementAt(point[0], point[1]);
+    if (hit === frame) return point;
     throw hit && !isPartOf(hit, frame) ? coveredBy(hit) : "It could not be brought into view.";
   },
 

@@ -6,10 +6,11 @@ use super::devices::Devices;
 use super::portal::RemoteControl;
 use crate::desktop::backend::linux::display::{Display, NATIVE, TIMEOUT, blocking};
 use crate::desktop::backend::linux::keyboard::{Layout, Typing, keysym};
+use crate::desktop::backend::linux::x11::X11;
 use crate::desktop::backend::{BackendError, Input, failed};
 use crate::desktop::deadline::{Deadline, RESPONSE_TIMEOUT};
 use crate::desktop::keys::{Chord, Key};
-use crate::desktop::tree::Window;
+use crate::desktop::tree::{Point, Rect, Window};
 use crate::sys::lock;
 use std::sync::Arc;
 
@@ -60,13 +61,45 @@ impl Wayland {
     }
 
     async fn point(&self, input: Input) -> Result<(), BackendError> {
-        let sender = self.sender().await?;
-        let seen = match *sender {
+        let seen = match *self.sender().await? {
             InputSender::Devices(_) => Default::default(),
             InputSender::Portal(_) => {
-                self.needs_xwayland("point").await?.on_screen(|it| it.bounds(it.root)).await?
+                let x = self.needs_xwayland("point").await?;
+                let seen = x.on_screen(|it| it.bounds(it.root)).await?;
+                if let Input::Click { at, .. } | Input::Wheel { at, .. } | Input::Drag { from: at, .. } =
+                    input
+                {
+                    self.enter_window(x, at, seen).await?;
+                }
+                seen
             }
         };
+        self.send_to_pointer(input, seen).await
+    }
+
+    /// Moves the pointer around a point until Xwayland hears of it. X lists a new window before the compositor
+    /// shows it, and the compositor drops what it is sent for that place meanwhile.
+    async fn enter_window(&self, x: &X11, at: Point, seen: Rect) -> Result<(), BackendError> {
+        let before = x.pointer().await?;
+        let deadline = Deadline::new(2 * RESPONSE_TIMEOUT);
+        loop {
+            // The pointer may be at the point already, and must move to be heard.
+            let to = if before.0 < at.0 { (at.0 + 1, at.1) } else { ((at.0 - 2).abs(), at.1) };
+            self.send_to_pointer(Input::Move { to }, seen).await?;
+            if x.pointer().await? != before {
+                return Ok(());
+            }
+            if !deadline.keep_waiting().await {
+                return Err(failed(
+                    "the pointer does not reach the window, so a Wayland window may cover it",
+                ));
+            }
+        }
+    }
+
+    /// `seen` is the screen as X measures it, which only the portal needs.
+    async fn send_to_pointer(&self, input: Input, seen: Rect) -> Result<(), BackendError> {
+        let sender = self.sender().await?;
         let pointing = self.with_env(move |env| match &*sender {
             InputSender::Devices(devices) => devices.point(env, &input),
             InputSender::Portal(remote) => {
