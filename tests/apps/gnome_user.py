@@ -51,7 +51,7 @@ def answer() -> bool:
                     button = find(app, "push button", "Cancel" if (folder / "refuse").exists() else "Share")
                     if button:
                         button.queryAction().doAction(0)
-                # The switch takes a moment to slide over, and a second press meanwhile would turn it off again.
+                # The switch takes a moment to slide over, and a second press would turn it off again.
                 elif control and time.monotonic() > pressed_at.get(control.path, 0) + 5:
                     pressed_at[control.path] = time.monotonic()
                     control.queryAction().doAction(0)
