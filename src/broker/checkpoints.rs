@@ -58,10 +58,12 @@ impl RunCheckpoints {
     ) -> Result<Option<Span>, NoCheckpoint> {
         let Some(checkpoints) = self.of(&scope.run.id) else { return Ok(None) };
         let mut write = Write::default();
-        let mut is_command = false;
+        let mut lines = Vec::new();
         let mut has_path = false;
         for act in &intent.acts {
-            is_command |= matches!(act.subject, Subject::Command(_));
+            if let Subject::Command(line) = &act.subject {
+                lines.push(line.clone());
+            }
             if let Subject::Path(path) = &act.subject {
                 has_path = true;
                 write.files.extend(path.strip_prefix(checkpoints.root()).map(Into::into));
@@ -73,16 +75,10 @@ impl RunCheckpoints {
             return Ok(if may_wait { checkpoints.begin_if_writing(scope).await } else { None });
         }
         // An outside tool may write to the user's tree, wherever its caller works.
-        if scope.place.worktree && (is_command || has_path) && write.files.is_empty() {
+        if scope.place.worktree && (!lines.is_empty() || has_path) && write.files.is_empty() {
             return Ok(None);
         }
-        let span = checkpoints.begin(scope, write).await?;
-        for act in &intent.acts {
-            if let Subject::Command(line) = &act.subject {
-                span.keep_mentioned(scope.place.cwd.clone(), line.clone()).await?;
-            }
-        }
-        Ok(Some(span))
+        Ok(Some(checkpoints.begin_commands(scope, write, &lines).await?))
     }
 
     /// Takes the checkpoint after a call.

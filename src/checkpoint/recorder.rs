@@ -113,6 +113,11 @@ impl Checkpoints {
 
     /// Waits until no other run writes in the tree, and takes a checkpoint. After an error nothing may be written.
     pub async fn begin(&self, scope: &Scope, write: Write) -> Result<Span, Error> {
+        self.begin_commands(scope, write, &[]).await
+    }
+
+    /// As [`Self::begin`], before shell lines are run. The files that they name are kept too, wherever they lie.
+    pub async fn begin_commands(&self, scope: &Scope, write: Write, lines: &[String]) -> Result<Span, Error> {
         let _waiting = scope.heartbeat.waiting();
         let write = Arc::new(write);
         let mut announced = None;
@@ -120,7 +125,16 @@ impl Checkpoints {
             let tracked = self.0.tracked.clone().await;
             let own = self.clone();
             let write = write.clone();
-            match blocking(move || own.try_begin(&tracked, write)).await? {
+            let folder = scope.place.cwd.clone();
+            let lines = lines.to_vec();
+            let attempt = move || {
+                let attempt = own.try_begin(&tracked, write)?;
+                if matches!(attempt, Attempt::Begun(_)) {
+                    lines.iter().try_for_each(|line| own.0.keep_mentioned(&folder, line))?;
+                }
+                Ok::<_, Error>(attempt)
+            };
+            match blocking(attempt).await? {
                 Attempt::Begun(span) => return Ok(span),
                 Attempt::HeldBy(_) if self.are_taken_by_outer_run() => {
                     return Ok(Span { checkpoints: self.clone(), write: None });
@@ -334,15 +348,6 @@ fn follow(inner: &Weak<Inner>, tree_lock: &Weak<Mutex<Option<Lock>>>, watcher: O
 }
 
 impl Span {
-    /// Keeps the files that a shell line names, wherever they lie, before it is run in `folder`.
-    pub async fn keep_mentioned(&self, folder: PathBuf, line: String) -> Result<(), Error> {
-        let inner = self.checkpoints.0.clone();
-        if self.write.is_none() {
-            return Ok(());
-        }
-        blocking(move || inner.keep_mentioned(&folder, &line)).await
-    }
-
     /// Takes the checkpoint after the write.
     pub async fn end(self) {
         self.end_with(BTreeSet::new()).await;

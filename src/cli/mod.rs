@@ -34,6 +34,9 @@ use clap::{Parser, Subcommand};
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 
+/// The most threads that work on files at once. More would only wait for the disk, each with its stack.
+const FILE_THREADS: usize = 64;
+
 /// What a command gives back: its exit code, or the reason for exit code 2.
 type Exit = Result<u8, Problem>;
 
@@ -104,16 +107,13 @@ pub fn main() -> ExitCode {
         crate::process::keeper::serve();
     }
     let Arguments { command, globals } = Arguments::parse();
-    // Agents mostly wait, so a few threads serve any number of them.
-    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-    let runtime =
-        match tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build() {
-            Ok(runtime) => runtime,
-            Err(error) => {
-                output::progress(&format!("error: crewhand cannot start its threads: {error}."));
-                return ExitCode::from(output::finish(1));
-            }
-        };
+    let runtime = match start_threads() {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            output::progress(&format!("error: crewhand cannot start its threads: {error}."));
+            return ExitCode::from(output::finish(1));
+        }
+    };
     let work = async {
         let host = startup::host(&globals)?;
         let exit = match command {
@@ -133,4 +133,14 @@ pub fn main() -> ExitCode {
     let code = output::finish(code);
     runtime.shutdown_background();
     ExitCode::from(code)
+}
+
+/// Agents mostly wait, so a few threads serve any number of them.
+fn start_threads() -> std::io::Result<tokio::runtime::Runtime> {
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .max_blocking_threads(FILE_THREADS)
+        .enable_all()
+        .build()
 }

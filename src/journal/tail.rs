@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 const BATCH: u64 = 256 << 10;
 
 /// How much of a journal's end is searched first for a line that decides its status.
-const END: u64 = 8 << 10;
+const END: u64 = 2 << 10;
 
 /// The starts of the lines that decide a run's status whatever came before. A model replies only while a run works.
 const DECISIVE: [&str; 3] = ["\n{\"type\":\"result\"", "\n{\"type\":\"resumed\"", "\n{\"type\":\"replied\""];

@@ -39,7 +39,7 @@ pub struct ProcessTree(u32);
 /// The handle on the keeper process, which starts with the first child. Cheap to clone.
 #[derive(Clone)]
 pub struct Spawner {
-    link: Arc<KeeperConnection>,
+    keeper: Arc<KeeperConnection>,
     #[cfg(target_os = "linux")]
     domains: Arc<super::domain::SandboxDomains>,
     /// Where a child that has no sandbox is started, if not apart from all runs.
@@ -51,7 +51,7 @@ impl Spawner {
     /// `executable` is crewhand's own.
     pub fn new(executable: PathBuf) -> Self {
         Self {
-            link: KeeperConnection::new(Origin::Executable(executable.into())),
+            keeper: KeeperConnection::new(Origin::Executable(executable.into())),
             #[cfg(target_os = "linux")]
             domains: Arc::default(),
             domain: None,
@@ -73,7 +73,7 @@ impl Spawner {
         #[cfg(target_os = "linux")]
         let fds = fds.chain(rules.as_ref().map(|rules| rules.descriptor.as_fd()));
         let fds: Vec<_> = fds.collect();
-        let keeper = self.link.clone();
+        let keeper = self.keeper.clone();
         #[cfg(target_os = "linux")]
         let keeper = match command.sandbox.as_ref().map(|sandbox| &sandbox.domain).or(self.domain.as_ref()) {
             Some(domain) => self.domains.keeper(domain, &keeper)?,
@@ -90,7 +90,7 @@ impl Spawner {
     pub async fn close(&self) {
         #[cfg(target_os = "linux")]
         self.domains.close().await;
-        self.link.close().await;
+        self.keeper.close().await;
     }
 }
 

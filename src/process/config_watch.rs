@@ -56,7 +56,7 @@ type Files = BTreeMap<PathBuf, Content>;
 #[derive(PartialEq)]
 enum Content {
     Bytes { bytes: Vec<u8>, mode: u32 },
-    KeeperConnection(PathBuf),
+    Link(PathBuf),
     Other { size: u64, modified: Option<std::time::SystemTime> },
 }
 
@@ -272,7 +272,7 @@ fn content(path: &Path, about: &fs::Metadata) -> Content {
     let known = if about.is_file() && about.len() <= FILE_LIMIT {
         read()
     } else {
-        path.read_link().map(Content::KeeperConnection)
+        path.read_link().map(Content::Link)
     };
     known.unwrap_or_else(|_| Content::Other { size: about.len(), modified: about.modified().ok() })
 }
@@ -295,7 +295,7 @@ fn put_back(path: &Path, before: Option<&Content>) -> io::Result<()> {
             fs::create_dir_all(folder)?;
             disk::with_mode(*mode).write(true).create_new(true).open(path)?.write_all(bytes)
         }
-        Some(Content::KeeperConnection(target)) => disk::symlink(target, path),
+        Some(Content::Link(target)) => disk::symlink(target, path),
         _ => Ok(()),
     }
 }

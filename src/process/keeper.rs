@@ -16,6 +16,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -169,9 +170,13 @@ fn run_reaper(control: UnixStream) -> io::Result<()> {
     };
     drop(report(Report::Started { reaper: std::process::id() }));
     let leader = Pid::from_raw(pid.cast_signed());
+    // Looking for descendants reads the state of every process, which the usual command can be spared.
+    static ALL_GONE: AtomicBool = AtomicBool::new(false);
     let ender = thread::Builder::new().spawn(move || {
         drop(io::copy(&mut orders, &mut io::sink()));
-        end_descendants(leader);
+        if !ALL_GONE.load(Ordering::Relaxed) {
+            end_descendants(leader);
+        }
     });
     if ender.is_err() {
         signal_descendants(leader, Signal::KILL);
@@ -180,7 +185,9 @@ fn run_reaper(control: UnixStream) -> io::Result<()> {
     process_tree::follow();
     reap(|pid, code| {
         if Some(pid) == leader {
-            drop(report(Report::Exited { code, survived: process_tree::any_left() }));
+            let survived = process_tree::any_left();
+            ALL_GONE.store(!survived, Ordering::Relaxed);
+            drop(report(Report::Exited { code, survived }));
         }
     });
     Ok(())
@@ -252,7 +259,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_byte_reaches_a_minder_as_it_was_on_one_line() {
+    fn every_byte_reaches_a_reaper_as_it_was_on_one_line() {
         let bytes = OsString::from_vec((0..=255).collect());
         let line = serde_json::to_string(&OsText::of(&bytes)).unwrap();
         assert!(!line.contains('\n'));

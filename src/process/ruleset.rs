@@ -2,10 +2,10 @@
 //! one ruleset serves command after command, until a file that it was made from changes.
 
 use super::sandbox::{Grant, Sandbox};
+use super::sandbox_paths::open_without_links;
 use crate::sys::{disk, lock};
 use landlock::{ABI, Access, AccessFs, BitFlags, PathBeneath};
 use landlock::{Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope};
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
@@ -76,8 +76,7 @@ impl Source {
 
 /// Nothing is granted through a link.
 fn open(path: &Path) -> Option<File> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok().map(File::from)
+    open_without_links(path).ok()
 }
 
 fn identify(file: Option<&File>, listed: bool) -> Found {

@@ -207,9 +207,25 @@ pub(super) fn pnpm_store(env: &Env) -> Option<PathBuf> {
     home.is_absolute().then(|| home.join("store"))
 }
 
-/// `None` if it is relative or not there. Most are not there, which one call finds out.
+/// `None` if it is relative or not there. Each command needs dozens. Most are not there or have no link in them,
+/// which one call finds out.
 pub(super) fn real(path: &Path) -> Option<PathBuf> {
-    (path.is_absolute() && path.exists()).then(|| dunce::canonicalize(path).ok())?
+    path.is_absolute().then_some(())?;
+    #[cfg(target_os = "linux")]
+    match open_without_links(path) {
+        Ok(_) if path.iter().all(|name| name != "..") => return Some(path.components().collect()),
+        Err(rustix::io::Errno::NOENT) => return None,
+        _ => {}
+    }
+    dunce::canonicalize(path).ok()
+}
+
+/// Gives a handle that only names the file.
+#[cfg(target_os = "linux")]
+pub(super) fn open_without_links(path: &Path) -> rustix::io::Result<std::fs::File> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+        .map(Into::into)
 }
 
 /// Where git keeps a workspace's state.

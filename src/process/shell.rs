@@ -109,8 +109,8 @@ pub(super) struct Activity {
 }
 
 impl RunningCommand {
+    /// The caller has had the scope learn its secrets, which the output is masked by.
     pub async fn start(spawner: &Spawner, command: Command, scope: &Scope) -> io::Result<Self> {
-        scope.learn_secrets("");
         let watch = command.sandbox.as_ref().and_then(|_| ConfigWatch::start(scope));
         let mut child = spawner.spawn(command).await?;
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use super::Sandbox;
 use crate::protocol::Scope;
-use crate::sys::{Env, is_secret_variable};
+use crate::sys::Env;
 
 /// What a program says when it lacks a credential, in lower case. A single word would also match a test's source.
 const NO_CREDENTIAL: &[&str] = &[
@@ -45,9 +45,7 @@ fn withheld(scope: &Scope) -> Vec<&str> {
     if scope.typed || !Sandbox::confines(scope) {
         return Vec::new();
     }
-    let variables =
-        scope.env.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_string_lossy())));
-    let secret = variables.filter(|(name, value)| is_secret_variable(name, value)).map(|(name, _)| name);
+    let secret = scope.env.secret_names().iter().map(String::as_str);
     secret.filter(|name| !scope.run.permissions.passes(name)).collect()
 }
 

@@ -20,9 +20,8 @@ use crate::protocol::{
     Topic,
 };
 use crate::sys::fault;
-use regex::Regex;
 use serde::de::DeserializeOwned;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use tokio::sync::oneshot::{self, Sender};
 
 /// How often a request that is too long is shrunk and sent again.
@@ -131,7 +130,7 @@ impl Agent {
             let writes_patches = model.is_ok_and(|model| is_trained_on_patches(&model.label));
             tools.retain(|tool| tool.name != if writes_patches { "edit" } else { "apply_patch" });
         }
-        tools.extend(dispatches(&self.scope).then(|| self.crew.dispatch.clone()));
+        tools.extend(dispatches(&self.scope).then(|| self.crew.services.dispatch.clone()));
         tools.push(structured_output::finish_tool(&self.crew, &self.scope));
         Ok(tools)
     }
@@ -143,15 +142,15 @@ impl Agent {
         if let Some(news) = crew.baseline_checks.news(scope, usize::MAX) {
             tell(scope, Topic::Baseline, news);
         }
-        if let Some(news) = staying_current::catch_up(crew, scope).await? {
+        if let Some(news) = Box::pin(staying_current::catch_up(crew, scope)).await? {
             tell(scope, Topic::Merge, news);
         }
-        limits::note_progress(crew, scope).await;
+        Box::pin(limits::note_progress(crew, scope)).await;
         for exit in crew.services.broker.exits(scope).await? {
             tell(scope, Topic::Process, exit);
         }
-        let tools = self.tools().await?;
-        let context_budget = ContextBudget::of(crew, scope, &tools).await?;
+        let tools = Box::pin(self.tools()).await?;
+        let context_budget = Box::pin(ContextBudget::of(crew, scope, &tools)).await?;
         guides::tell_of_touched_folders(crew, scope, context_budget);
         match self.ask(|reply| AgentRequest::Step { scope: scope.clone(), context_budget, reply }).await? {
             StepDecision::Proceed => match &scope.role.outside {
@@ -183,7 +182,7 @@ impl Agent {
                 system: role.instructions.as_str().into(),
                 messages: crew.agent(&scope.agent, |agent| agent.history.clone()),
                 tools: tools.clone(),
-                forced_tool: must_finish.then(|| crew.finish.name.clone()),
+                forced_tool: must_finish.then(|| crew.services.finish.name.clone()),
             };
             let budget = || limits::budget_spent(crew);
             let why = match crew.services.gateway.ask(request, Caller::with_budget(scope, &budget)).await {
@@ -196,10 +195,10 @@ impl Agent {
                 Err(ModelError::Overflow(why)) => why,
             };
             overflows += 1;
-            if overflows > OVERFLOWS
-                || !summarize::compact(crew, scope, ContextBudget::of(crew, scope, &tools).await?, true)
-                    .await?
-            {
+            let compact = async {
+                summarize::compact(crew, scope, ContextBudget::of(crew, scope, &tools).await?, true).await
+            };
+            if overflows > OVERFLOWS || !Box::pin(compact).await? {
                 let why = format!(
                     "{why}\nThe history cannot be made smaller. Use a model with a larger context window."
                 );
@@ -228,14 +227,14 @@ impl Agent {
                 completed.filter(|_| call.name != "apply_patch").unwrap_or_else(unknown)
             }
             (Progress::Dispatched, _) => {
-                let is_last = arguments(&crew.dispatch, &call).is_ok_and(|plan: Dispatch| plan.last);
+                let is_last = arguments(&crew.services.dispatch, &call).is_ok_and(|plan: Dispatch| plan.last);
                 let Some(output) = self.await_reports(is_last).await? else { return Ok(()) };
                 output
             }
             _ if crew.agent(&scope.agent, |agent| agent.was_stopped && !agent.is_queued) => {
                 Output::failure("Not run: the user has stopped you and sent a message. Read it first.")
             }
-            (_, "dispatch") if dispatches(scope) => match arguments(&crew.dispatch, &call) {
+            (_, "dispatch") if dispatches(scope) => match arguments(&crew.services.dispatch, &call) {
                 Ok(plan) => match self.dispatch(&call.id, plan).await? {
                     Some(output) => output,
                     None => return Ok(()),
@@ -246,7 +245,7 @@ impl Agent {
             (_, "finish") if crew.agent(&scope.agent, |agent| agent.unread && !agent.is_queued) => {
                 Output::failure(UNREAD_MESSAGE)
             }
-            (_, "finish") => match arguments::<Claim>(&crew.finish, &call) {
+            (_, "finish") => match arguments::<Claim>(&crew.services.finish, &call) {
                 Ok(claim) if !claim.gives_up() && crew.agent(&scope.agent, |agent| agent.has_failed_call) => {
                     Output::failure("You have not ended, as an earlier call in this reply failed.")
                 }
@@ -338,10 +337,10 @@ impl Agent {
 
 /// OpenAI's models from GPT-4.1 on are trained to change files with `apply_patch`.
 fn is_trained_on_patches(model: &str) -> bool {
-    static NAMES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\b(gpt-(4\.1|[5-9]|oss)|codex|o[34]\b)").expect("a valid pattern")
-    });
-    NAMES.is_match(model)
+    const FAMILIES: [&str; 8] = ["gpt-4.1", "gpt-5", "gpt-6", "gpt-7", "gpt-8", "gpt-9", "gpt-oss", "codex"];
+    let model = model.to_lowercase();
+    FAMILIES.iter().any(|family| model.contains(family))
+        || model.split(|c: char| !c.is_alphanumeric()).any(|word| word == "o3" || word == "o4")
 }
 
 /// The arguments of a call that goes to the supervisor, mended as the broker mends all others.

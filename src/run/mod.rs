@@ -87,6 +87,9 @@ pub struct Services {
     pub env: Env,
     /// The variables that the roles of outside agents name.
     pub sign_ins: Env,
+    /// The two tools whose calls go to the supervisor.
+    pub dispatch: Arc<ToolSpec>,
+    pub finish: Arc<ToolSpec>,
 }
 
 /// What the supervisor and the agents of one run share. Whatever changes is in the journal.
@@ -97,8 +100,6 @@ pub struct Crew {
     pub run_spec: RunSpec,
     run_options: RunOptions,
     pub top: Scope,
-    dispatch: Arc<ToolSpec>,
-    finish: Arc<ToolSpec>,
     branch: Option<branch::BranchPlan>,
     /// Set once the run has its baseline. Until then the top agent may ask its model, but not act.
     ready: tokio::sync::OnceCell<()>,

@@ -80,8 +80,6 @@ impl Start {
             run_spec.images.push(keep_picture(&top, path)?);
         }
         let crew = Arc::new(Crew {
-            dispatch: services.config.prompts.tool("dispatch")?,
-            finish: services.config.prompts.tool("finish")?,
             services: services.clone(),
             workspace,
             journal,

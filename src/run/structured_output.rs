@@ -37,7 +37,7 @@ pub fn schema_of<'a>(crew: &'a Crew, scope: &'a Scope) -> Option<&'a Value> {
 
 /// The agent's `finish`, with `output` if it has a schema.
 pub fn finish_tool(crew: &Crew, scope: &Scope) -> Arc<ToolSpec> {
-    let mut finish = crew.finish.clone();
+    let mut finish = crew.services.finish.clone();
     if let Some(schema) = schema_of(crew, scope)
         && let Some(Value::Object(properties)) = Arc::make_mut(&mut finish).parameters.get_mut("properties")
     {

@@ -164,6 +164,8 @@ impl Host {
             sign_ins,
             spawner: self.spawner.clone(),
             secrets: self.secrets.clone(),
+            dispatch: config.prompts.tool("dispatch")?,
+            finish: config.prompts.tool("finish")?,
             config,
             gateway,
             checkpoints,

@@ -3,6 +3,7 @@
 
 use super::{Secrets, formats, shapes, sign_in};
 use crate::sys::{Env, lock};
+use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -100,6 +101,7 @@ const SKIPPED_FOLDERS: &[&str] =
 
 /// How many names of a workspace are looked at, nearest to its top first.
 const SEARCH_LIMIT: usize = 100_000;
+const FOLDERS_AT_ONCE: usize = 256;
 const SIZE_LIMIT: u64 = 1 << 20;
 /// Of secrets in one file.
 const COUNT_LIMIT: usize = 1_000;
@@ -140,7 +142,7 @@ impl Secrets {
             .flat_map(|home| IN_HOME.iter().map(move |name| Path::new(home).join(name)));
         let named = FILE_VARIABLES.iter().filter_map(|name| env.get(name)).map(PathBuf::from);
         let above = root.ancestors().flat_map(|folder| INHERITED.iter().map(move |name| folder.join(name)));
-        let mut files = search(root, true);
+        let mut files = search(root);
         files.push(root.join(".git/config"));
         let usual: Vec<PathBuf> = in_home.chain(named).chain(above).chain(fish_files(env)).collect();
         lock(&self.sources).watched.extend(usual.iter().cloned());
@@ -206,7 +208,7 @@ impl Secrets {
         let settled = changed.filter(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
         match settled {
             Some(time) if lock(&self.sources).listed.insert(folder.into(), time) == Some(time) => Vec::new(),
-            _ => search(folder, false),
+            _ => list(folder).files,
         }
     }
 
@@ -300,34 +302,55 @@ fn is_projects_word(value: &str, file: &Path, text: &str) -> bool {
 }
 
 fn is_among(patterns: &[&str], name: &str) -> bool {
-    patterns.iter().any(|pattern| match pattern.split_once('*') {
-        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-        None => *pattern == name,
+    patterns.iter().any(|pattern| match pattern.as_bytes() {
+        [b'*', end @ ..] => name.as_bytes().ends_with(end),
+        [start @ .., b'*'] => name.as_bytes().starts_with(start),
+        _ => *pattern == name,
     })
 }
 
 fn holds_secrets(name: &str) -> bool {
-    let name = name.to_lowercase();
+    let name = name.to_ascii_lowercase();
     [DOTENV, KEY_FILES, SETTINGS].iter().any(|patterns| is_among(patterns, &name))
         && !name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word))
 }
 
-/// The files in a folder that may hold secrets, and if `deep` those below it.
-fn search(top: &Path, deep: bool) -> Vec<PathBuf> {
+/// The files in and below a folder that may hold secrets.
+fn search(top: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut folders = VecDeque::from([top.to_owned()]);
-    let mut left = SEARCH_LIMIT;
-    while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(left) {
-            left -= 1;
-            let name = entry.file_name();
-            let name = name.to_string_lossy();
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                found.extend(holds_secrets(&name).then(|| entry.path()));
-            } else if deep && !SKIPPED_FOLDERS.contains(&&*name) {
-                folders.push_back(entry.path());
-            }
+    let mut names = 0;
+    while !folders.is_empty() && names < SEARCH_LIMIT {
+        let next: Vec<PathBuf> = folders.drain(..folders.len().min(FOLDERS_AT_ONCE)).collect();
+        for listing in next.par_iter().with_min_len(8).map(|folder| list(folder)).collect::<Vec<_>>() {
+            names += listing.names;
+            found.extend(listing.files);
+            folders.extend(listing.folders);
         }
     }
     found
+}
+
+/// What matters of one folder's entries.
+#[derive(Default)]
+struct Listing {
+    names: usize,
+    /// Those that may hold secrets.
+    files: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
+}
+
+fn list(folder: &Path) -> Listing {
+    let mut listing = Listing::default();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(SEARCH_LIMIT) {
+        listing.names += 1;
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            listing.files.extend(holds_secrets(&name).then(|| entry.path()));
+        } else if !SKIPPED_FOLDERS.contains(&&*name) {
+            listing.folders.push(entry.path());
+        }
+    }
+    listing
 }

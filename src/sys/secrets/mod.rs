@@ -5,11 +5,10 @@ mod fingerprint;
 mod formats;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod shapes;
+pub(super) mod shapes;
 mod sign_in;
 
 pub use fingerprint::{keep_fingerprints, recall_from_fingerprints};
-pub use shapes::is_secret_variable;
 
 use super::{Env, lock};
 use aho_corasick::{AhoCorasick, MatchKind};
