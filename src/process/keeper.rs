@@ -205,7 +205,7 @@ fn start(request: Request, fds: Vec<OwnedFd>) -> io::Result<u32> {
     let mut command = std::process::Command::new(request.program.bytes());
     command.args(request.args.iter().map(OsText::bytes)).current_dir(request.cwd.bytes());
     if request.terminal {
-        // SAFETY: a reaper has one thread when it starts its command, so the copy may do anything.
+        // SAFETY: a reaper has one thread when it starts its command, so the child may do anything.
         unsafe { command.pre_exec(super::terminal::take_control) };
     } else {
         command.process_group(0);
@@ -216,7 +216,12 @@ fn start(request: Request, fds: Vec<OwnedFd>) -> io::Result<u32> {
         super::landlock::confine(&mut command, fds.next_back().ok_or(io::ErrorKind::InvalidInput)?, network)?;
     }
     command.stdin(fds.next().map_or_else(nothing, Ok)?).stdout(stdout).stderr(stderr);
-    Ok(command.spawn()?.id())
+    #[cfg(target_os = "linux")]
+    // SAFETY: a reaper has one thread when it starts its command, and sets no variable.
+    let started = unsafe { super::vfork::spawn(command) };
+    #[cfg(target_os = "macos")]
+    let started = command.spawn().map(|child| child.id());
+    started
 }
 
 /// Returns when no descendant is left.

@@ -33,7 +33,7 @@ pub fn confine(command: &mut std::process::Command, rules: OwnedFd, network: boo
         }
         drop_privileges()
     };
-    // SAFETY: a reaper has one thread when it starts its command, so the copy may do anything.
+    // SAFETY: a reaper has one thread when it starts its command, so the child may do anything.
     unsafe { command.pre_exec(enter) };
     Ok(())
 }

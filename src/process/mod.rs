@@ -41,6 +41,8 @@ mod support;
 #[cfg(unix)]
 mod terminal;
 mod variables;
+#[cfg(target_os = "linux")]
+mod vfork;
 
 pub use background::Background;
 pub use browser::can_sandbox_itself;

@@ -2,7 +2,7 @@
 //! are the same as carrying on.
 
 use super::answer::{self, ReplyContext, Response};
-use super::context::ContextBudget;
+use super::context::{self, ContextBudget};
 use super::finish::{Claim, UNREAD_MESSAGE};
 use super::limits::{self, StepDecision};
 use super::plan::{Placement, PlanError, Until, who_cancelled};
@@ -139,9 +139,6 @@ impl Agent {
     async fn step(&self) -> Result<(), Stop> {
         let crew = &self.crew;
         let scope = &self.scope;
-        if let Some(news) = crew.baseline_checks.news(scope, usize::MAX) {
-            tell(scope, Topic::Baseline, news);
-        }
         if let Some(news) = Box::pin(staying_current::catch_up(crew, scope)).await? {
             tell(scope, Topic::Merge, news);
         }
@@ -151,6 +148,9 @@ impl Agent {
         }
         let tools = Box::pin(self.tools()).await?;
         let context_budget = Box::pin(ContextBudget::of(crew, scope, &tools)).await?;
+        if let Some(news) = crew.baseline_checks.news(scope, context::share_of(context_budget.window)) {
+            tell(scope, Topic::Baseline, news);
+        }
         guides::tell_of_touched_folders(crew, scope, context_budget);
         match self.ask(|reply| AgentRequest::Step { scope: scope.clone(), context_budget, reply }).await? {
             StepDecision::Proceed => match &scope.role.outside {

@@ -16,8 +16,7 @@ const PLANNER_MAP: usize = 6_000;
 const WORKER_MAP: usize = 1_000;
 
 pub async fn first_message(crew: &Crew, scope: &Scope) -> Result<String, Stop> {
-    // A window of N tokens holds some 4N bytes, so this is a sixteenth of it.
-    let share = context::window(crew, scope, &scope.role.model).await? as usize / 4;
+    let share = context::share_of(context::window(crew, scope, &scope.role.model).await?);
     let early =
         matches!(crew.run_options.baseline, Baseline::Given { early: true, .. }) && scope.subtask().is_none();
     let place = if early { scope.run.place.clone().into() } else { scope.place.clone() };

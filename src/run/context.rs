@@ -76,6 +76,11 @@ pub async fn window(crew: &Crew, scope: &Scope, entry: &str) -> Result<u64, Stop
     facts.map(|facts| facts.window).map_err(|problem| Stop::halt(Status::ModelError, problem))
 }
 
+/// The bytes that one part of a briefing may take. A window of N tokens holds some 4N bytes, so this is a sixteenth.
+pub fn share_of(window: u64) -> usize {
+    window as usize / 4
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Plan {
     /// Positions, each with the bytes of text that it keeps.

@@ -30,6 +30,22 @@ fn a_slow_check_is_shown_when_it_ends_and_does_not_hold_up_the_start() {
 }
 
 #[test]
+fn a_slow_checks_output_is_cut_to_fit_a_small_window() {
+    let project = Project::new(&[]);
+    project.settings("models: {default: {context_window: 8000}}");
+    let gate = project.scratch.join("gate");
+    let check = format!("until test -f {}; do sleep 0.05; done; seq 300000; test -f a", gate.display());
+    let model = Model::new(move |request| match request.step() {
+        0 => shell(&format!("touch a {}", gate.display())),
+        _ if request.text().contains("299999") => done(),
+        step => shell(&format!("echo {step}")),
+    });
+    assert_verified(project.run_coder(&model, &["--check", &check]));
+    let told = model.last_of("coder").text();
+    assert!(told.lines().filter(|line| line.parse::<u32>().is_ok()).map(str::len).sum::<usize>() < 2_000);
+}
+
+#[test]
 fn the_early_run_leaves_the_users_tree_alone_even_by_its_full_path() {
     let project = Project::new(&[("kept", "")]);
     let check = format!("rm {}/kept; touch litter; false", project.dir.display());
