@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import cpu
 import memory
 from endpoint import Reply, Request, finish, numbered_files, project, scripted_model, serve
 from figures import Figure, time_ratio
@@ -21,15 +22,9 @@ SHELL_STEPS = 5
 @dataclass(frozen=True)
 class Measured:
     seconds: float
-    # crewhand's own.
     cpu_seconds: float
     megabytes: float
     patches: int
-
-
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def batch(exe: Path, answer: Callable[[Request], Reply], tasks: int, jobs: int, mode: str) -> Measured:
@@ -40,13 +35,14 @@ def batch(exe: Path, answer: Callable[[Request], Reply], tasks: int, jobs: int, 
         usual_limit = ["sh", "-c", 'ulimit -Sn 1024; exec "$@"', "sh"]
         flags = ["--out", str(out), "--jobs", str(jobs), "--permissions", mode]
         command = [*usual_limit, str(exe.resolve()), "batch", str(file), *flags]
-        cpu, started = cpu_of_children(), time.perf_counter()
+        cpu_before = cpu.seconds()
+        started = time.perf_counter()
         with memory.sampled(every=0.2) as samples:
             scratch.call(command, scripted_model(url))
         seconds = time.perf_counter() - started
         if len((out / "results.jsonl").read_text().splitlines()) != tasks:
             raise SystemExit("the batch left out some results")
-        return Measured(seconds, cpu_of_children() - cpu, max(samples), len(list(out.glob("*.patch"))))
+        return Measured(seconds, cpu.seconds() - cpu_before, max(samples), len(list(out.glob("*.patch"))))
 
 
 def writers(exe: Path) -> Iterator[Figure]:

@@ -71,6 +71,11 @@ def start(exe: Path) -> Iterator[Figure]:
     yield time_ratio("start to first request, over Codex's", ours, of_codex, at_most=0.05)
     yield time_ratio("the same, over Codex's without its Node launcher", ours, of_native)
     yield time_ratio("the same, over pi's", ours, of_pi)
+    with project() as scratch:
+        # Then crewhand does not first ask the server for it, as it never does a known provider.
+        scratch.configure({"models": {"default": {"context_window": 1_000_000}}})
+        ours, of_codex = first_requests((crewhand(exe), scratch), (codex(), scratch))
+    yield time_ratio("the same with the model's window known, over Codex's", ours, of_codex)
 
 
 def gap(exe: Path) -> Iterator[Figure]:
