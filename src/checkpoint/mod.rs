@@ -31,6 +31,8 @@ pub use scan::settled_stamp;
 pub use session::Session;
 pub use stash::commits as stashed_commits;
 pub use store::Store;
+#[cfg(target_os = "linux")]
+pub use watcher::is_local;
 
 use crate::sys::disk;
 use repository::GitFolders;

@@ -23,6 +23,11 @@ const LOCAL: [u32; 8] =
 /// Past this many changed paths, a scan is as quick.
 const MOST: usize = 100_000;
 
+/// Whether every change at this path causes an event.
+pub fn is_local(path: &Path) -> bool {
+    rustix::fs::statfs(path).is_ok_and(|disk| LOCAL.contains(&(disk.f_type as u32)))
+}
+
 pub struct Watcher {
     queue: OwnedFd,
     state: Mutex<State>,
@@ -41,7 +46,7 @@ struct State {
 impl Watcher {
     /// `None` where the tree cannot be watched.
     pub fn new(root: &Path) -> Option<Self> {
-        LOCAL.contains(&(rustix::fs::statfs(root).ok()?.f_type as u32)).then_some(())?;
+        is_local(root).then_some(())?;
         let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
         Some(Self { queue, state: Mutex::default() })
     }

@@ -2,15 +2,15 @@
 //! and build folders outside the repository. One survey serves all the worktrees that start together.
 
 use super::kind::Kind;
-use super::listing::Item;
-use super::listing::{Entry, Folder, Scan, is_linked_worktree};
+use super::listing::{Entry, Folder, Item, Scan, is_linked_worktree};
 use super::toolchains::{Outside, Toolchains};
+use super::watch::Watcher;
 use crate::sys::{Env, blocking, disk};
 use crate::workspace::Error;
 use crate::workspace::git::{Repository, fields, git_dir, path};
 use crate::workspace::snapshot::{self, FILE_LIMIT};
 use rayon::prelude::*;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -40,6 +40,8 @@ pub struct Inventory {
     pub toolchains: Toolchains,
     /// The user's branches and tags, as the lines of a `packed-refs` file.
     pub refs: Vec<u8>,
+    /// Folders of crewhand's own, which are left out.
+    pub excluded: Vec<PathBuf>,
 }
 
 /// What git says of the tree. Paths count from its top.
@@ -55,8 +57,13 @@ struct Listed {
 }
 
 impl Inventory {
-    /// `excluded` are folders of crewhand's own.
-    pub async fn take(repository: &Repository, excluded: Vec<PathBuf>) -> Result<Self, Error> {
+    /// The dependency and build folders that have not changed since an `earlier` one are not read again.
+    pub async fn take(
+        repository: &Repository,
+        excluded: Vec<PathBuf>,
+        watcher: Arc<Watcher>,
+        earlier: Option<Arc<Self>>,
+    ) -> Result<Self, Error> {
         let began = Instant::now();
         let (mut listed, refs) = tokio::try_join!(list(repository), repository.refs())?;
         let root = repository.place.root.clone();
@@ -70,9 +77,12 @@ impl Inventory {
             });
             let copied = if holds_home { &[] } else { &listed.left_out[..] };
             let toolchains = Toolchains::find(&root, &listed.files, &env);
-            let (inside, outside) = scan(&root, copied, toolchains.outside(copied), &excluded, limit);
+            let earlier = earlier.iter().flat_map(|earlier| earlier.items());
+            let earlier = earlier.map(|item| (item.source.as_path(), &item.entry)).collect();
+            let survey = Survey { excluded: &excluded, limit, watcher: &watcher, earlier };
+            let (inside, outside) = survey.run(&root, copied, toolchains.outside(copied));
             let tree = Arc::new(assemble(&root, &inside, &listed));
-            Self { began, holds_home, tree, inside, outside, toolchains, refs }
+            Self { began, holds_home, tree, inside, outside, toolchains, refs, excluded }
         })
         .await)
     }
@@ -146,32 +156,49 @@ async fn list(repository: &Repository) -> Result<Listed, Error> {
     Ok(listed)
 }
 
-fn scan(
-    root: &Path,
-    inside: &[PathBuf],
-    outside: Vec<Outside>,
-    excluded: &[PathBuf],
+struct Survey<'a> {
+    excluded: &'a [PathBuf],
+    /// The most that is copied.
     limit: u64,
-) -> (Vec<Item>, Vec<(Outside, Item)>) {
-    let item = |top: &Path, source: PathBuf, kind: Kind| {
-        let file_limit = if kind == Kind::Other && limit != u64::MAX { DATA_LIMIT } else { u64::MAX };
-        let scan = Scan::new(top).excluding(excluded).with_limits(file_limit, limit);
+    watcher: &'a Watcher,
+    /// By source.
+    earlier: HashMap<&'a Path, &'a Entry>,
+}
+
+impl Survey<'_> {
+    fn run(
+        &self,
+        root: &Path,
+        inside: &[PathBuf],
+        outside: Vec<Outside>,
+    ) -> (Vec<Item>, Vec<(Outside, Item)>) {
+        let mut inside: Vec<Item> = inside
+            .par_iter()
+            .filter_map(|path| self.item(root, root.join(path), Kind::of(root, path)))
+            .collect();
+        let mut outside: Vec<(Outside, Item)> = outside
+            .into_iter()
+            .map(|found| {
+                let scanned =
+                    found.is_needed.then(|| self.item(&found.source, found.source.clone(), found.kind));
+                let item = scanned.flatten().unwrap_or_else(|| Item::empty(&found));
+                (found, item)
+            })
+            .collect();
+        keep_within(self.limit, inside.iter_mut().chain(outside.iter_mut().map(|(_, item)| item)).collect());
+        (inside, outside)
+    }
+
+    fn item(&self, top: &Path, source: PathBuf, kind: Kind) -> Option<Item> {
+        let file_limit = if kind == Kind::Other && self.limit != u64::MAX { DATA_LIMIT } else { u64::MAX };
+        let mut scan = Scan::new(top).excluding(self.excluded).with_limits(file_limit, self.limit);
+        // The user's own files are always looked at, as a watch misses what is written through a new hard link.
+        if kind != Kind::Other {
+            scan = scan.watching(self.watcher, self.earlier.get(source.as_path()).copied());
+        }
         let (entry, bytes) = scan.run(&source)?;
         Some(Item { source, kind, entry, emptied: false, bytes })
-    };
-    let mut inside: Vec<Item> =
-        inside.par_iter().filter_map(|path| item(root, root.join(path), Kind::of(root, path))).collect();
-    let mut outside: Vec<(Outside, Item)> = outside
-        .into_iter()
-        .map(|found| {
-            let scanned = found.is_needed.then(|| item(&found.source, found.source.clone(), found.kind));
-            let empty = || Item::empty(&found);
-            let item = scanned.flatten().unwrap_or_else(empty);
-            (found, item)
-        })
-        .collect();
-    keep_within(limit, inside.iter_mut().chain(outside.iter_mut().map(|(_, item)| item)).collect());
-    (inside, outside)
+    }
 }
 
 impl Item {

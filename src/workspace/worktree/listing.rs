@@ -1,6 +1,7 @@
 //! What a worktree is to hold besides its snapshot, as a tree of entries that name their sources.
 
 use super::kind::Kind;
+use super::watch::{Watch, Watcher};
 use crate::sys::disk;
 use crate::workspace::git::git_dir;
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// Folders nested deeper than this are left out.
 pub const DEPTH_LIMIT: usize = 100;
@@ -37,6 +38,12 @@ pub struct Folder {
     /// It also holds files of the snapshot, which are git's to look after.
     pub partial: bool,
     pub entries: BTreeMap<OsString, Entry>,
+    /// It was listed with a watcher, and its copies may be watched too.
+    pub is_watchable: bool,
+    /// On the source, since before it was listed.
+    pub watch: Option<Watch>,
+    /// What a copy of it and its own files takes.
+    pub bytes: u64,
 }
 
 /// Differs once a file has been written, replaced or given another mode.
@@ -53,7 +60,7 @@ impl Stamp {
 
 impl Folder {
     pub fn partial(source: &Path) -> Self {
-        Self { source: source.into(), partial: true, entries: BTreeMap::new() }
+        Self { source: source.into(), partial: true, ..Self::default() }
     }
 
     /// Makes the folders on the way, as partial as this one. Nothing goes beneath what is no folder.
@@ -64,7 +71,7 @@ impl Folder {
             self.entries.insert(name.into(), entry);
             return;
         }
-        let empty = Self { source: self.source.join(name), partial: self.partial, entries: BTreeMap::new() };
+        let empty = Self { source: self.source.join(name), partial: self.partial, ..Self::default() };
         if let Entry::Folder(inner) = self.entries.entry(name.into()).or_insert(Entry::Folder(empty.into())) {
             Arc::make_mut(inner).insert(names.as_path(), entry);
         }
@@ -77,6 +84,15 @@ impl Folder {
             (Entry::Folder(inner), rest) => inner.get(rest),
             _ => None,
         }
+    }
+
+    /// The bytes that a copy takes, if nothing in the source has changed since it was listed.
+    fn bytes_if_unchanged(&self) -> Option<u64> {
+        self.watch.as_ref().filter(|watch| watch.is_quiet())?;
+        self.entries.values().try_fold(self.bytes, |bytes, entry| match entry {
+            Entry::Folder(inner) => Some(bytes + inner.bytes_if_unchanged()?),
+            _ => Some(bytes),
+        })
     }
 
     /// Every original that is linked to and not copied.
@@ -104,11 +120,21 @@ pub struct Scan<'a> {
     /// The scan is given up past this many bytes.
     byte_limit: u64,
     bytes: AtomicU64,
+    watcher: Option<&'a Watcher>,
+    earlier: Option<&'a Entry>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(top: &'a Path) -> Self {
-        Self { top, excluded: &[], file_limit: u64::MAX, byte_limit: u64::MAX, bytes: AtomicU64::new(0) }
+        Self {
+            top,
+            excluded: &[],
+            file_limit: u64::MAX,
+            byte_limit: u64::MAX,
+            bytes: AtomicU64::new(0),
+            watcher: None,
+            earlier: None,
+        }
     }
 
     pub fn excluding(self, excluded: &'a [PathBuf]) -> Self {
@@ -119,15 +145,28 @@ impl<'a> Scan<'a> {
         Self { file_limit, byte_limit, ..self }
     }
 
-    /// The entry, and the bytes that a copy takes. Past the limit on those, the entry is incomplete.
-    pub fn run(self, path: &Path) -> Option<(Entry, u64)> {
-        let entry = self.entry(path, &path.symlink_metadata().ok()?, 0)?;
-        Some((entry, self.bytes.into_inner()))
+    /// Watches the folders, and takes over those of an earlier, like scan in which nothing has changed.
+    pub fn watching(self, watcher: &'a Watcher, earlier: Option<&'a Entry>) -> Self {
+        watcher.catch_up();
+        Self { watcher: Some(watcher), earlier, ..self }
     }
 
-    fn entry(&self, path: &Path, about: &Metadata, depth: usize) -> Option<Entry> {
+    /// The entry, and the bytes that a copy takes. Past the limit on those, the entry is incomplete.
+    pub fn run(self, path: &Path) -> Option<(Entry, u64)> {
+        let about = path.symlink_metadata().ok()?;
+        let entry = self.entry(path, &about, self.earlier, 0)?;
+        let bytes = self.bytes_of(&about) + self.bytes.into_inner();
+        Some((entry, bytes))
+    }
+
+    fn entry(&self, path: &Path, about: &Metadata, earlier: Option<&Entry>, depth: usize) -> Option<Entry> {
         if about.is_dir() {
-            self.folder(path, depth).map(|folder| Entry::Folder(folder.into()))
+            let earlier = match earlier {
+                Some(Entry::Folder(folder)) => Some(folder),
+                _ => None,
+            };
+            let unchanged = earlier.and_then(|earlier| self.take_over(earlier, about));
+            unchanged.or_else(|| Some(self.folder(path, earlier, depth)?.into())).map(Entry::Folder)
         } else if about.is_symlink() {
             Some(Entry::Link(self.target_of(path)?))
         } else if !about.is_file() {
@@ -135,29 +174,53 @@ impl<'a> Scan<'a> {
         } else if about.len() > self.file_limit {
             Some(Entry::Shared(path.into()))
         } else {
-            self.bytes.fetch_add(about.len().max(BLOCK), Ordering::Relaxed);
             Some(Entry::File(Stamp::of(about)))
         }
     }
 
-    fn folder(&self, path: &Path, depth: usize) -> Option<Folder> {
+    /// What a copy takes, if it is a file that is copied.
+    fn bytes_of(&self, about: &Metadata) -> u64 {
+        if about.is_file() && about.len() <= self.file_limit { about.len().max(BLOCK) } else { 0 }
+    }
+
+    fn take_over(&self, earlier: &Arc<Folder>, about: &Metadata) -> Option<Arc<Folder>> {
+        earlier.watch.as_ref().filter(|watch| watch.is_on(about))?;
+        self.bytes.fetch_add(earlier.bytes_if_unchanged()?, Ordering::Relaxed);
+        Some(earlier.clone())
+    }
+
+    fn folder(&self, path: &Path, earlier: Option<&Arc<Folder>>, depth: usize) -> Option<Folder> {
         if depth > DEPTH_LIMIT || self.excluded.iter().any(|excluded| excluded == path) {
             return None;
         }
-        let mut folder = Folder { source: path.into(), ..Folder::default() };
+        let mut folder =
+            Folder { source: path.into(), is_watchable: self.watcher.is_some(), ..Folder::default() };
         if self.bytes.fetch_add(BLOCK, Ordering::Relaxed) > self.byte_limit {
             return Some(folder);
         }
+        let watch = self.watcher.and_then(|watcher| watcher.watch(path));
         let found: Vec<fs::DirEntry> = fs::read_dir(path).ok()?.flatten().collect();
         // Another worktree of some repository, which other agents keep in an ignored folder.
         let has_git = found.iter().any(|found| found.file_name() == ".git");
         if depth > 0 && has_git && is_linked_worktree(path) {
             return None;
         }
+        let bytes = AtomicU64::new(0);
+        let has_hard_links = AtomicBool::new(false);
         let entry = |found: &fs::DirEntry| {
-            Some((found.file_name(), self.entry(&found.path(), &found.metadata().ok()?, depth + 1)?))
+            let name = found.file_name();
+            let about = found.metadata().ok()?;
+            bytes.fetch_add(self.bytes_of(&about), Ordering::Relaxed);
+            has_hard_links.fetch_or(about.is_file() && disk::has_other_names(&about), Ordering::Relaxed);
+            let earlier = earlier.and_then(|earlier| earlier.entries.get(&name));
+            Some((name, self.entry(&found.path(), &about, earlier, depth + 1)?))
         };
         folder.entries = found.par_iter().filter_map(entry).collect();
+        let bytes = bytes.into_inner();
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+        folder.bytes = BLOCK + bytes;
+        // No event here tells of a write through another name, or of a change in a folder that was left out.
+        folder.watch = watch.filter(|_| !has_hard_links.into_inner() && folder.entries.len() == found.len());
         Some(folder)
     }
 

@@ -16,6 +16,7 @@ mod pool;
 pub(super) mod record;
 mod toolchains;
 mod view;
+mod watch;
 
 pub use inspection::Inspection;
 pub use inventory::{COPY_LIMIT, INCLUDE};

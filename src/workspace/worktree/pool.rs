@@ -3,6 +3,7 @@
 use super::dir::WorktreeDir;
 use super::inventory::Inventory;
 use super::record::Record;
+use super::watch::Watcher;
 use crate::protocol::SnapshotId;
 use crate::sys::{blocking, lock};
 use crate::workspace::git::Repository;
@@ -27,6 +28,7 @@ pub struct Pool {
     worktree_dirs: Mutex<WorktreeDirs>,
     inventory: tokio::sync::Mutex<Option<Arc<Inventory>>>,
     excluded: Mutex<Vec<PathBuf>>,
+    watcher: Arc<Watcher>,
 }
 
 /// By their numbers.
@@ -48,6 +50,7 @@ impl Pool {
             origin: OnceLock::new(),
             worktree_dirs: Mutex::default(),
             inventory: Default::default(),
+            watcher: Arc::default(),
         }
     }
 
@@ -56,7 +59,7 @@ impl Pool {
         lock(&self.excluded).push(folder.into());
     }
 
-    /// An idle site, or else the first that no process holds and no stopped run will come back to.
+    /// An idle worktree, or else the first that no process holds and no stopped run will come back to.
     /// `is_own` tells the record of an earlier try at the same work.
     pub fn take(&self, is_own: impl Fn(&Record) -> bool) -> Result<Arc<WorktreeDir>, Error> {
         let mut worktree_dirs = lock(&self.worktree_dirs);
@@ -79,7 +82,7 @@ impl Pool {
         }
     }
 
-    /// The site of a worktree that an earlier process made.
+    /// The folders of a worktree that an earlier process made.
     pub fn take_again(&self, root: &Path) -> Result<Arc<WorktreeDir>, Error> {
         let slot = root.parent().filter(|slot| slot.parent() == Some(&self.folder));
         let Some(number) = slot.and_then(number_of) else { return Ok(WorktreeDir::unpooled(root).into()) };
@@ -92,7 +95,7 @@ impl Pool {
         // Tools name things after a project's folder, so a worktree's has the same name.
         let name = self.repository.place.root.file_name().unwrap_or("project".as_ref());
         let slot = Slot::try_claim(self.folder.join(number.to_string()))?;
-        Ok(slot.map(|slot| WorktreeDir::new(number, slot, name)))
+        Ok(slot.map(|slot| WorktreeDir::new(number, slot, name, self.watcher.clone())))
     }
 
     pub fn give_back(&self, worktree_dir: &Arc<WorktreeDir>, is_reusable: bool) {
@@ -114,7 +117,9 @@ impl Pool {
             return Ok(inventory.clone());
         }
         let excluded = lock(&self.excluded).clone();
-        Ok(last.insert(Inventory::take(&self.repository, excluded).await?.into()).clone())
+        let earlier = last.clone().filter(|earlier| earlier.excluded == excluded);
+        let inventory = Inventory::take(&self.repository, excluded, self.watcher.clone(), earlier).await?;
+        Ok(last.insert(inventory.into()).clone())
     }
 
     pub async fn forget_survey(&self) {
