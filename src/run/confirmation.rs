@@ -70,9 +70,7 @@ impl Confirmation {
     async fn deliver(&self, crew: &Crew, delivered: &SnapshotId) -> Result<(), Stop> {
         let Self { original, new_dependencies, .. } = self;
         let workspace = &crew.workspace;
-        let held = original.switch_to(workspace, delivered).await.map_err(unprepared)?;
-        let changes = workspace.changes(&held, delivered).await.map_err(unprepared)?;
-        let mut installs = vec![(held, changes)];
+        let mut installs = vec![original.switch_to(workspace, delivered).await.map_err(unprepared)?];
         if !new_dependencies.is_empty() {
             // The user had installed nothing there, so all that the manifests name is due.
             let nothing = workspace.empty_snapshot().await.map_err(unprepared)?;

@@ -2,7 +2,7 @@
 
 use super::worktrees::TreeCopy;
 use super::{Crew, Stop, test_results};
-use crate::protocol::{CHECK_COPY, CheckRun, Heartbeat, Scope, SnapshotId, Status};
+use crate::protocol::{CHECK_COPY, Change, CheckRun, Heartbeat, Scope, SnapshotId, Status};
 use crate::sys::lock;
 use crate::workspace::{Error, Workspace, Worktree};
 use std::path::MAIN_SEPARATOR;
@@ -35,19 +35,24 @@ impl CheckCopy {
         &self.copy.worktree
     }
 
-    /// Makes it hold another snapshot, with the ignored files that it has. Returns the one that it held.
-    pub async fn switch_to(&self, workspace: &Workspace, snapshot: &SnapshotId) -> Result<SnapshotId, Error> {
+    /// Makes it hold another snapshot, with the ignored files that it has. Returns the one that it held, and the
+    /// changes since.
+    pub async fn switch_to(
+        &self,
+        workspace: &Workspace,
+        snapshot: &SnapshotId,
+    ) -> Result<(SnapshotId, Vec<Change>), Error> {
         let held = lock(&self.snapshot).clone();
-        self.worktree().switch_to(snapshot, &workspace.changes(&held, snapshot).await?).await?;
+        let changes = workspace.changes(&held, snapshot).await?;
+        self.worktree().switch_to(snapshot, &changes).await?;
         *lock(&self.snapshot) = snapshot.into();
-        Ok(held)
+        Ok((held, changes))
     }
 
     /// The same, and installs the dependencies that the snapshot adds.
     pub async fn move_on_to(&self, crew: &Crew, snapshot: &SnapshotId) -> Result<(), Stop> {
-        let failed = |error: Error| Stop::halt(Status::Failure, error);
-        let held = self.switch_to(&crew.workspace, snapshot).await.map_err(failed)?;
-        let changes = crew.workspace.changes(&held, snapshot).await.map_err(failed)?;
+        let switched = self.switch_to(&crew.workspace, snapshot).await;
+        let (held, changes) = switched.map_err(|error| Stop::halt(Status::Failure, error))?;
         super::staying_current::install(crew, self.scope(), &held, &changes).await
     }
 

@@ -1,10 +1,9 @@
 //! Writing differences to a tree's files, so that a crash leaves each file whole: old or new.
 
 use super::database::object_id;
+use super::differences::Difference;
 use super::git::{ProcessMutexGuard, Repository};
-use super::snapshot::entry;
-use super::trees::Difference;
-use super::{At, Error, gone, inside};
+use super::{At, Error, entry_at, gone, inside};
 use crate::checkpoint::PARTIAL;
 use crate::protocol::ChangeKind;
 use crate::sys::{blocking, disk, fault};
@@ -35,11 +34,7 @@ impl Repository {
         let (deleted, written): (Vec<_>, Vec<_>) = files.partition(|file| file.kind() == ChangeKind::Deleted);
         let scratch = self.scratch()?;
         if !written.is_empty() {
-            // git applies line endings, LFS and other filters as it would in a checkout.
-            let index = scratch.path().join("index");
-            self.enter(&index, &written).await?;
-            let checkout = self.at(root, &["checkout-index", "--all", "--prefix"]);
-            checkout.args([scratch.path().join("files/")]).index(&index).run().await?;
+            self.write_out(root, &written, scratch.path()).await?;
             self.keep_line_endings(root, &scratch.path().join("files"), &written).await?;
         }
         let paths = |files: Vec<Difference>| files.into_iter().map(|file| file.path).collect();
@@ -51,6 +46,20 @@ impl Repository {
             deleted: paths(deleted),
         };
         blocking(move || staged.obstacle().map_or(Ok(staged), |path| Err(Error::InTheWay(path)))).await
+    }
+
+    /// Writes the files as a checkout at `root` would, but into `files` in the scratch folder.
+    async fn write_out(&self, root: &Path, files: &[Difference], scratch: &Path) -> Result<(), Error> {
+        let own = files.to_vec();
+        let folder = scratch.join("files");
+        if self.with_work_tree(root, move |tree| tree.write_out(&own, &folder)).await.is_some() {
+            return Ok(());
+        }
+        // git applies line endings, LFS and other filters.
+        let index = scratch.join("index");
+        self.enter(&index, files).await?;
+        let checkout = self.at(root, &["checkout-index", "--all", "--force", "--prefix"]);
+        checkout.args([scratch.join("files/")]).index(&index).run().await
     }
 
     /// Where git converts line endings, a checkout has git's kind and the file in place may have the
@@ -78,7 +87,7 @@ impl Staged {
 
     /// Whether a file that would be replaced has been saved since `time`.
     pub fn overtaken(&self, time: SystemTime) -> bool {
-        let saved = |file: &PathBuf| entry(&self.root, file)?.modified().ok();
+        let saved = |file: &PathBuf| entry_at(&self.root, file)?.modified().ok();
         let since = time..SystemTime::now();
         self.written.iter().chain(&self.deleted).filter_map(saved).any(|saved| since.contains(&saved))
     }
@@ -108,13 +117,13 @@ impl Staged {
     fn obstacle(&self) -> Option<PathBuf> {
         let deleted: HashSet<&Path> = self.deleted.iter().map(PathBuf::as_path).collect();
         let stays = |file: &Path| {
-            !deleted.contains(file) && entry(&self.root, file).is_some_and(|found| !found.is_dir())
+            !deleted.contains(file) && entry_at(&self.root, file).is_some_and(|found| !found.is_dir())
         };
         self.written.iter().find_map(|file| {
             if let Some(above) = file.ancestors().skip(1).find(|folder| stays(folder)) {
                 return Some(above.into());
             }
-            entry(&self.root, file).filter(fs::Metadata::is_dir)?;
+            entry_at(&self.root, file).filter(fs::Metadata::is_dir)?;
             let inside = ignore::WalkBuilder::new(self.root.join(file)).standard_filters(false).build();
             inside
                 .filter_map(|found| Some(found.ok()?.path().strip_prefix(&self.root).ok()?.to_path_buf()))
@@ -123,7 +132,7 @@ impl Staged {
     }
 
     fn delete(&self, file: &Path) -> io::Result<()> {
-        if entry(&self.root, file).is_none_or(|found| found.is_dir()) {
+        if entry_at(&self.root, file).is_none_or(|found| found.is_dir()) {
             return Ok(());
         }
         fs::remove_file(self.root.join(file))

@@ -1,42 +1,28 @@
 //! Reading and writing git's objects in this process, which costs a small part of starting git.
 
-use super::git::Repository;
 use super::{At, Error};
-use crate::sys::{blocking, disk};
+use crate::sys::disk;
 use gix_index::hash::{Kind as HashKind, ObjectId, oid};
 use gix_object::{Data, Exists, Find, FindHeader, Kind, Write};
 use gix_odb::loose;
 use gix_odb::store::init::Options;
 use std::fmt::Display;
-use std::fs;
+use std::fs::{self, File};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 /// The objects of snapshots and of the user's history.
 pub struct Database {
     pub hash: HashKind,
-    /// As [`Repository::object_dirs`] lists them.
+    /// In the order of their folders.
     stores: Vec<gix_odb::Handle>,
     /// Where new objects go.
     own: PathBuf,
 }
 
-impl Repository {
-    /// Does work on the objects, of which `sample` names one. They are opened anew each time, so that no pack stays
-    /// mapped while the user's git deletes it.
-    pub async fn with_database<T: Send + 'static>(
-        &self,
-        sample: &str,
-        work: impl FnOnce(&Database) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        self.open_objects()?;
-        let hash = object_id(sample)?.kind();
-        let folders = self.object_dirs();
-        blocking(move || work(&Database::open(folders, hash)?)).await
-    }
-}
-
 impl Database {
-    fn open(folders: Vec<PathBuf>, hash: HashKind) -> Result<Self, Error> {
+    /// New objects go to the first of the folders.
+    pub fn open(folders: &[PathBuf], hash: HashKind) -> Result<Self, Error> {
         let open = |folder: &PathBuf| {
             let options = Options { current_dir: Some(folder.clone()), ..Options::default() };
             gix_odb::at_opts(folder, hash, None, options).at(folder)
@@ -54,14 +40,16 @@ impl Database {
     /// Stores an object so that a power cut leaves it whole or absent: git takes any file of its name for it.
     pub fn write(&self, kind: Kind, content: &[u8]) -> Result<ObjectId, Error> {
         let id = gix_object::compute_hash(self.hash, kind, content).map_err(unreadable)?;
-        if self.stores[0].exists(&id) {
+        let file = loose::Store::at(&self.own, self.hash).object_path(&id);
+        // Pruning goes by an object's time, so that is renewed, as git does.
+        let renew = |known: File| drop(known.set_modified(SystemTime::now()));
+        if File::open(&file).map(renew).is_ok() {
             return Ok(id);
         }
         let scratch = tempfile::Builder::new().prefix("tmp_objdir-").tempdir_in(&self.own).at(&self.own)?;
         let drafts = loose::Store::at(scratch.path(), self.hash);
         drafts.write_buf_with_known_id(kind, content, id).map_err(std::io::Error::other).at(&self.own)?;
         let draft = drafts.object_path(&id);
-        let file = loose::Store::at(&self.own, self.hash).object_path(&id);
         disk::sync_content(&draft).at(&draft)?;
         fs::create_dir_all(file.parent().unwrap_or(&file)).at(&file)?;
         fs::rename(&draft, &file).at(&file)?;

@@ -83,11 +83,21 @@ pub struct Repository {
     pub folders: Folders,
     /// By the top of the user's tree or of a worktree.
     pub snapshot_caches: Arc<DashMap<PathBuf, Arc<Mutex<SnapshotCache>>>>,
+    /// By the arguments that git was asked with.
+    pub answers: Arc<DashMap<&'static [&'static str], LastAnswer>>,
     /// Held while the user's files are written.
     pub writing: ProcessMutex,
     /// Keeps the objects of snapshots from being pruned, from their first use on.
     pub objects_lock: Arc<OnceLock<File>>,
 }
+
+/// What git printed, with the stamps that the files which decide it had before.
+pub struct Answer {
+    pub stamps: Vec<String>,
+    pub output: Arc<[u8]>,
+}
+
+pub type LastAnswer = Arc<Mutex<Option<Answer>>>;
 
 /// Lets tasks and processes go one at a time.
 pub struct ProcessMutex {
@@ -209,6 +219,7 @@ impl Repository {
             git_dir,
             folders,
             snapshot_caches: Arc::default(),
+            answers: Arc::default(),
             writing,
             objects_lock: Arc::default(),
         }
@@ -221,6 +232,7 @@ impl Repository {
             users_root: self.users_root.clone(),
             git_dir: self.git_dir.clone(),
             snapshot_caches: self.snapshot_caches.clone(),
+            answers: self.answers.clone(),
             objects_lock: self.objects_lock.clone(),
             ..other
         }

@@ -1,8 +1,8 @@
 //! Runs of release 0.1.0 have two snapshots and no checkpoints. This makes the one of the other.
 
+use super::differences::Difference;
+use super::entry_at;
 use super::git::{Repository, fields, path};
-use super::snapshot::entry;
-use super::trees::Difference;
 use super::{At, Error, inside};
 use crate::checkpoint::{Change, Class, Entry, Store, Tree};
 use crate::protocol::{ChangeKind, SnapshotId};
@@ -17,7 +17,7 @@ impl Repository {
         let now = self.snapshot(&self.place, &[]).await?;
         let mut later = self.differences(&now, baseline).await?;
         later.retain(|file| {
-            entry(&self.place.root, &file.path).is_some_and(|found| changed_at(&found) > time)
+            entry_at(&self.place.root, &file.path).is_some_and(|found| changed_at(&found) > time)
         });
         self.with(&now, &later).await
     }

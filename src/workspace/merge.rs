@@ -1,9 +1,10 @@
 //! Merging a worktree's work into the user's tree, or handing the conflicts back to the worktree.
 
+use super::differences::Difference;
 use super::git::{ProcessMutexGuard, Repository};
-use super::trees::{Difference, Merged, SIDES};
+use super::trees::{Merged, SIDES};
 use super::worktree::record::{Phase, Record};
-use super::{At, Error, checkout, snapshot};
+use super::{At, Error, checkout, entry_at};
 use crate::protocol::{Change, ChangeKind, Place, SnapshotId};
 use crate::sys::{blocking, disk, fault};
 use std::collections::{BTreeMap, HashSet};
@@ -137,8 +138,7 @@ impl Repository {
         for file in &record.unmarked {
             let theirs = self.place.root.join(file);
             let beside = other_version(root, file);
-            let exists =
-                snapshot::entry(&self.place.root, file.as_ref()).is_some_and(|found| !found.is_dir());
+            let exists = entry_at(&self.place.root, file.as_ref()).is_some_and(|found| !found.is_dir());
             let empty = || fs::create_dir_all(beside.parent().unwrap_or(root)).and(fs::write(&beside, ""));
             if exists { checkout::copy(&theirs, &beside) } else { empty() }.at(&beside)?;
         }

@@ -3,13 +3,16 @@
 //! With git a snapshot is a tree object, made through an index and stored in an object folder of crewhand's own.
 //! Without git it is a manifest, which is enough to tell which files changed.
 
+mod answers;
 mod branch;
 mod checkout;
 mod checkpoints;
 mod commit;
 mod database;
 mod dependencies;
+mod differences;
 mod git;
+mod in_process;
 mod legacy;
 mod manifest;
 mod merge;
@@ -313,6 +316,13 @@ fn in_worktree(place: &Place, root: &Path) -> Place {
         cwd: root.components().chain(inside(place).components()).collect(),
         worktree: true,
     }
+}
+
+/// What is at a path of the tree. As for git, nothing is beyond a symbolic link.
+fn entry_at(root: &Path, file: &Path) -> Option<std::fs::Metadata> {
+    let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+    let direct = folders.all(|folder| !root.join(folder).is_symlink());
+    root.join(file).symlink_metadata().ok().filter(|_| direct)
 }
 
 /// The outcome of removing something, which may have been gone already.

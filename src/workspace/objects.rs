@@ -2,6 +2,7 @@
 //!
 //! A snapshot borrows the user's objects, and hard links to those keep it whole through any `git gc`.
 
+use super::database::{Database, object_id};
 use super::git::{Call, Git, Repository};
 use super::rewind::Rewind;
 use super::{At, Error, Folders, gone};
@@ -42,6 +43,19 @@ impl Repository {
     /// The folders that hold the objects of snapshots and of the user's history. New objects go to the first.
     pub fn object_dirs(&self) -> Vec<PathBuf> {
         vec![self.folders.objects(), self.common_dir().join("objects"), self.folders.kept_objects()]
+    }
+
+    /// Does work on the objects, of which `sample` names one. They are opened anew each time, so that no pack stays
+    /// mapped while the user's git deletes it.
+    pub async fn with_database<T: Send + 'static>(
+        &self,
+        sample: &str,
+        work: impl FnOnce(&Database) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.open_objects()?;
+        let hash = object_id(sample)?.kind();
+        let folders = self.object_dirs();
+        blocking(move || work(&Database::open(&folders, hash)?)).await
     }
 
     pub(super) fn with_own_objects<'a>(&self, call: Call<'a>) -> Call<'a> {

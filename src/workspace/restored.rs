@@ -1,8 +1,8 @@
 //! A snapshot in which some files are as they were in another.
 
 use super::database::Database;
+use super::differences::{Difference, Leaf};
 use super::git::fields;
-use super::trees::{Difference, Leaf};
 use super::{Error, Workspace};
 use crate::checkpoint::{self, Class, Entry, Plan};
 use crate::protocol::SnapshotId;

@@ -4,15 +4,18 @@
 //! with no network, and edits to them are counted, merged and undone like any other.
 
 use super::git::{Repository, fields, git_dir, index_of, path};
-use super::snapshot_cache::{LastSnapshot, SavedIndex, SnapshotCache, Update, copy_index};
+use super::in_process::{BYTECODE, Index, WorkTree};
+use super::snapshot_cache::{Remaining, SnapshotCache, Update, copy_index};
 use super::worktree::record::Record;
-use super::{At, Error};
+use super::{At, Error, entry_at};
 use crate::checkpoint::settled_stamp;
 use crate::protocol::{Place, SnapshotId};
-use crate::sys::{blocking, disk};
+use crate::sys::blocking;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Metadata};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tokio::sync::OwnedMutexGuard;
 
 /// An untracked file of the user's above this size is data, and stays out of snapshots.
 pub const FILE_LIMIT: u64 = 256 << 20;
@@ -21,9 +24,6 @@ pub const FILE_LIMIT: u64 = 256 << 20;
 const COUNT_LIMIT: usize = 200_000;
 const BYTES_LIMIT: u64 = 4 << 30;
 
-/// In a project that does not ignore it, any two coders who ran the tests would conflict over it.
-const BYTECODE: &str = "--exclude=__pycache__/";
-
 /// The paths at which the files may differ from the index.
 struct Stale {
     /// Read whatever their size.
@@ -31,61 +31,107 @@ struct Stale {
     untracked: BTreeSet<PathBuf>,
 }
 
+/// The untracked files of a worktree that are copies of ignored ones of the user's, or links to those. They are no
+/// work of the agent's even if the rules miss them now, as `.venv/` misses a link named `.venv`.
+struct LeftOut {
+    root: PathBuf,
+    users_root: PathBuf,
+    /// `None` for the user's tree.
+    record: Option<Record>,
+}
+
+impl LeftOut {
+    fn has(&self, file: &Path) -> bool {
+        let Some(record) = &self.record else { return false };
+        let link = self.root.join(file).read_link();
+        let is_alike = |original: Metadata| !original.is_dir() || link.is_ok();
+        (record.covers(file) && self.users_root.join(file).symlink_metadata().is_ok_and(is_alike))
+            || link.is_ok_and(|target| {
+                target.strip_prefix(&self.users_root).is_ok_and(|target| record.covers(target))
+            })
+    }
+}
+
 impl Repository {
     /// Those of `also` that exist are taken in even if they are ignored.
     pub async fn snapshot(&self, place: &Place, also: &[PathBuf]) -> Result<SnapshotId, Error> {
+        let record = place.worktree.then(|| Record::read(&place.root)).transpose()?;
+        let delivered = record.iter().flat_map(|record| &record.delivered).map(PathBuf::from);
+        let is_present = |file: &PathBuf| entry_at(&place.root, file).is_some_and(|found| !found.is_dir());
+        let also: BTreeSet<PathBuf> = also.iter().cloned().chain(delivered).filter(is_present).collect();
+        let left_out = LeftOut { root: place.root.clone(), users_root: self.users_root.clone(), record };
+        let left_out = Arc::new(left_out);
+        // Only git is told to keep out crewhand's own folder.
+        if place.worktree || self.folders.hidden.is_none() {
+            let also = also.clone();
+            let left_out = left_out.clone();
+            let take = move |index: &mut Index, tree: &mut WorkTree| {
+                index.snapshot(tree, &also, |file| left_out.has(file))
+            };
+            if let Some(tree) = self.in_process(&place.root, take).await {
+                return Ok(tree.to_string().into());
+            }
+        }
+        self.snapshot_with_git(place, also, &left_out).await
+    }
+
+    async fn snapshot_with_git(
+        &self,
+        place: &Place,
+        also: BTreeSet<PathBuf>,
+        left_out: &LeftOut,
+    ) -> Result<SnapshotId, Error> {
         if !place.worktree {
             self.keep_users_objects().await?;
         }
-        let mut also = also.to_vec();
-        let real = if place.worktree {
-            also.extend(Record::read(&place.root)?.delivered.into_iter().map(PathBuf::from));
-            index_of(&place.root)
-        } else {
-            git_dir(&place.root).ok_or(Error::NoGit)?.join("index")
-        };
-        let cache = self.snapshot_caches.entry(place.root.clone()).or_default().clone();
-        let cache = &mut *cache.lock().await;
-        let source = real.metadata().ok().map(|file| (disk::identity(&file), disk::written_at(&file)));
-        if cache.source != source {
-            *cache = SnapshotCache { source, ..SnapshotCache::default() };
-        }
+        let mut cache = self.snapshot_cache(&place.root).await?;
         let folder = self.scratch()?;
         let index = folder.path().join("index");
-        let mut tracked = match &cache.seed {
-            Some(seed) => seed.write_to(&index).map(|()| BTreeSet::new()).at(&index)?,
-            None => self.copy_without_marks(place, &real, &index).await?,
-        };
-        if cache.seed.is_none() && place.worktree && tracked.is_empty() {
-            cache.seed = SavedIndex::of(&index);
-        }
-        tracked.extend(present(&place.root, &also));
-        let update = self.needed_update(place, &index, tracked).await?;
-        let rest = cache.last.as_ref().and_then(|last| Some((last, update.after(&last.update)?)));
-        match rest {
-            Some((last, rest)) if rest.is_empty() => return Ok(last.tree.clone()),
-            Some((last, rest)) => {
-                last.index.write_to(&index).at(&index)?;
-                self.apply_update(&place.root, &index, &rest).await?;
+        let has_extras = !also.is_empty();
+        let mut tracked = also;
+        if !cache.write_seed(&index).at(&index)? {
+            let marked = self.copy_without_marks(place, &cache.source, &index).await?;
+            if marked.is_empty() {
+                cache.found_unmarked(&index);
             }
-            None => self.apply_update(&place.root, &index, &update).await?,
+            tracked.extend(marked);
+        }
+        let update = self.needed_update(place, &index, tracked, left_out).await?;
+        match cache.remaining(&update, &index).at(&index)? {
+            Remaining::Nothing(tree) => return Ok(tree),
+            Remaining::Update(rest) => self.apply_update(&place.root, &index, &rest).await?,
         }
         let tree = self.write_tree(&index).await?;
-        let as_last =
-            |update| Some(LastSnapshot { index: SavedIndex::of(&index)?, tree: tree.clone(), update });
-        if cache.seed.is_some() {
-            cache.last = as_last(update);
-        } else if !place.worktree && also.is_empty() {
-            // The user's tree may have many untracked files, and submodules. As entries, they cost far less.
-            cache.seed = SavedIndex::of(&index);
-            cache.last = as_last(Update::default());
-        }
+        cache.keep(&index, &tree, update, has_extras);
         Ok(tree)
     }
 
-    /// The next snapshot of the worktree at `root` takes nothing over from earlier ones.
-    pub fn forget_snapshots(&self, root: &Path) {
-        self.snapshot_caches.remove(root);
+    /// Does work on the index of the tree at `root` without starting git. `None` if git has to do it.
+    pub async fn in_process<T: Send + 'static>(
+        &self,
+        root: &Path,
+        work: impl FnOnce(&mut Index, &mut WorkTree) -> Option<T> + Send + 'static,
+    ) -> Option<T> {
+        let mut cache = self.snapshot_cache(root).await.ok().filter(|cache| cache.can_work_in_process())?;
+        self.with_work_tree(root, move |tree| cache.in_process(tree, work)).await
+    }
+
+    async fn snapshot_cache(&self, root: &Path) -> Result<OwnedMutexGuard<SnapshotCache>, Error> {
+        let is_worktree = root != self.users_root;
+        let real =
+            if is_worktree { index_of(root) } else { git_dir(root).ok_or(Error::NoGit)?.join("index") };
+        let cache = self.snapshot_caches.entry(root.into()).or_default().clone();
+        let mut cache = cache.lock_owned().await;
+        cache.follow(real, is_worktree);
+        Ok(cache)
+    }
+
+    /// The next snapshot of the worktree at `root` takes nothing over from earlier ones. Waits for work in this
+    /// process that goes on there after its caller was cancelled.
+    pub async fn forget_snapshots(&self, root: &Path) {
+        if let Some((_, cache)) = self.snapshot_caches.remove(root) {
+            drop(cache.lock().await);
+        }
     }
 
     pub async fn write_tree(&self, index: &Path) -> Result<SnapshotId, Error> {
@@ -128,10 +174,11 @@ impl Repository {
         place: &Place,
         index: &Path,
         tracked: BTreeSet<PathBuf>,
+        left_out: &LeftOut,
     ) -> Result<Update, Error> {
         let mut stale = Stale { tracked, untracked: BTreeSet::new() };
-        let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", BYTECODE];
-        let listing = self.at(&place.root, &list).index(index).bytes().await?;
+        let list = ["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"];
+        let listing = self.at(&place.root, &list).args([without_bytecode()]).index(index).bytes().await?;
         let mut linked = Vec::new();
         for entry in fields(&listing) {
             let file = path(&entry[2..]).to_path_buf();
@@ -144,10 +191,8 @@ impl Repository {
         // A worktree's own checkout of a submodule is no work of its agent's.
         stale.tracked.extend(linked.into_iter().filter(|_| !place.worktree));
         self.open_nested(&place.root, &mut stale).await?;
-        if place.worktree {
-            let record = Record::read(&place.root)?;
-            stale.untracked.retain(|file| !self.stands_for_ignored(&record, &place.root, file));
-        } else {
+        stale.untracked.retain(|file| !left_out.has(file));
+        if !place.worktree {
             stale.tracked.retain(|file| !self.folders.hides(file));
             stale.untracked.retain(|file| !self.folders.hides(file));
         }
@@ -164,26 +209,17 @@ impl Repository {
         self.at(root, &add).index(index).paths(update.read.keys()).run().await
     }
 
-    /// Whether a file of a worktree is a copy of an ignored one of the user's, or a link to one. It is no work of
-    /// the agent's even if the rules miss it now, as `.venv/` misses a link named `.venv`.
-    fn stands_for_ignored(&self, record: &Record, root: &Path, file: &Path) -> bool {
-        let target = root.join(file).read_link().unwrap_or_default();
-        let is_alike = |original: Metadata| !original.is_dir() || root.join(file).is_symlink();
-        (record.covers(file) && self.users_root.join(file).symlink_metadata().is_ok_and(is_alike))
-            || target.strip_prefix(&self.users_root).is_ok_and(|target| record.covers(target))
-    }
-
     /// Adds the files of each repository among the paths, as that repository sees them.
     async fn open_nested(&self, root: &Path, stale: &mut Stale) -> Result<(), Error> {
         // A linked worktree that is kept inside the tree is another copy of it, and no part of it.
         let nested = |file: &&PathBuf| {
             git_dir(&root.join(file)).is_some_and(|folder| !folder.join("commondir").exists())
-                && entry(root, file).is_some_and(|metadata| metadata.is_dir())
+                && entry_at(root, file).is_some_and(|metadata| metadata.is_dir())
         };
         let mut queue: Vec<PathBuf> = stale.tracked.union(&stale.untracked).filter(nested).cloned().collect();
         while let Some(folder) = queue.pop() {
-            let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", BYTECODE];
-            let listing = self.git.at(&root.join(&folder), &list).bytes().await?;
+            let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+            let listing = self.git.at(&root.join(&folder), &list).args([without_bytecode()]).bytes().await?;
             let files: Vec<PathBuf> = fields(&listing).map(|file| folder.join(path(file))).collect();
             // With a damaged index git lists `./`, which would be opened for ever.
             queue.extend(files.iter().filter(nested).filter(|file| **file != folder).cloned());
@@ -210,7 +246,7 @@ fn sort(place: &Place, stale: Stale) -> Result<Update, Error> {
     let mut bytes = 0;
     for file in stale.tracked.union(&stale.untracked) {
         let tracked = stale.tracked.contains(file);
-        match entry(&place.root, file).filter(|metadata| metadata.is_file() || metadata.is_symlink()) {
+        match entry_at(&place.root, file).filter(|metadata| metadata.is_file() || metadata.is_symlink()) {
             None => missing.extend(tracked.then(|| file.clone())),
             // Leaving a file out of a worktree's snapshot would lose it.
             Some(metadata) if tracked || place.worktree => {
@@ -230,13 +266,6 @@ fn sort(place: &Place, stale: Stale) -> Result<Update, Error> {
     Ok(Update { read, missing })
 }
 
-/// What is at a path of the tree. As for git, nothing is beyond a symbolic link.
-pub fn entry(root: &Path, file: &Path) -> Option<Metadata> {
-    let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-    let direct = folders.all(|folder| !root.join(folder).is_symlink());
-    root.join(file).symlink_metadata().ok().filter(|_| direct)
-}
-
-fn present(root: &Path, files: &[PathBuf]) -> BTreeSet<PathBuf> {
-    files.iter().filter(|file| entry(root, file).is_some_and(|found| !found.is_dir())).cloned().collect()
+fn without_bytecode() -> String {
+    format!("--exclude={BYTECODE}/")
 }

@@ -4,7 +4,9 @@ use super::worktree::record::{Phase, Record};
 use super::*;
 use crate::protocol::SnapshotId;
 use proptest::prelude::*;
+use std::collections::BTreeSet;
 use std::fs;
+use std::time::Instant;
 
 struct Fixture {
     workspace: Workspace,
@@ -109,9 +111,41 @@ async fn a_huge_untracked_file_stays_out_of_the_object_store() {
     assert_eq!(fixture.after("").await, fixture.after("truncate -s 300M data").await);
 }
 
+#[tokio::test]
+async fn a_file_that_git_converts_is_stored_as_git_stores_it() {
+    let settings = [
+        "git config core.autocrlf input",
+        "echo '* text=auto' > .gitattributes",
+        "echo 'new ident' > .git/info/attributes",
+        "git config filter.up.clean 'tr a-z A-Z'; echo '/new filter=up' > e/.gitattributes",
+        "printf '[attr]unix text eol=lf\\nnew unix' > .gitattributes",
+    ];
+    for setting in settings {
+        let fixture = Fixture::new().await;
+        let before = fixture.after(&format!("mkdir e; {setting}")).await;
+        assert_eq!(fixture.after("").await, before);
+        let snapshot = fixture.after("printf '$Id: old $\\r\\n' > e/new").await;
+        sh(&fixture.top, &format!("git add -A; test $(git write-tree) = {snapshot}"));
+    }
+}
+
+#[tokio::test]
+async fn a_later_worktree_has_the_users_new_commit_and_branch() {
+    let fixture = Fixture::new().await;
+    let commit = "git -c user.name=A -c user.email=a@example.invalid commit -qm";
+    sh(&fixture.top, &format!("git add -A; {commit} First"));
+    let repository = fixture.workspace.repository().unwrap();
+    // The answer is kept once the files that it comes from have settled.
+    while !Arc::ptr_eq(&repository.refs().await.unwrap(), &repository.refs().await.unwrap()) {}
+    let snapshot = fixture.after("").await;
+    repository.starting_commit(&snapshot).await.unwrap();
+    sh(&fixture.top, &format!("{commit} Second --amend; git branch new"));
+    fixture.worktree("run", r#"test "$(git log --format=%s)" = Second; git rev-parse -q --verify new"#).await;
+}
+
 /// Shell lines that change a few paths, of which some lie under others.
 fn edits() -> impl Strategy<Value = String> {
-    let path = prop::sample::select(vec!["a", "a/b", "a/b/c", "a.b", "d", "e/f", "lines"]);
+    let path = prop::sample::select(vec!["a", "a/b", "a/b/c", "a.b", "d", "e/f", "e/__pycache__/g", "lines"]);
     let action = prop::sample::select(vec![
         "echo 1 >> $p",
         "echo 2 > $p",
@@ -122,6 +156,10 @@ fn edits() -> impl Strategy<Value = String> {
         "mv $p moved",
         "echo $p >> .gitignore",
         "rm .gitignore",
+        "echo \"!$p\" >> .gitignore",
+        "echo b/ > $(dirname $p)/.gitignore",
+        "mkdir $p",
+        "rm -rf $p; mkfifo $p.pipe",
     ]);
     let line = (path, action).prop_map(|(path, action)| {
         format!("(p={path}; mkdir -p $(dirname $p); {action}) 2>/dev/null || true\n")
@@ -129,12 +167,22 @@ fn edits() -> impl Strategy<Value = String> {
     prop::collection::vec(line, 1..4).prop_map(|lines| lines.concat())
 }
 
+/// The same repository with nothing cached, and with a setting that changes no result here but leaves all to git.
+fn only_git(repository: &Repository) -> Repository {
+    let env = repository.git.env().clone().with("GIT_CONFIG_PARAMETERS", "'core.protectHFS=true'");
+    Repository::new(
+        git::Git::new(&Spawner::for_tests(), &env),
+        repository.place.clone(),
+        repository.folders.clone(),
+    )
+}
+
 fn block_on(work: impl Future<Output = ()>) {
     tokio::runtime::Runtime::new().unwrap().block_on(work);
 }
 
 proptest! {
-    #![proptest_config(crate::sys::seeded(24))]
+    #![proptest_config(crate::sys::seeded(40))]
 
     #[test]
     fn a_snapshot_that_builds_on_the_last_equals_a_fresh_one(rounds in prop::collection::vec(edits(), 2..6)) {
@@ -145,9 +193,48 @@ proptest! {
             let cached = fixture.workspace.repository().unwrap();
             for script in rounds {
                 sh(&place.root, &script);
-                let fresh = Repository::new(cached.git.clone(), cached.place.clone(), cached.folders.clone());
-                let fresh = fresh.snapshot(place, &[]).await.unwrap();
+                let fresh = only_git(cached).snapshot(place, &[]).await.unwrap();
                 assert_eq!(cached.snapshot(place, &[]).await.unwrap(), fresh, "{script}");
+            }
+        });
+    }
+
+    #[test]
+    fn a_worktree_is_listed_as_git_lists_it(start in edits(), own in edits()) {
+        block_on(async {
+            let fixture = Fixture::new().await;
+            fixture.after(&start).await;
+            // git lists no pipe.
+            let worktree = fixture.worktree("run", &format!("{own} find . -type p -delete")).await;
+            let root = &worktree.place().root;
+            let lists = async |repository: &Repository| {
+                let lists = [repository.untracked(root).await, repository.ignored(root).await];
+                lists.map(|list| BTreeSet::from_iter(list.unwrap()))
+            };
+            let repository = fixture.workspace.repository().unwrap();
+            let [mut untracked, ignored] = lists(repository).await;
+            let [gits_untracked, gits_ignored] = lists(&only_git(repository)).await;
+            // Nor a folder in the place of a tracked file, which a checkout replaces.
+            let tracked = repository.at(root, &["ls-files"]).text().await.unwrap();
+            untracked.retain(|path| gits_untracked.contains(path) || !tracked.lines().any(|file| path == file));
+            assert_eq!((untracked, ignored), (gits_untracked, gits_ignored));
+        });
+    }
+
+    #[test]
+    fn a_reused_worktree_holds_its_snapshot_for_git_too(rounds in prop::collection::vec((edits(), edits()), 2..5)) {
+        block_on(async {
+            let fixture = Fixture::new().await;
+            let repository = fixture.workspace.repository().unwrap();
+            for (users, own) in rounds {
+                let snapshot = fixture.after(&users).await;
+                let worktree = fixture.workspace.reserve_worktree(Owner::default()).unwrap();
+                worktree.fill(&snapshot, Some(Instant::now())).await.unwrap();
+                let place = worktree.place();
+                assert_eq!(only_git(repository).snapshot(place, &[]).await.unwrap(), snapshot);
+                sh(&place.root, "git diff --quiet HEAD; git diff --quiet --cached");
+                sh(&place.root, &own);
+                worktree.pending().await.unwrap();
             }
         });
     }

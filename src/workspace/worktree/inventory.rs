@@ -6,11 +6,13 @@ use super::listing::{Entry, Folder, Item, Scan, is_linked_worktree};
 use super::toolchains::{Outside, Toolchains};
 use super::watch::Watcher;
 use crate::sys::{Env, blocking, disk};
-use crate::workspace::Error;
 use crate::workspace::git::{Repository, fields, git_dir, path};
-use crate::workspace::snapshot::{self, FILE_LIMIT};
+use crate::workspace::in_process::{BYTECODE, Index, WorkTree};
+use crate::workspace::snapshot::FILE_LIMIT;
+use crate::workspace::{Error, entry_at};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -39,7 +41,7 @@ pub struct Inventory {
     pub outside: Vec<(Outside, Item)>,
     pub toolchains: Toolchains,
     /// The user's branches and tags, as the lines of a `packed-refs` file.
-    pub refs: Vec<u8>,
+    pub refs: Arc<[u8]>,
     /// Folders of crewhand's own, which are left out.
     pub excluded: Vec<PathBuf>,
 }
@@ -73,7 +75,7 @@ impl Inventory {
             let holds_home = holds_home(&root, &env);
             listed.left_out.retain(|path| {
                 let is_own = excluded.iter().any(|folder| root.join(path).starts_with(folder));
-                !is_own && !path.iter().any(|name| name == "__pycache__")
+                !is_own && !path.iter().any(|name| name == BYTECODE)
             });
             let copied = if holds_home { &[] } else { &listed.left_out[..] };
             let toolchains = Toolchains::find(&root, &listed.files, &env);
@@ -109,6 +111,36 @@ fn has_reflinks(repository: &Repository) -> Result<bool, Error> {
 }
 
 async fn list(repository: &Repository) -> Result<Listed, Error> {
+    let mut listed = match list_in_process(repository).await {
+        Some(listed) => listed,
+        None => list_with_git(repository).await?,
+    };
+    if repository.place.root.join(INCLUDE).is_file() {
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE];
+        listed.included =
+            fields(&repository.at_top(&list).bytes().await?).map(|file| path(file).into()).collect();
+    }
+    Ok(listed)
+}
+
+async fn list_in_process(repository: &Repository) -> Option<Listed> {
+    let index = File::open(repository.git_dir.join("index")).ok()?;
+    let list = move |tree: &mut WorkTree| Index::read(&index, tree.hash())?.list(tree);
+    let listing = repository.with_work_tree(&repository.place.root, list).await?;
+    let mut listed = Listed {
+        files: listing.tracked,
+        left_out: listing.ignored,
+        folders: listing.folders,
+        ..Listed::default()
+    };
+    for (file, size) in listing.untracked {
+        if size > FILE_LIMIT { &mut listed.left_out } else { &mut listed.files }.push(file);
+    }
+    listed.left_out.sort();
+    Some(listed)
+}
+
+async fn list_with_git(repository: &Repository) -> Result<Listed, Error> {
     let root = &repository.place.root;
     let mut listed = Listed::default();
     let mut left_out = BTreeSet::new();
@@ -131,7 +163,7 @@ async fn list(repository: &Repository) -> Result<Listed, Error> {
         for line in fields(&files) {
             let file: PathBuf = folder.join(path(&line[2..])).components().collect();
             let is_untracked = line[0] == b'?';
-            let about = (is_untracked || has_submodules).then(|| snapshot::entry(root, &file)).flatten();
+            let about = (is_untracked || has_submodules).then(|| entry_at(root, &file)).flatten();
             match about {
                 Some(about) if about.is_dir() => {
                     let is_nested =
@@ -147,11 +179,6 @@ async fn list(repository: &Repository) -> Result<Listed, Error> {
         if listed.left_out.last().is_none_or(|folder| !path.starts_with(folder)) {
             listed.left_out.push(path);
         }
-    }
-    if root.join(INCLUDE).is_file() {
-        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE];
-        listed.included =
-            fields(&repository.at_top(&list).bytes().await?).map(|file| path(file).into()).collect();
     }
     Ok(listed)
 }

@@ -10,7 +10,7 @@ use super::{View, Worktree};
 use crate::protocol::SnapshotId;
 use crate::sys::{Relocation, blocking, disk};
 use crate::workspace::git::{fields, index_of, path};
-use crate::workspace::{At, Error, checkout, gone, snapshot};
+use crate::workspace::{At, Error, checkout, entry_at, gone};
 use rayon::prelude::*;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -81,7 +81,7 @@ impl Worktree {
     async fn with_originals(&self, record: &Record, copies: &[PathBuf]) -> Result<SnapshotId, Error> {
         let repository = &self.0.repository;
         let is_unchanged = |file: &Path| {
-            let original = snapshot::entry(&repository.users_root, file).zip(record.ready_at);
+            let original = entry_at(&repository.users_root, file).zip(record.ready_at);
             original.is_some_and(|(original, time)| disk::changed_at(&original) <= time)
         };
         let originals = repository.snapshot(&repository.place, copies).await?;
@@ -111,8 +111,7 @@ impl Worktree {
         let record = Record::read(self.root())?;
         for file in record.delivered.iter().map(Path::new).filter(|file| self.is_copy(file)) {
             let whole = self.root().join(file);
-            let text =
-                snapshot::entry(self.root(), file).and_then(|_| read_small(&whole)).unwrap_or_default();
+            let text = entry_at(self.root(), file).and_then(|_| read_small(&whole)).unwrap_or_default();
             if let Cow::Owned(restored) = back.bytes(&text) {
                 fs::write(&whole, restored).at(&whole)?;
             }
@@ -128,7 +127,8 @@ impl Worktree {
         };
         let repository = &self.0.repository;
         let copied = record.copied.iter().map(PathBuf::from);
-        let tops: BTreeSet<PathBuf> = self.ignored().await?.into_iter().chain(copied).collect();
+        let tops: BTreeSet<PathBuf> =
+            repository.ignored(self.root()).await?.into_iter().chain(copied).collect();
         let search = Search {
             root: self.root().into(),
             users_root: repository.users_root.clone(),
@@ -146,13 +146,6 @@ impl Worktree {
             leftovers.products.retain(|file| !delivered.contains(file.as_path()));
         }
         Ok(leftovers)
-    }
-
-    /// The outermost files and folders that git ignores there.
-    pub(super) async fn ignored(&self) -> Result<Vec<PathBuf>, Error> {
-        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let listing = self.0.repository.at(self.root(), &list).bytes().await?;
-        Ok(fields(&listing).map(|file| path(file).components().collect()).collect())
     }
 
     /// Copies the files into `folder`.
@@ -241,7 +234,7 @@ impl Search {
 
     /// The files and links there that were written since the worktree was ready, less build output further down.
     fn changed(&self, path: &Path) -> Vec<PathBuf> {
-        snapshot::entry(&self.root, path).map(|about| self.changed_in(path, &about, 0)).unwrap_or_default()
+        entry_at(&self.root, path).map(|about| self.changed_in(path, &about, 0)).unwrap_or_default()
     }
 
     fn changed_in(&self, path: &Path, about: &Metadata, depth: usize) -> Vec<PathBuf> {

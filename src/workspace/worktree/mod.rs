@@ -1,10 +1,11 @@
 //! Worktrees: copies of the user's tree in which the same commands work, on the copy's own code.
 //!
-//! git fills one with a snapshot. All else that it needs to run is found by a [`survey`], and copied with
+//! One is filled with a snapshot. All else that it needs to run is found by an [`inventory`], and copied with
 //! the user's paths rewritten. The [`pool`] keeps it for the next user, for whom only what differs is copied.
 
 mod dir;
 mod git_folder;
+mod index;
 mod inspection;
 mod inventory;
 mod kind;
@@ -28,7 +29,7 @@ pub use pool::Pool;
 pub use toolchains::{active_environment, poetry_environments};
 pub use view::{Contents, View};
 
-use super::git::{Repository, fields, git_dir, index_of, own_folder_of, path, ref_of};
+use super::git::{Repository, git_dir, index_of, own_folder_of, ref_of};
 use super::snapshot_cache::copy_index;
 use super::{At, Error, Workspace, gone, in_worktree};
 use crate::protocol::{Change, Place, SnapshotId};
@@ -72,7 +73,6 @@ pub struct Owner {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.repository.forget_snapshots(&self.place.root);
         self.pool.give_back(&self.worktree_dir, *self.is_reusable.get_mut());
     }
 }
@@ -173,6 +173,7 @@ impl Worktree {
         }
         let users_root = self.0.pool.repository.place.root.clone();
         let common_dir = self.0.repository.common_dir();
+        self.0.repository.forget_snapshots(self.root()).await;
         let created =
             self.on_site(move |worktree_dir, _| worktree_dir.create(&users_root, &common_dir)).await;
         let filled = match created {
@@ -202,7 +203,7 @@ impl Worktree {
             fault::point("worktree").await;
             if is_used {
                 let own = view.clone();
-                let untracked = self.untracked().await?;
+                let untracked = repository.untracked(root).await?;
                 self.on_site(move |worktree_dir, _| worktree_dir.remove_litter(&own, untracked)).await?;
             }
             repository.check_out(root, snapshot).await?;
@@ -224,7 +225,8 @@ impl Worktree {
     /// Says that the harness has run commands there, whose output is no work of an agent's.
     pub async fn mark_ready(&self) -> Result<(), Error> {
         let mut record = Record::read(self.root())?;
-        let added = self.ignored().await?.into_iter().filter(|path| !self.is_copy(path));
+        let added =
+            self.0.repository.ignored(self.root()).await?.into_iter().filter(|path| !self.is_copy(path));
         record.prepared = added.map(|path| path.to_string_lossy().into_owned()).collect();
         record.ready_at = Some(SystemTime::now());
         tokio::time::sleep(CLOCK_LAG).await;
@@ -238,7 +240,7 @@ impl Worktree {
         record.base = snapshot.into();
         record.save(self.root())?;
         self.mark_ready().await?;
-        let untracked = self.untracked().await?;
+        let untracked = self.0.repository.untracked(self.root()).await?;
         self.on_site(move |worktree_dir, cancel| worktree_dir.keep_as_clean(&untracked, cancel)).await
     }
 
@@ -254,23 +256,19 @@ impl Worktree {
 
     /// The changes in it that have not been merged.
     pub async fn pending(&self) -> Result<Vec<Change>, Error> {
-        let record = Record::read(self.root())?;
-        let now = self.0.repository.snapshot(self.place(), &[]).await?;
-        self.0.repository.changes(&record.base, &now).await
+        let (base, now) = self.base_and_now().await?;
+        self.0.repository.changes(&base, &now).await
     }
 
     /// The files that its merge is going to write.
     pub async fn pending_paths(&self) -> Result<BTreeSet<PathBuf>, Error> {
-        let record = Record::read(self.root())?;
-        let now = self.0.repository.snapshot(self.place(), &[]).await?;
-        Ok(self
-            .0
-            .repository
-            .differences(&record.base, &now)
-            .await?
-            .into_iter()
-            .map(|file| file.path)
-            .collect())
+        let (base, now) = self.base_and_now().await?;
+        let differences = self.0.repository.differences(&base, &now).await?;
+        Ok(differences.into_iter().map(|file| file.path).collect())
+    }
+
+    async fn base_and_now(&self) -> Result<(SnapshotId, SnapshotId), Error> {
+        Ok((Record::read(self.root())?.base, self.0.repository.snapshot(self.place(), &[]).await?))
     }
 
     /// Saves its owner's work to a ref, and only then lets it be reused.
@@ -303,12 +301,6 @@ impl Worktree {
         self.on_site(move |worktree_dir, _| worktree_dir.erase(&common_dir)).await
     }
 
-    /// Ignored files too. A folder with nothing tracked in it stands for all that it holds.
-    async fn untracked(&self) -> Result<Vec<PathBuf>, Error> {
-        let list = self.0.repository.at(self.root(), &["ls-files", "-z", "--others", "--directory"]);
-        Ok(fields(&list.bytes().await?).map(|file| path(file).components().collect()).collect())
-    }
-
     /// Does slow work on its files, which is told when its caller has been cancelled.
     async fn on_site<T: Send + 'static>(
         &self,
@@ -318,47 +310,6 @@ impl Worktree {
         let cancel = CancellationToken::new();
         let _cancels_on_drop = cancel.clone().drop_guard();
         blocking(move || work(&worktree_dir, &cancel)).await
-    }
-}
-
-impl Repository {
-    /// A commit of the snapshot on top of the user's HEAD. In a worktree at that commit, `git log`
-    /// shows the project's history and `git diff` only the agent's own work.
-    pub async fn starting_commit(&self, snapshot: &SnapshotId) -> Result<String, Error> {
-        let head = self.at_top(&["rev-parse", "--revs-only", "HEAD", "HEAD^{tree}"]).text().await?;
-        match head.split_once('\n') {
-            Some((head, tree)) if *snapshot == tree => Ok(head.into()),
-            head => self.commit(snapshot, head.map(|(head, _)| head), "Uncommitted changes").await,
-        }
-    }
-
-    /// The user's branches and tags, as the lines of a `packed-refs` file.
-    async fn refs(&self) -> Result<Vec<u8>, Error> {
-        let format = "--format=%(objectname) %(refname)";
-        self.at_top(&["for-each-ref", format, "refs/heads", "refs/tags", "refs/remotes"]).bytes().await
-    }
-
-    /// Measures a worktree's changes from the snapshot from now on, and leaves its files as they are.
-    pub async fn rebase_worktree(&self, root: &Path, snapshot: &SnapshotId) -> Result<(), Error> {
-        self.read_tree(root, &["--reset", snapshot]).await?;
-        self.renew_git_folder(root, snapshot).await
-    }
-
-    async fn renew_git_folder(&self, root: &Path, snapshot: &SnapshotId) -> Result<(), Error> {
-        let (start, refs) = tokio::try_join!(self.starting_commit(snapshot), self.refs())?;
-        self.write_git_folder(root, &start, &refs)
-    }
-
-    async fn check_out(&self, root: &Path, snapshot: &SnapshotId) -> Result<(), Error> {
-        self.read_tree(root, &["--reset", "-u", snapshot]).await
-    }
-
-    async fn read_tree(&self, root: &Path, args: &[&str]) -> Result<(), Error> {
-        // Only this worktree's holder writes its index, so a lock on it is from a git that was killed.
-        drop(fs::remove_file(index_of(root).with_added_extension("lock")));
-        let read = self.at(root, &["read-tree"]).args(args).run().await;
-        self.forget_snapshots(root);
-        read
     }
 }
 

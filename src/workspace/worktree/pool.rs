@@ -146,7 +146,10 @@ impl Pool {
         let common = self.repository.common_dir();
         let erase = |worktree_dir: Arc<WorktreeDir>| {
             let common = common.clone();
-            blocking(move || worktree_dir.erase(&common))
+            async move {
+                self.repository.forget_snapshots(&worktree_dir.root).await;
+                blocking(move || worktree_dir.erase(&common)).await
+            }
         };
         futures::future::join_all(doomed.into_iter().map(erase)).await.into_iter().collect()
     }
