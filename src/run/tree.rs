@@ -160,18 +160,18 @@ impl Crew {
         let paths = |changes: &[Change]| changes.iter().map(|change| PathBuf::from(&change.path)).collect();
         let checkpoints = self.services.checkpoints.of(&self.journal.id);
         let Some((checkpoints, worktree)) = checkpoints.zip(self.worktree_of(scope)) else {
-            return self.workspace.merge(&scope.place).await;
+            return self.workspace.merge(&scope.place, None).await;
         };
-        let files = worktree.pending_paths().await?;
+        let (work, files) = worktree.pending_work().await?;
         if files.is_empty() {
-            return self.workspace.merge(&scope.place).await;
+            return self.workspace.merge(&scope.place, Some(work)).await;
         }
         // The merge itself must not be cut short, but the wait for another run may be.
         let write = Write { files, is_exact: true };
         let span = self.top.cancel.run_until_cancelled(checkpoints.begin(scope, write)).await;
         let span = span.ok_or(Error::Busy)??;
         self.journal.sync().map_err(|source| Error::File { path: self.journal.dir.clone(), source })?;
-        let merge = self.workspace.merge(&scope.place).await;
+        let merge = self.workspace.merge(&scope.place, Some(work)).await;
         // The user may have moved a file, and the merge has followed it.
         span.end_with(if let Ok(Merge::Merged(changes)) = &merge { paths(changes) } else { paths(&[]) })
             .await;

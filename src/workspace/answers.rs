@@ -40,17 +40,16 @@ impl Repository {
         work: impl FnOnce(&mut WorkTree) -> Option<T> + Send + 'static,
     ) -> Option<T> {
         let env = self.git.env();
+        let system = self.git.system_folders();
+        let common = self.common_dir();
         let sources = |listing: &[u8]| {
             // A setting may hold on one branch only.
-            let own = [
-                self.common_dir().join("config"),
-                self.git_dir.join("config.worktree"),
-                self.git_dir.join("HEAD"),
-            ];
-            Settings::sources(listing, env, &self.users_root).into_iter().chain(own).collect()
+            let own =
+                [common.join("config"), self.git_dir.join("config.worktree"), self.git_dir.join("HEAD")];
+            Settings::sources(listing, env, system, &self.users_root).into_iter().chain(own).collect()
         };
-        let settings =
-            Settings::parse(&self.ask(Settings::LIST, sources).await.ok()?, env, &self.common_dir())?;
+        let listing = self.ask(Settings::LIST, sources).await.ok()?;
+        let settings = Settings::parse(&listing, env, system, &common)?;
         self.open_objects().ok()?;
         let root = root.to_path_buf();
         let object_dirs = self.object_dirs();

@@ -64,6 +64,9 @@ pub const SIGNATURE: &str = "crewhand <> 1000000000 +0000";
 pub struct Git {
     spawner: Spawner,
     env: Env,
+    /// `None` if it is not installed.
+    program: Option<PathBuf>,
+    system_folders: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 /// One git command, not yet run.
@@ -114,16 +117,25 @@ impl Git {
             env =
                 env.with(format!("GIT_AUTHOR_{field}"), value).with(format!("GIT_COMMITTER_{field}"), value);
         }
-        Self { spawner: spawner.clone(), env }
+        Self { spawner: spawner.clone(), program: env.which("git"), env, system_folders: Arc::default() }
     }
 
     pub fn env(&self) -> &Env {
         &self.env
     }
 
+    /// The folders that may hold the system's settings for git. Which of them does was decided when it was built.
+    pub fn system_folders(&self) -> &[PathBuf] {
+        self.system_folders.get_or_init(|| {
+            let program = self.program.as_deref().map(disk::resolve);
+            let prefix = program.as_deref().and_then(|program| program.ancestors().nth(2));
+            prefix.into_iter().chain([Path::new("/")]).map(|prefix| prefix.join("etc")).collect()
+        })
+    }
+
     /// The top of the repository that looks after `folder`. One that ignores the folder does not.
     pub async fn top_of(&self, folder: &Path) -> Option<PathBuf> {
-        self.env.which("git")?;
+        self.program.as_ref()?;
         let top = folder.ancestors().find(|top| git_dir(top).is_some())?;
         if top != folder {
             let ignored = self.at(folder, &["check-ignore", "-q", "."]).finish(&[1]).await;
@@ -133,7 +145,7 @@ impl Git {
     }
 
     pub fn at(&self, folder: &Path, args: &[&str]) -> Call<'_> {
-        let program = self.env.which("git").unwrap_or_else(|| "git".into());
+        let program = self.program.clone().unwrap_or_else(|| "git".into());
         let overrides = OVERRIDES.iter().flat_map(|setting| ["-c", setting]);
         let command = Command::new(program, folder, &self.env).args(overrides).args(args);
         Call { spawner: &self.spawner, command, input: Vec::new() }

@@ -27,7 +27,7 @@ pub enum Merge {
 }
 
 impl Repository {
-    pub async fn merge(&self, worktree: &Place) -> Result<Merge, Error> {
+    pub async fn merge(&self, worktree: &Place, mut work: Option<SnapshotId>) -> Result<Merge, Error> {
         let root = &worktree.root;
         let mut record = Record::read(root)?;
         if matches!(record.phase, Phase::Making | Phase::Removing) {
@@ -35,8 +35,12 @@ impl Repository {
         }
         if matches!(record.phase, Phase::Marking { .. }) {
             self.mark(&mut record, root, &self.writing.take().await?).await?;
+            work = None;
         }
-        let work = self.snapshot(worktree, &[]).await?;
+        let work = match work {
+            Some(work) => work,
+            None => self.snapshot(worktree, &[]).await?,
+        };
         let own = self.differences(&record.base, &work).await?;
         let conflicts = unsettled(root, &own, &record.unmarked);
         if !conflicts.is_empty() {

@@ -53,7 +53,11 @@ use manifest::Manifests;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use worktree::Pool;
+
+/// The clock that stamps files may lag this far behind the system's.
+const CLOCK_LAG: Duration = Duration::from_millis(12);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -245,8 +249,9 @@ impl Workspace {
     }
 
     /// Merges a worktree's changes into the user's tree. After a crash, call it again.
-    pub async fn merge(&self, worktree: &Place) -> Result<Merge, Error> {
-        self.repository()?.merge(worktree).await
+    /// `work` is a snapshot of the worktree, if the caller has just taken one.
+    pub async fn merge(&self, worktree: &Place, work: Option<SnapshotId>) -> Result<Merge, Error> {
+        self.repository()?.merge(worktree, work).await
     }
 
     fn pool(&self) -> Result<&Arc<Pool>, Error> {

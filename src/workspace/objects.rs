@@ -55,7 +55,7 @@ impl Repository {
         self.open_objects()?;
         let hash = object_id(sample)?.kind();
         let folders = self.object_dirs();
-        blocking(move || work(&Database::open(&folders, hash)?)).await
+        blocking(move || work(&Database::new(folders, hash, None))).await
     }
 
     pub(super) fn with_own_objects<'a>(&self, call: Call<'a>) -> Call<'a> {

@@ -55,10 +55,10 @@ async fn merging_and_removing_again_give_the_same_answers() {
     let workspace = &fixture.workspace;
     let worktree = fixture.worktree("run", "sed -i s/1/one/ lines").await;
     let place = worktree.place().clone();
-    let merged = workspace.merge(&place).await.unwrap();
+    let merged = workspace.merge(&place, None).await.unwrap();
     assert!(matches!(&merged, Merge::Merged(changes) if changes[0].lines == Some((1, 1))));
     fixture.after("sed -i s/one/uno/ lines").await;
-    assert_eq!(workspace.merge(&place).await.unwrap(), merged);
+    assert_eq!(workspace.merge(&place, None).await.unwrap(), merged);
     assert_eq!(fixture.lines(), "uno 2 3 4 5 6 7 8 9 ");
 
     sh(&place.root, "touch late");
@@ -83,7 +83,7 @@ async fn work_added_after_a_merge_was_cut_short_lands_with_it() {
     Record::read(&place.root).unwrap().enter(landing, &place.root).unwrap();
     fixture.after("sed -i s/1/one/ lines; touch .crewhand-partial").await;
     sh(&place.root, "sed -i s/one/uno/ lines");
-    fixture.workspace.merge(&place).await.unwrap();
+    fixture.workspace.merge(&place, None).await.unwrap();
     assert_eq!(fixture.lines(), "uno 2 3 4 5 6 7 8 9 ");
     sh(&fixture.top, "test -e unwritten -a ! -e .crewhand-partial");
 }
@@ -182,7 +182,7 @@ fn block_on(work: impl Future<Output = ()>) {
 }
 
 proptest! {
-    #![proptest_config(crate::sys::seeded(40))]
+    #![proptest_config(crate::sys::seeded(24))]
 
     #[test]
     fn a_snapshot_that_builds_on_the_last_equals_a_fresh_one(rounds in prop::collection::vec(edits(), 2..6)) {

@@ -1,7 +1,8 @@
 //! Making an index hold another tree, and writing out files.
 
+use super::files::Files;
 use super::walk::Status;
-use super::{ENTRY_LIMIT, FILE_LIMIT, Index, Trees, WorkTree, is_ordinary, kind_of};
+use super::{ENTRY_LIMIT, Entry, Index, Trees, WorkTree, is_ordinary};
 use crate::sys::disk;
 use crate::workspace::differences::{Difference, Leaf, differences};
 use crate::workspace::{entry_at, gone};
@@ -9,10 +10,10 @@ use gix_index::entry::Stat;
 use gix_index::hash::ObjectId;
 use gix_object::FindExt;
 use gix_object::tree::EntryKind;
-use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::io::Write;
 use std::path::Path;
+use std::time::SystemTime;
 
 /// git writes more files than this sooner, on several cores.
 const WRITE_LIMIT: usize = 1_000;
@@ -21,7 +22,8 @@ impl Index {
     /// As `git read-tree --reset`.
     pub fn reset(&mut self, tree: &mut WorkTree, to: ObjectId) -> Option<()> {
         self.move_to(tree, to)?;
-        self.differing(tree).map(drop)
+        self.distrust_differing();
+        Some(())
     }
 
     /// As `git read-tree --reset -u`.
@@ -32,54 +34,65 @@ impl Index {
             tree.delete(&deleted.path)?;
         }
         let root = tree.root.clone();
-        let differing = self.differing(tree).filter(|files| files.len() <= WRITE_LIMIT)?;
-        for path in differing {
-            let entry = self.entries.get_mut(&path)?;
-            entry.stamp(&tree.write_file(&root, disk::from_git(&path), entry.indexed?)?);
+        self.look_at_files(tree)?;
+        let differing = self.distrust_differing();
+        (differing.len() <= WRITE_LIMIT).then_some(())?;
+        let mut now = Stat::default().ctime;
+        for path in &differing {
+            let entry = self.entries.get_mut(path)?;
+            entry.stamp(&tree.write_file(&root, disk::from_git(path), entry.indexed?)?);
+            now = entry.stat.ctime;
         }
+        // No command runs in the worktree yet, so none can write at a time that the disk's clock has passed.
+        for path in &differing {
+            let entry = self.entries.get_mut(path)?;
+            entry.is_settled |= entry.stat.ctime < now;
+        }
+        self.compared_at = SystemTime::now();
         Some(())
     }
 
     /// Changes what is indexed, and returns those changes.
     fn move_to(&mut self, tree: &mut WorkTree, to: ObjectId) -> Option<Vec<Difference>> {
-        let changes = differences(tree.database()?, self.trees?.indexed, to).ok()?;
+        let changes = differences(&tree.database, self.trees?.indexed, to).ok()?;
         for change in &changes {
             let path = disk::for_git(&change.path);
             (is_ordinary(&path) && !change.is_submodule()).then_some(())?;
             self.entries.entry(path.into_owned()).or_default().indexed = change.after;
         }
-        self.entries.retain(|_, entry| entry.indexed.is_some());
+        self.entries.retain(|_, entry| entry.is_tracked());
         self.trees = Some(Trees { indexed: to, found: to });
         (self.entries.len() <= ENTRY_LIMIT).then_some(changes)
     }
 
-    /// The files that do not hold what is indexed. Every entry then counts as found, and these as yet to be read.
-    fn differing(&mut self, tree: &WorkTree) -> Option<Vec<Vec<u8>>> {
-        let mut present: BTreeMap<Vec<u8>, Metadata> = BTreeMap::new();
+    /// Finds out what each tracked file holds. Nothing is stored.
+    fn look_at_files(&mut self, tree: &WorkTree) -> Option<()> {
+        let mut files = Files::default();
         self.walk(tree, &mut |found| {
             if found.entry.is_some() {
-                present.insert(found.path.into(), found.on_disk.metadata().ok()?);
+                files.add(found.path, found.on_disk.metadata().ok()?, found.entry);
             }
             Some(found.status == Status::Tracked)
         })?;
-        let mut differing = Vec::new();
-        for (path, entry) in &mut self.entries {
-            let held = match present.get(path).filter(|about| kind_of(about).is_some()) {
-                Some(about) if entry.is_current(about) => entry.found,
-                Some(about) => {
-                    entry.stamp(about);
-                    Some(tree.read(path, about)?.0)
-                }
-                None => None,
-            };
-            entry.found = entry.indexed;
-            if held != entry.indexed {
-                entry.stat = Stat::default();
-                entry.is_settled = false;
-                differing.push(path.clone());
-            }
+        for path in files.missing(self) {
+            self.entries.get_mut(&path)?.found = None;
         }
-        Some(differing)
+        for (path, about) in files.stale {
+            let entry = self.entries.get_mut(&path)?;
+            entry.stamp(&about);
+            entry.found = Some(tree.read(&path, &about)?.0);
+        }
+        Some(())
+    }
+
+    /// Returns the files that did not hold what is indexed. They then count as holding it, but as yet to be read.
+    fn distrust_differing(&mut self) -> Vec<Vec<u8>> {
+        let mut differing = Vec::new();
+        for (path, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.found != entry.indexed) {
+            *entry = Entry { indexed: entry.indexed, found: entry.indexed, ..Entry::default() };
+            differing.push(path.clone());
+        }
+        differing
     }
 }
 
@@ -94,9 +107,7 @@ impl WorkTree {
     /// Follows no link under `top`.
     fn write_file(&mut self, top: &Path, file: &Path, leaf: Leaf) -> Option<Metadata> {
         let mut content = Vec::new();
-        let database = self.database()?;
-        database.size_of(&leaf.object).filter(|size| *size <= FILE_LIMIT)?;
-        let content = database.find_blob(&leaf.object, &mut content).ok()?.data;
+        let content = self.database.find_blob(&leaf.object, &mut content).ok()?.data;
         self.is_verbatim(&disk::for_git(file), leaf.kind, content).then_some(())?;
         let mut folder = top.to_path_buf();
         for name in file.parent()? {

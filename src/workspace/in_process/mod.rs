@@ -6,6 +6,7 @@
 
 mod attributes;
 mod checkout;
+mod files;
 mod settings;
 mod snapshot;
 mod walk;
@@ -13,6 +14,7 @@ mod walk;
 pub use settings::Settings;
 pub use walk::BYTECODE;
 
+use super::CLOCK_LAG;
 use super::database::Database;
 use super::differences::Leaf;
 use crate::checkpoint::settled_stamp;
@@ -27,7 +29,7 @@ use std::fs::{File, Metadata};
 use std::io::{Read, Seek, Write};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 /// With more files, starting git is a small part of the cost, and an index for each worktree takes much memory.
 const ENTRY_LIMIT: usize = 5_000;
@@ -43,9 +45,7 @@ pub struct WorkTree {
     root: PathBuf,
     settings: Settings,
     attributes: Attributes,
-    object_dirs: Vec<PathBuf>,
-    /// Opened when first needed, which it is not if no file has changed.
-    database: Option<Database>,
+    database: Database,
 }
 
 /// A git index, with what the last snapshot found.
@@ -54,6 +54,8 @@ pub struct Index {
     entries: BTreeMap<Vec<u8>, Entry>,
     /// The tree of all that is `indexed`, and of all that is `found`. An index file need not name its tree.
     trees: Option<Trees>,
+    /// When the files were last held against the entries.
+    compared_at: SystemTime,
 }
 
 #[derive(Clone, Copy)]
@@ -76,18 +78,12 @@ struct Entry {
 
 impl WorkTree {
     pub fn new(root: PathBuf, settings: Settings, object_dirs: Vec<PathBuf>) -> Self {
-        Self { root, settings, attributes: Attributes::default(), object_dirs, database: None }
+        let database = Database::new(object_dirs, settings.hash, Some(FILE_LIMIT as usize));
+        Self { root, settings, attributes: Attributes::default(), database }
     }
 
     pub fn hash(&self) -> HashKind {
         self.settings.hash
-    }
-
-    fn database(&mut self) -> Option<&Database> {
-        if self.database.is_none() {
-            self.database = Database::open(&self.object_dirs, self.settings.hash).ok();
-        }
-        self.database.as_ref()
     }
 
     /// A file or link as it is on the disk, and the leaf that those bytes would be.
@@ -118,7 +114,11 @@ impl WorkTree {
 impl Index {
     pub fn empty(hash: HashKind) -> Self {
         let tree = ObjectId::empty_tree(hash);
-        Self { entries: BTreeMap::new(), trees: Some(Trees { indexed: tree, found: tree }) }
+        Self {
+            entries: BTreeMap::new(),
+            trees: Some(Trees { indexed: tree, found: tree }),
+            compared_at: SystemTime::now(),
+        }
     }
 
     pub fn read(mut file: &File, hash: HashKind) -> Option<Self> {
@@ -146,10 +146,11 @@ impl Index {
         };
         let entries = state.entries().iter().map(entry).collect::<Option<_>>()?;
         let tree = state.tree().filter(|tree| tree.num_entries == Some(state.entries().len() as u32));
-        Some(Self { entries, trees: tree.map(|tree| Trees { indexed: tree.id, found: tree.id }) })
+        let trees = tree.map(|tree| Trees { indexed: tree.id, found: tree.id });
+        Some(Self { entries, trees, compared_at: about.modified().ok()? })
     }
 
-    /// A crash leaves the old file or the new.
+    /// For an index that was just reset or checked out. A crash leaves the old file or the new.
     pub fn write(&self, file: &Path, hash: HashKind) -> Option<()> {
         let mut state = State::new(hash);
         for (path, entry) in &self.entries {
@@ -159,24 +160,35 @@ impl Index {
                 EntryKind::BlobExecutable => Mode::FILE_EXECUTABLE,
                 _ => Mode::FILE,
             };
-            let stat = if entry.found == entry.indexed { entry.stat } else { Stat::default() };
-            state.dangerously_push_entry(stat, object, Flags::empty(), mode, path[..].into());
+            state.dangerously_push_entry(entry.stat, object, Flags::empty(), mode, path[..].into());
         }
         let mut bytes = Vec::new();
         gix_index::File::from_state(state, file).write_to(&mut bytes, Default::default()).ok()?;
         let mut draft = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
         draft.write_all(&bytes).ok()?;
+        // git trusts no times from the second that an index is dated in, or from a later one.
+        draft.as_file().set_modified(self.compared_at - CLOCK_LAG).ok()?;
         draft.persist(file).ok().map(drop)
+    }
+
+    /// Whether they are on the disk or not.
+    pub fn tracked(&self) -> Vec<PathBuf> {
+        let tracked = self.entries.iter().filter(|(_, entry)| entry.is_tracked());
+        tracked.map(|(path, _)| disk::from_git(path).into()).collect()
     }
 
     fn tracks_anything_in(&self, folder: &[u8]) -> bool {
         let prefix = [folder, b"/"].concat();
         let later = self.entries.range::<[u8], _>((Bound::Included(&prefix[..]), Bound::Unbounded));
-        later.take_while(|(path, _)| path.starts_with(&prefix)).any(|(_, entry)| entry.indexed.is_some())
+        later.take_while(|(path, _)| path.starts_with(&prefix)).any(|(_, entry)| entry.is_tracked())
     }
 }
 
 impl Entry {
+    fn is_tracked(&self) -> bool {
+        self.indexed.is_some()
+    }
+
     /// Whether the file is known to hold what was `found`.
     fn is_current(&self, about: &Metadata) -> bool {
         self.is_settled

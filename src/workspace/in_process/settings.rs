@@ -35,7 +35,7 @@ impl Settings {
     pub const LIST: &[&str] = &["config", "-z", "--list", "--show-origin"];
 
     /// `None` unless they are plain.
-    pub fn parse(listing: &[u8], env: &Env, common_dir: &Path) -> Option<Self> {
+    pub fn parse(listing: &[u8], env: &Env, system_folders: &[PathBuf], common_dir: &Path) -> Option<Self> {
         (cfg!(target_os = "linux") && env.get("GIT_ATTR_SOURCE").is_none()).then_some(())?;
         let mut values: HashMap<&[u8], &[u8]> = HashMap::new();
         for setting in listing.split(|byte| *byte == 0).skip(1).step_by(2) {
@@ -58,7 +58,7 @@ impl Settings {
         };
         let mut excludes = Vec::from_iter(users("core.excludesfile", "ignore")?);
         excludes.push(common_dir.join("info/exclude"));
-        let mut attributes = system_files(env, "gitattributes");
+        let mut attributes = Vec::from_iter(system_folders.iter().map(|folder| folder.join("gitattributes")));
         attributes.extend(users("core.attributesfile", "attributes")?);
         attributes.push(common_dir.join("info/attributes"));
         let hash = if is("extensions.objectformat", "sha256") { HashKind::Sha256 } else { HashKind::Sha1 };
@@ -66,8 +66,8 @@ impl Settings {
     }
 
     /// The files outside the repository that git looks in for settings, and those that the listing came from.
-    pub fn sources(listing: &[u8], env: &Env, root: &Path) -> Vec<PathBuf> {
-        let mut files = system_files(env, "gitconfig");
+    pub fn sources(listing: &[u8], env: &Env, system_folders: &[PathBuf], root: &Path) -> Vec<PathBuf> {
+        let mut files = Vec::from_iter(system_folders.iter().map(|folder| folder.join("gitconfig")));
         files.extend(users_file(env, "config"));
         files.extend(env.get("HOME").map(|home| Path::new(home).join(".gitconfig")));
         files.extend(
@@ -88,11 +88,4 @@ fn users_file(env: &Env, name: &str) -> Option<PathBuf> {
     gix_path::env::xdg_config(name, &mut |name| {
         env.get(name).filter(|value| !value.is_empty()).map(Into::into)
     })
-}
-
-/// Which of them git reads was decided when it was built.
-fn system_files(env: &Env, name: &str) -> Vec<PathBuf> {
-    let git = env.which("git").map(|git| disk::resolve(&git));
-    let prefix = git.as_deref().and_then(|git| git.ancestors().nth(2));
-    prefix.into_iter().chain([Path::new("/")]).map(|prefix| prefix.join("etc").join(name)).collect()
 }

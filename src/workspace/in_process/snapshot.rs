@@ -1,42 +1,18 @@
 //! Taking a snapshot by reading the files that have changed since the last, and editing that one's tree.
 
+use super::files::Files;
 use super::walk::{BYTECODE, Status};
-use super::{ENTRY_LIMIT, Entry, Index, Trees, WorkTree, is_ordinary, kind_of, names};
+use super::{ENTRY_LIMIT, Index, Trees, WorkTree, is_ordinary, names};
 use crate::sys::disk;
 use crate::workspace::differences::{Difference, edited};
 use gix_index::hash::ObjectId;
 use gix_object::Kind;
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Metadata;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// Each is synced by itself here. git syncs any number at once.
 const NEW_OBJECT_LIMIT: usize = 32;
-
-/// The files that belong in a snapshot.
-#[derive(Default)]
-struct Files {
-    /// How many of them the last snapshot has.
-    known: usize,
-    /// Those that have to be read.
-    stale: BTreeMap<Vec<u8>, Metadata>,
-    /// The paths of all, each ended by a NUL.
-    paths: Vec<u8>,
-}
-
-impl Files {
-    fn add(&mut self, path: &[u8], about: Metadata, entry: Option<&Entry>) {
-        if kind_of(&about).is_none() {
-            return;
-        }
-        self.known += usize::from(entry.is_some_and(|entry| entry.found.is_some()));
-        self.paths.extend_from_slice(path);
-        self.paths.push(0);
-        if !entry.is_some_and(|entry| entry.is_current(&about)) {
-            self.stale.insert(path.into(), about);
-        }
-    }
-}
 
 impl Index {
     /// The files of `also` are taken in even if they are ignored. `leaves_out` is asked about untracked ones.
@@ -47,8 +23,20 @@ impl Index {
         leaves_out: impl Fn(&Path) -> bool,
     ) -> Option<ObjectId> {
         let trees = self.trees?;
+        self.compared_at = SystemTime::now();
         let files = self.files(tree, also, leaves_out)?;
-        let mut differences = self.drop_missing(&files)?;
+        let mut differences = Vec::new();
+        for path in files.missing(self) {
+            let entry = self.entries.get_mut(&path).filter(|_| is_ordinary(&path))?;
+            differences.push(Difference {
+                path: disk::from_git(&path).into(),
+                before: entry.found.take(),
+                after: None,
+            });
+            if !entry.is_tracked() {
+                self.entries.remove(&path);
+            }
+        }
         let mut stored = 0;
         for (path, about) in files.stale {
             let entry = self.entries.entry(path.clone()).or_default();
@@ -59,7 +47,7 @@ impl Index {
             }
             stored += 1;
             (stored <= NEW_OBJECT_LIMIT && tree.is_verbatim(&path, leaf.kind, &content)).then_some(())?;
-            tree.database()?.write(Kind::Blob, &content).ok()?;
+            tree.database.write(Kind::Blob, &content).ok()?;
             let before = entry.found.replace(leaf);
             differences.push(Difference { path: disk::from_git(&path).into(), before, after: Some(leaf) });
         }
@@ -67,11 +55,12 @@ impl Index {
             return Some(trees.found);
         }
         (self.entries.len() <= ENTRY_LIMIT).then_some(())?;
-        let found = edited(tree.database()?, trees.found, &differences).ok()?;
+        let found = edited(&tree.database, trees.found, &differences).ok()?;
         self.trees = Some(Trees { found, ..trees });
         Some(found)
     }
 
+    /// Those that belong in a snapshot.
     fn files(
         &self,
         tree: &WorkTree,
@@ -105,26 +94,5 @@ impl Index {
             (files.stale.len() <= ENTRY_LIMIT).then_some(belongs)
         })?;
         Some(files)
-    }
-
-    /// Takes out what the last snapshot has and `files` lacks.
-    fn drop_missing(&mut self, files: &Files) -> Option<Vec<Difference>> {
-        let mut differences = Vec::new();
-        if self.entries.values().filter(|entry| entry.found.is_some()).count() == files.known {
-            return Some(differences);
-        }
-        let present: BTreeSet<&[u8]> = files.paths.split(|byte| *byte == 0).collect();
-        for (path, entry) in self.entries.iter_mut().filter(|(path, _)| !present.contains(&path[..])) {
-            if let Some(leaf) = entry.found.take() {
-                is_ordinary(path).then_some(())?;
-                differences.push(Difference {
-                    path: disk::from_git(path).into(),
-                    before: Some(leaf),
-                    after: None,
-                });
-            }
-        }
-        self.entries.retain(|_, entry| entry.indexed.or(entry.found).is_some());
-        Some(differences)
     }
 }

@@ -49,8 +49,6 @@ struct Walk<'a> {
 /// Paths count from the top of the tree.
 #[derive(Default)]
 pub struct Listing {
-    /// Whether they are on the disk or not.
-    pub tracked: Vec<PathBuf>,
     /// Each with its size.
     pub untracked: Vec<(PathBuf, u64)>,
     /// The outermost of those that are untracked.
@@ -103,15 +101,7 @@ impl Index {
             }
             Some(found.status != Status::Ignored)
         })?;
-        let tracked = self.entries.iter().filter(|(_, entry)| entry.is_tracked());
-        listing.tracked = tracked.map(|(path, _)| disk::from_git(path).into()).collect();
         Some(listing)
-    }
-}
-
-impl Entry {
-    fn is_tracked(&self) -> bool {
-        self.indexed.is_some()
     }
 }
 

@@ -125,14 +125,13 @@ async fn list(repository: &Repository) -> Result<Listed, Error> {
 
 async fn list_in_process(repository: &Repository) -> Option<Listed> {
     let index = File::open(repository.git_dir.join("index")).ok()?;
-    let list = move |tree: &mut WorkTree| Index::read(&index, tree.hash())?.list(tree);
-    let listing = repository.with_work_tree(&repository.place.root, list).await?;
-    let mut listed = Listed {
-        files: listing.tracked,
-        left_out: listing.ignored,
-        folders: listing.folders,
-        ..Listed::default()
+    let list = move |tree: &mut WorkTree| {
+        let index = Index::read(&index, tree.hash())?;
+        Some((index.list(tree)?, index.tracked()))
     };
+    let (listing, files) = repository.with_work_tree(&repository.place.root, list).await?;
+    let mut listed =
+        Listed { files, left_out: listing.ignored, folders: listing.folders, ..Listed::default() };
     for (file, size) in listing.untracked {
         if size > FILE_LIMIT { &mut listed.left_out } else { &mut listed.files }.push(file);
     }

@@ -31,7 +31,7 @@ pub use view::{Contents, View};
 
 use super::git::{Repository, git_dir, index_of, own_folder_of, ref_of};
 use super::snapshot_cache::copy_index;
-use super::{At, Error, Workspace, gone, in_worktree};
+use super::{At, CLOCK_LAG, Error, Workspace, gone, in_worktree};
 use crate::protocol::{Change, Place, SnapshotId};
 use crate::sys::{blocking, fault};
 use dir::WorktreeDir;
@@ -41,12 +41,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
-
-/// The clock that stamps files may lag this far behind the system's.
-const CLOCK_LAG: Duration = Duration::from_millis(12);
 
 /// The use of one worktree. Cheap to clone, and the worktree returns to its pool with the last clone.
 #[derive(Clone)]
@@ -260,11 +257,11 @@ impl Worktree {
         self.0.repository.changes(&base, &now).await
     }
 
-    /// The files that its merge is going to write.
-    pub async fn pending_paths(&self) -> Result<BTreeSet<PathBuf>, Error> {
+    /// A snapshot of it, and the files that a merge of that is going to write.
+    pub async fn pending_work(&self) -> Result<(SnapshotId, BTreeSet<PathBuf>), Error> {
         let (base, now) = self.base_and_now().await?;
         let differences = self.0.repository.differences(&base, &now).await?;
-        Ok(differences.into_iter().map(|file| file.path).collect())
+        Ok((now, differences.into_iter().map(|file| file.path).collect()))
     }
 
     async fn base_and_now(&self) -> Result<(SnapshotId, SnapshotId), Error> {

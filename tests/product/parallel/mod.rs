@@ -9,6 +9,7 @@ mod merging;
 mod property;
 mod queue;
 mod repositories;
+mod reuse;
 mod undo;
 mod verifying;
 mod worktrees;
