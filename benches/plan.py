@@ -5,12 +5,12 @@ CPU is that of crewhand and all that it starts, less that of a run with no subta
 least that git needs for the same: a worktree, a commit, a merge and the worktree's removal.
 """
 
-import resource
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import cpu
 from endpoint import Call, Reply, Request, finish, numbered_files, project, serve
 from figures import Figure, time_ratio
 
@@ -26,14 +26,10 @@ class Cost:
 
 
 def cost_of(work: Callable[[], object]) -> Cost:
-    def cpu() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    cpu_before = cpu()
+    cpu_before = cpu.seconds()
     started = time.perf_counter()
     work()
-    return Cost(time.perf_counter() - started, cpu() - cpu_before)
+    return Cost(time.perf_counter() - started, cpu.seconds() - cpu_before)
 
 
 def plan(subtasks: int) -> Call:
