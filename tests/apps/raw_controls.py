@@ -44,6 +44,9 @@ def visit(node):
     role = node.getRoleName()
     if not node.getState().contains(pyatspi.STATE_SHOWING):
         return
+    # LibreOffice has a second menu bar with no height, whose menus claim to be drawn.
+    if role == "menu bar" and not is_drawn(node):
+        return
     if role in USABLE or (role == "section" and node.childCount == 0 and has_click(node)):
         if is_drawn(node):
             found.append({"control": node.name.strip().rstrip(":")})
