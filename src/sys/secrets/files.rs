@@ -122,7 +122,7 @@ pub(super) struct Sources {
     sign_ins: HashSet<PathBuf>,
     /// The files and folders that other programs sign in with.
     sign_in_paths: Vec<PathBuf>,
-    /// The settings in their subfolders. These can be thousands, and so are not looked at before each call.
+    /// The settings in their subfolders. These can be hundreds, and so are not looked at before each call.
     sign_in_settings: HashMap<PathBuf, Stamp>,
     /// The workspaces that have been searched.
     searched: HashSet<PathBuf>,

@@ -13,6 +13,9 @@ const CREDENTIAL_WORDS: [&str; 7] = ["account", "auth", "cred", "key", "login", 
 /// How many names of one sign-in are looked at, nearest to its top first.
 const SEARCH_LIMIT: usize = 10_000;
 
+/// How many of the other settings are taken. Reading all of an agent's transcripts would delay each start.
+const OTHERS_LIMIT: usize = 500;
+
 #[derive(Default)]
 pub struct SignInFiles {
     /// Any random string in these is a secret: the files at the top, and those that are named for credentials.
@@ -38,7 +41,7 @@ pub fn files(top: &Path, skipped: &[&str]) -> SignInFiles {
                 folders.extend((!skipped.iter().any(|name| path.ends_with(name))).then_some(path));
             } else if is_settings != Some(false) && (folder == top || is_named_for_credentials(&path, top)) {
                 found.credentials.push(path);
-            } else if is_settings == Some(true) {
+            } else if is_settings == Some(true) && found.others.len() < OTHERS_LIMIT {
                 found.others.push(path);
             }
         }
