@@ -2,7 +2,7 @@
 
 use super::{Baseline, Crew, workplace};
 use crate::checkpoint::Write;
-use crate::protocol::{Capabilities, Change, Event, HookEvent, Scope, SnapshotId};
+use crate::protocol::{Capabilities, Change, Event, Scope, SnapshotId};
 use crate::sys::text::one_line;
 use crate::workspace::{DiffSnapshots, Error, Merge};
 use std::path::PathBuf;
@@ -41,8 +41,9 @@ impl Crew {
 
     /// Whether a call of this tool may run while the first snapshot is taken: the files are there, and nothing writes.
     pub(super) fn can_precede_baseline(&self, tool: &str) -> bool {
-        let has_hooks = HookEvent::ALL.into_iter().any(|event| self.services.hooks.has(event));
-        matches!(self.run_options.baseline, Baseline::Own) && Capabilities::of(tool).only_looks && !has_hooks
+        matches!(self.run_options.baseline, Baseline::Own)
+            && Capabilities::of(tool).only_looks
+            && self.services.hooks.is_empty()
     }
 
     pub(super) async fn wait_until_ready(&self, scope: &Scope) {

@@ -59,6 +59,10 @@ impl Hooks {
         Self { settings: Arc::new(settings), runner }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.settings.is_empty()
+    }
+
     pub fn has(&self, event: HookEvent) -> bool {
         self.settings.has(event)
     }
