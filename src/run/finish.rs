@@ -21,6 +21,7 @@ pub const UNREAD_MESSAGE: &str = "You have not ended, as a message has come for 
 pub struct Claim {
     status: Claimed,
     summary: Option<String>,
+    #[serde(default, deserialize_with = "crate::sys::json::keeping_null")]
     output: Option<Value>,
 }
 

@@ -79,6 +79,15 @@ fn json_that_is_given_as_text_is_taken() {
 }
 
 #[test]
+fn null_is_an_answer_where_the_schema_allows_it() {
+    let project = project_with(r#"{"type": ["integer", "null"]}"#);
+    let model = Model::coder([done(), answer(Value::Null)]);
+    let mut command = project.command_with(&model, &["run", "Count", "--agent", "coder"]);
+    assert_eq!(project.start(command.args(FLAG)).wait().exits(0).stdout, "null\n");
+    assert_has(&model.last_of("coder").news(), "`output` is missing");
+}
+
+#[test]
 fn null_counts_as_missing_where_the_schema_does_not_allow_it() {
     let arguments = json!({"status": "success", "summary": "{\"count\": 3}", "output": null});
     let ran = project_with(SCHEMA).run_coder(&Model::coder([call("finish", arguments)]), FLAG).exits(0);
