@@ -10,6 +10,7 @@ use gix_index::hash::ObjectId;
 use gix_object::tree::{Editor, EntryKind, EntryMode};
 use gix_object::{FindExt, Kind, WriteTo};
 use similar::{DiffTag, TextDiff};
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,6 +50,26 @@ impl Difference {
     /// A submodule that is not checked out has no file to write or delete.
     pub fn is_submodule(&self) -> bool {
         self.after.or(self.before).is_some_and(|leaf| leaf.kind == EntryKind::Commit)
+    }
+}
+
+/// The last few comparisons that found little. A subtask's check and merge ask for the same ones many times.
+#[derive(Default)]
+pub struct RecentDifferences(VecDeque<(ObjectId, ObjectId, Vec<Difference>)>);
+
+impl RecentDifferences {
+    const COMPARISONS: usize = 32;
+    const DIFFERENCES: usize = 100;
+
+    pub fn get(&self, from: ObjectId, to: ObjectId) -> Option<Vec<Difference>> {
+        self.0.iter().find(|known| known.0 == from && known.1 == to).map(|known| known.2.clone())
+    }
+
+    pub fn add(&mut self, from: ObjectId, to: ObjectId, differences: &[Difference]) {
+        if differences.len() <= Self::DIFFERENCES {
+            self.0.push_front((from, to, differences.to_vec()));
+            self.0.truncate(Self::COMPARISONS);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub use crate::sys::disk::from_git as path;
 
+use super::differences::RecentDifferences;
 use super::snapshot_cache::SnapshotCache;
 use super::{At, Error, Folders, gone};
 use crate::process::{Command, Finished, Spawner};
@@ -88,6 +89,7 @@ pub struct Repository {
     pub snapshot_caches: Arc<DashMap<PathBuf, Arc<Mutex<SnapshotCache>>>>,
     /// By the arguments that git was asked with.
     pub answers: Arc<DashMap<&'static [&'static str], LastAnswer>>,
+    pub recent_differences: Arc<std::sync::Mutex<RecentDifferences>>,
     /// Held while the user's files are written.
     pub writing: ProcessMutex,
     /// Keeps the objects of snapshots from being pruned, from their first use on.
@@ -232,6 +234,7 @@ impl Repository {
             folders,
             snapshot_caches: Arc::default(),
             answers: Arc::default(),
+            recent_differences: Arc::default(),
             writing,
             objects_lock: Arc::default(),
         }
@@ -245,6 +248,7 @@ impl Repository {
             git_dir: self.git_dir.clone(),
             snapshot_caches: self.snapshot_caches.clone(),
             answers: self.answers.clone(),
+            recent_differences: self.recent_differences.clone(),
             objects_lock: self.objects_lock.clone(),
             ..other
         }

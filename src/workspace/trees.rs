@@ -5,7 +5,7 @@ use super::database::object_id;
 use super::differences::{Difference, Leaf, differences, edited, lines_changed};
 use super::git::{Repository, SIGNATURE, fields, path};
 use crate::protocol::{Change, SnapshotId};
-use crate::sys::disk;
+use crate::sys::{disk, lock};
 use gix_object::Kind;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,12 @@ impl Repository {
         }
         let old = object_id(from)?;
         let new = object_id(to)?;
-        self.with_database(from, move |database| differences(database, old, new)).await
+        if let Some(known) = lock(&self.recent_differences).get(old, new) {
+            return Ok(known);
+        }
+        let found = self.with_database(from, move |database| differences(database, old, new)).await?;
+        lock(&self.recent_differences).add(old, new, &found);
+        Ok(found)
     }
 
     pub async fn changes(&self, from: &SnapshotId, to: &SnapshotId) -> Result<Vec<Change>, Error> {

@@ -35,7 +35,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 const ENTRY_LIMIT: usize = 5_000;
 
 /// No index of that many entries is larger.
-const INDEX_LIMIT: u64 = 2 << 20;
+pub const INDEX_LIMIT: u64 = 2 << 20;
 
 /// git streams a larger file.
 const FILE_LIMIT: u64 = 8 << 20;

@@ -4,7 +4,7 @@ use crate::protocol::SnapshotId;
 use crate::workspace::Error;
 use crate::workspace::database::object_id;
 use crate::workspace::git::{Repository, fields, index_of, path};
-use crate::workspace::in_process::{Index, WorkTree};
+use crate::workspace::in_process::{INDEX_LIMIT, Index, WorkTree};
 use gix_index::hash::ObjectId;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -62,7 +62,9 @@ impl Repository {
             in_process(index, tree, id)?;
             index.write(&file, tree.hash())
         };
-        if self.in_process(root, read).await.is_some() {
+        // A new worktree's index is empty, and does not show that the tree is too large.
+        let is_large = self.git_dir.join("index").metadata().is_ok_and(|users| users.len() > INDEX_LIMIT);
+        if !is_large && self.in_process(root, read).await.is_some() {
             return Ok(());
         }
         // Only this worktree's holder writes its index, so a lock on it is from a git that was killed.

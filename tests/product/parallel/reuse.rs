@@ -67,7 +67,7 @@ fn a_package_that_nobody_touched_is_not_read_again() {
 }
 
 #[test]
-fn more_subtasks_in_a_plain_repository_start_git_no_more_often() {
+fn a_later_subtask_in_a_plain_repository_starts_no_git() {
     let model = in_rounds(
         &["echo 1 > $id; /bin/true first", "echo 2 > $id; /bin/true later", "/bin/true last"],
         |_| (),
