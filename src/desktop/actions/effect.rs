@@ -93,7 +93,11 @@ impl ActionRunner<'_> {
                 // Whoever knows a control's id has been shown its role.
                 let is_known = resolved.action.target.id.is_some() && !node.name.is_empty();
                 let line = if is_known { render::details(node) } else { render::describe(node) };
-                format!("{} {line}", self.driver.session.ids.of(node))
+                // A tree has no word for that state, which would leave the reply with no sign of the change.
+                let was_checked = resolved.node.as_ref().is_some_and(|was| was.states.checked);
+                let cleared =
+                    if was_checked && !node.states.checked && !node.states.mixed { " unchecked" } else { "" };
+                format!("{} {line}{cleared}", self.driver.session.ids.of(node))
             }
             (None, Some(node)) => format!("{} {}", node.role, quoted(node.text(), 80)),
             (None, None) => resolved.action.target.to_string(),

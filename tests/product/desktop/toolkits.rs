@@ -54,6 +54,20 @@ fn gtk_3() {
 }
 
 #[test]
+fn a_box_that_is_cleared_is_said_to_be() {
+    let _turn = turn();
+    let project = Project::plain(&[]);
+    let model = operator([
+        launch(&app("controls_gtk.py 3 out")),
+        act(json!([wait_for("Submit"), click("Agree")])),
+        act(json!([click("Agree")])),
+    ]);
+    let results = operate(&project, &model, &[]);
+    assert_has(&results[1], "checkbox \"Agree\" checked");
+    assert_has(&results[2], "checkbox \"Agree\" unchecked");
+}
+
+#[test]
 fn gtk_4() {
     fill_in(&app("controls_gtk.py 4 out"));
 }
