@@ -103,6 +103,7 @@ fn converted(kind: &str, value: &Value) -> Option<Value> {
         }
         (_, Value::String(text)) => {
             let parsed: Value = serde_json::from_str(text).ok()?;
+            crate::sys::json::check_integers(text).ok()?;
             if is_of(kind, &parsed) { Some(parsed) } else { converted(kind, &parsed) }
         }
         ("array", _) => Some(Value::Array(vec![value.clone()])),
@@ -136,6 +137,7 @@ mod tests {
         check(json!({"n": 1.5}), "`n` must be of type integer");
         check(json!({"n": 1, "status": "ok"}), "must be one of success, failure");
         check(json!({"n": 1, "ids": "[\"a\", \"b"}), "`ids` must be of type array");
+        check(json!({"n": 1, "ids": "[18446744073709551616]"}), "`ids` must be of type array");
         check(json!({"n": 1, "ids": [{}]}), "`ids[0]` must be of type string");
     }
 

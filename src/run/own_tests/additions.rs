@@ -2,6 +2,7 @@
 
 use regex::Regex;
 use similar::TextDiff;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -16,12 +17,32 @@ pub fn only_adds_tests(old: &str, new: &str) -> bool {
     });
     let old = statements(old);
     let new = statements(new);
+    let defined: HashSet<&str> = old.iter().filter_map(|line| heading(line)).collect();
     let diff = TextDiff::configure().timeout(DIFF_LIMIT).diff_slices(&old, &new);
     diff.ops().iter().all(|step| match step.tag() {
         similar::DiffTag::Equal => true,
-        similar::DiffTag::Insert => new[step.new_range()].iter().any(|line| DEFINITION.is_match(line)),
+        similar::DiffTag::Insert => {
+            let added = &new[step.new_range()];
+            added.iter().any(|line| DEFINITION.is_match(line)) && !redefines(added, &defined)
+        }
         similar::DiffTag::Delete | similar::DiffTag::Replace => false,
     })
+}
+
+/// In Python and JavaScript, a second definition of a name takes the place of the first. Those inside a new class
+/// or function do not.
+fn redefines(added: &[&str], defined: &HashSet<&str>) -> bool {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let headings = || added.iter().filter_map(|line| heading(line));
+    let outermost = headings().map(indent).min();
+    headings().any(|heading| Some(indent(heading)) == outermost && defined.contains(heading))
+}
+
+/// A definition's line up to the end of its name.
+fn heading(line: &str) -> Option<&str> {
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\s*(?:async )?(?:def|class|function) \w+").expect("a valid pattern"));
+    Some(HEADING.find(line)?.as_str())
 }
 
 fn statements(text: &str) -> Vec<&str> {
@@ -51,6 +72,8 @@ mod tests {
             (old.replace("== 3", "== -1"), false),
             (old.replace("def ", "@skip\ndef "), false),
             (old.replace("():\n", "():\n    return\n"), false),
+            (format!("{old}def test_a():\n    pass\n"), false),
+            (format!("{old}class TestMore:\n    def test_a(self):\n        assert add(0, 0) == 0\n"), true),
             (String::new(), false),
         ] {
             assert_eq!(only_adds_tests(old, &new), expected, "{new}");
