@@ -35,7 +35,8 @@ use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 
 /// The most threads that work on files at once. More would only wait for the disk, each with its stack.
-const FILE_THREADS: usize = 64;
+/// On Windows each pipe of a running program also holds one while it waits, so a few dozen programs would take all.
+const FILE_THREADS: usize = if cfg!(windows) { 512 } else { 64 };
 
 /// What a command gives back: its exit code, or the reason for exit code 2.
 type Exit = Result<u8, Problem>;

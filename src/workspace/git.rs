@@ -50,6 +50,7 @@ const INHERITED: &[&str] = &[
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
     "GIT_COMMON_DIR",
+    "GIT_CONFIG",
     "GIT_PREFIX",
     "GIT_DIFF_OPTS",
     "GIT_LITERAL_PATHSPECS",

@@ -21,9 +21,13 @@ fn sh(folder: &Path, script: &str) {
 
 impl Fixture {
     async fn new() -> Self {
+        Self::with(Env::default()).await
+    }
+
+    async fn with(env: Env) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         sh(scratch.path(), "git init -q top; seq 9 > top/lines");
-        let env = Env::default().with("PATH", std::env::var_os("PATH").unwrap());
+        let env = env.with("PATH", std::env::var_os("PATH").unwrap());
         let top = scratch.path().join("top");
         let data = scratch.path().join("data");
         let workspace = Workspace::open(&Spawner::for_tests(), &env, &top, &data).await.unwrap();
@@ -126,6 +130,47 @@ async fn a_file_that_git_converts_is_stored_as_git_stores_it() {
         assert_eq!(fixture.after("").await, before);
         let snapshot = fixture.after("printf '$Id: old $\\r\\n' > e/new").await;
         sh(&fixture.top, &format!("git add -A; test $(git write-tree) = {snapshot}"));
+    }
+}
+
+#[tokio::test]
+async fn an_odd_ignore_rule_means_what_it_means_to_git() {
+    for rule in ["secret\\r", "a**/secret"] {
+        let fixture = Fixture::new().await;
+        fixture.after(&format!("printf '{rule}' > .gitignore")).await;
+        let snapshot = fixture.after("mkdir -p a/b; touch a/b/secret").await;
+        sh(&fixture.top, &format!("git add -A; test $(git write-tree) = {snapshot}"));
+    }
+}
+
+#[tokio::test]
+async fn a_variable_for_git_config_alone_hides_no_setting() {
+    let fixture = Fixture::with(Env::default().with("GIT_CONFIG", "/dev/null")).await;
+    fixture.after("git config core.autocrlf input").await;
+    let snapshot = fixture.after("printf 'one\\r\\n' > new").await;
+    sh(&fixture.top, &format!("git add -A; test $(git write-tree) = {snapshot}"));
+}
+
+/// git misses a change of mode within the second of its checkout.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_reused_worktree_keeps_no_mode_link_or_time_of_its_last_user() {
+    let changes_and_checks = [
+        ("chmod 400 lines", "test -n \"$(find lines -perm -200)\""),
+        ("ln -f lines twin", "echo 10 >> lines; test $(wc -l < twin) = 9"),
+        // A build would take its products for newer than this source.
+        ("touch -d 2001-01-01 lines", "test -n \"$(find lines -mtime -1)\""),
+    ];
+    let next_tick = "until touch probe; test -n \"$(find probe -newer twin)\"; do :; done; rm probe";
+    for (change, check) in changes_and_checks {
+        let fixture = Fixture::new().await;
+        let snapshot = fixture.after("cp lines twin").await;
+        let worktree = fixture.workspace.reserve_worktree(Owner::default()).unwrap();
+        worktree.fill(&snapshot, None).await.unwrap();
+        sh(&worktree.place().root, &format!("{next_tick}; {change}"));
+        assert_eq!(worktree.pending().await.unwrap(), []);
+        worktree.fill(&snapshot, None).await.unwrap();
+        sh(&worktree.place().root, check);
     }
 }
 

@@ -41,6 +41,7 @@ impl Index {
         for path in &differing {
             let entry = self.entries.get_mut(path)?;
             entry.stamp(&tree.write_file(&root, disk::from_git(path), entry.indexed?)?);
+            entry.is_touched = false;
             now = entry.stat.ctime;
         }
         // No command runs in the worktree yet, so none can write at a time that the disk's clock has passed.
@@ -65,7 +66,7 @@ impl Index {
         (self.entries.len() <= ENTRY_LIMIT).then_some(changes)
     }
 
-    /// Finds out what each tracked file holds. Nothing is stored.
+    /// Finds out which tracked files were touched, and what the others hold. Nothing is stored.
     fn look_at_files(&mut self, tree: &WorkTree) -> Option<()> {
         let mut files = Files::default();
         self.walk(tree, &mut |found| {
@@ -80,15 +81,19 @@ impl Index {
         for (path, about) in files.stale {
             let entry = self.entries.get_mut(&path)?;
             entry.stamp(&about);
-            entry.found = Some(tree.read(&path, &about)?.0);
+            if !entry.is_touched {
+                entry.found = Some(tree.read(&path, &about)?.0);
+            }
         }
         Some(())
     }
 
-    /// Returns the files that did not hold what is indexed. They then count as holding it, but as yet to be read.
+    /// Returns the files that were touched or did not hold what is indexed. They then count as holding it, but as
+    /// yet to be read.
     fn distrust_differing(&mut self) -> Vec<Vec<u8>> {
         let mut differing = Vec::new();
-        for (path, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.found != entry.indexed) {
+        let differs = |entry: &Entry| entry.is_touched || entry.found != entry.indexed;
+        for (path, entry) in self.entries.iter_mut().filter(|(_, entry)| differs(entry)) {
             *entry = Entry { indexed: entry.indexed, found: entry.indexed, ..Entry::default() };
             differing.push(path.clone());
         }

@@ -74,6 +74,8 @@ struct Entry {
     stat: Stat,
     /// Any later write changes `stat`.
     is_settled: bool,
+    /// `stat` has changed since the file was checked out. So may have its mode, its time and its other names.
+    is_touched: bool,
 }
 
 impl WorkTree {
@@ -142,7 +144,8 @@ impl Index {
             let stat = Stat { dev: 0, ..entry.stat };
             // As for git, the times of a file prove nothing if it is from the same second as the index.
             let is_settled = stat.mtime.secs.max(stat.ctime.secs) < written.secs;
-            Some((entry.path(&state).to_vec(), Entry { indexed: leaf, found: leaf, stat, is_settled }))
+            let path = entry.path(&state).to_vec();
+            Some((path, Entry { indexed: leaf, found: leaf, stat, is_settled, is_touched: false }))
         };
         let entries = state.entries().iter().map(entry).collect::<Option<_>>()?;
         let tree = state.tree().filter(|tree| tree.num_entries == Some(state.entries().len() as u32));
@@ -198,7 +201,9 @@ impl Entry {
 
     /// Takes note of a file that is about to be read.
     fn stamp(&mut self, about: &Metadata) {
-        self.stat = stat_of(about);
+        let stat = stat_of(about);
+        self.is_touched |= stat != self.stat;
+        self.stat = stat;
         self.is_settled = settled_stamp(about).is_some();
     }
 }

@@ -4,6 +4,7 @@ use super::{Entry, FILE_LIMIT, Index, WorkTree, kind_of};
 use crate::sys::disk;
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
+use memchr::memmem;
 use std::ffi::OsString;
 use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
@@ -162,7 +163,12 @@ impl Walk<'_> {
 /// A file of ignore rules or attributes. One that is missing has none.
 pub fn read_rules(file: &Path) -> Option<Vec<u8>> {
     match file.metadata() {
-        Ok(about) if about.is_file() && about.len() <= FILE_LIMIT => fs::read(file).ok(),
+        Ok(about) if about.is_file() && about.len() <= FILE_LIMIT => {
+            let mut rules = fs::read(file).ok()?;
+            // git ends the last line, which so loses a carriage return like any other.
+            rules.push(b'\n');
+            (!has_stars_after_name(&rules)).then_some(rules)
+        }
         // As `/dev/null` is.
         Ok(about) if about.len() == 0 => Some(Vec::new()),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -170,4 +176,9 @@ pub fn read_rules(file: &Path) -> Option<Vec<u8>> {
         }
         _ => None,
     }
+}
+
+/// Against its own manual, git may let the stars of `a**/b` span folders.
+fn has_stars_after_name(rules: &[u8]) -> bool {
+    memmem::find_iter(rules, b"**/").any(|at| rules[..at].last().is_some_and(|byte| !b"/\n!".contains(byte)))
 }
