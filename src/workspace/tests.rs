@@ -175,6 +175,18 @@ async fn a_reused_worktree_keeps_no_mode_link_or_time_of_its_last_user() {
 }
 
 #[tokio::test]
+async fn a_reused_worktree_loses_what_was_written_to_a_dependency_through_a_hard_link() {
+    let fixture = Fixture::new().await;
+    let snapshot = fixture.after("echo vendor > .gitignore; mkdir vendor; echo 1 > vendor/library").await;
+    let worktree = fixture.workspace.reserve_worktree(Owner::default()).unwrap();
+    let root = &worktree.place().root;
+    worktree.fill(&snapshot, None).await.unwrap();
+    sh(root, "ln vendor/library patched; echo 2 >> patched");
+    worktree.fill(&snapshot, None).await.unwrap();
+    assert_eq!(fs::read_to_string(root.join("vendor/library")).unwrap(), "1\n");
+}
+
+#[tokio::test]
 async fn a_later_worktree_has_the_users_new_commit_and_branch() {
     let fixture = Fixture::new().await;
     let commit = "git -c user.name=A -c user.email=a@example.invalid commit -qm";

@@ -12,7 +12,6 @@ use super::listing::{Entry, Folder, Scan};
 use super::mirror::{Copies, Mirror, remove};
 use super::record::Record;
 use super::view::View;
-use super::watch::Watcher;
 use crate::sys::{Relocation, disk, lock};
 use crate::workspace::git::{own_folder_of, pointer};
 use crate::workspace::{At, Error, Slot};
@@ -34,7 +33,6 @@ pub struct WorktreeDir {
     /// `None` for a worktree of release 0.1.0, which is finished with and never reused.
     pub number: Option<usize>,
     slot: Option<Slot>,
-    watcher: Arc<Watcher>,
     /// Held for the whole of a copy, which goes on for a moment after its caller is cancelled.
     state: Mutex<State>,
 }
@@ -57,18 +55,12 @@ struct Sources {
 }
 
 impl WorktreeDir {
-    pub fn new(number: usize, slot: Slot, name: &OsStr, watcher: Arc<Watcher>) -> Self {
-        Self {
-            root: slot.root.join(name),
-            number: Some(number),
-            slot: Some(slot),
-            watcher,
-            state: Mutex::default(),
-        }
+    pub fn new(number: usize, slot: Slot, name: &OsStr) -> Self {
+        Self { root: slot.root.join(name), number: Some(number), slot: Some(slot), state: Mutex::default() }
     }
 
     pub fn unpooled(root: &Path) -> Self {
-        Self { root: root.into(), number: None, slot: None, watcher: Arc::default(), state: Mutex::default() }
+        Self { root: root.into(), number: None, slot: None, state: Mutex::default() }
     }
 
     pub fn outside_folder(&self) -> PathBuf {
@@ -112,17 +104,14 @@ impl WorktreeDir {
     ) -> Result<(), Error> {
         let state = &mut *lock(&self.state);
         let unmoved = Relocation::default();
-        self.watcher.catch_up();
-        // A part is restored while the agent's commands may still be running.
-        let watcher = only.is_none().then_some(&*self.watcher);
         let (sources, mirror) = match &state.clean {
-            Some(clean) => (clean.clone(), Mirror { relocation: &unmoved, latest: None, cancel, watcher }),
+            Some(clean) => (clean.clone(), Mirror { relocation: &unmoved, latest: None, cancel }),
             None => {
                 // Every copy is older than every file of the snapshot. So a build keeps its dependencies and
                 // remakes the project's own code, whose products may have the user's paths compiled in.
                 let latest = state.created.map(|created| created - TIME_STEP);
                 let sources = Sources { tree: view.inventory.tree.clone(), outside: view.outside.clone() };
-                (sources, Mirror { relocation: &view.isolation.relocation, latest, cancel, watcher })
+                (sources, Mirror { relocation: &view.isolation.relocation, latest, cancel })
             }
         };
         let sync = |listing: &Folder, target: &Path, copies: &mut Copies| match only {
@@ -156,7 +145,7 @@ impl WorktreeDir {
     /// From now on, a sync restores `untracked` and the outside folders as they are now.
     pub fn keep_as_clean(&self, untracked: &[PathBuf], cancel: &CancellationToken) -> Result<(), Error> {
         let state = &mut *lock(&self.state);
-        let mirror = Mirror { relocation: &Relocation::default(), latest: None, cancel, watcher: None };
+        let mirror = Mirror { relocation: &Relocation::default(), latest: None, cancel };
         let keep = |top: &Path, paths: &[PathBuf], name: &str| {
             let kept = own_folder_of(&self.root).join(name);
             let present = list(top, paths);

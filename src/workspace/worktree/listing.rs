@@ -38,8 +38,6 @@ pub struct Folder {
     /// It also holds files of the snapshot, which are git's to look after.
     pub partial: bool,
     pub entries: BTreeMap<OsString, Entry>,
-    /// It was listed with a watcher, and its copies may be watched too.
-    pub is_watchable: bool,
     /// On the source, since before it was listed.
     pub watch: Option<Watch>,
     /// What a copy of it and its own files takes.
@@ -193,8 +191,7 @@ impl<'a> Scan<'a> {
         if depth > DEPTH_LIMIT || self.excluded.iter().any(|excluded| excluded == path) {
             return None;
         }
-        let mut folder =
-            Folder { source: path.into(), is_watchable: self.watcher.is_some(), ..Folder::default() };
+        let mut folder = Folder { source: path.into(), ..Folder::default() };
         if self.bytes.fetch_add(BLOCK, Ordering::Relaxed) > self.byte_limit {
             return Some(folder);
         }

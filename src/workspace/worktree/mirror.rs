@@ -1,7 +1,6 @@
 //! Making a folder hold what a listing says, by copying only what differs from the last time.
 
 use super::listing::{Entry, Folder, Stamp};
-use super::watch::{Watch, Watcher};
 use crate::sys::{Relocation, disk};
 use crate::workspace::{At, Error, gone};
 use rayon::prelude::*;
@@ -11,7 +10,6 @@ use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 use tokio_util::sync::CancellationToken;
 
@@ -27,49 +25,10 @@ pub struct Copies(HashMap<OsString, Copied>);
 
 enum Copied {
     File { source: Stamp, target: Stamp },
-    Folder { copies: Copies, watched: Option<Watched> },
-}
-
-/// A folder that equalled a listing when its watch began.
-struct Watched {
-    listing: Weak<Folder>,
-    watch: Watch,
-}
-
-impl Copied {
-    /// Whether it is known, without a look at any file in it, to be as wanted.
-    fn is_current(&self, wanted: &Entry, present: &Metadata) -> bool {
-        match (self, wanted) {
-            (Self::File { source, target }, Entry::File(stamp)) => {
-                stamp == source && Stamp::of(present) == *target
-            }
-            (Self::Folder { watched: Some(watched), .. }, Entry::Folder(listing)) => {
-                watched.listing.as_ptr() == Arc::as_ptr(listing)
-                    && watched.watch.is_on(present)
-                    && self.is_quiet()
-            }
-            _ => false,
-        }
-    }
-
-    fn is_quiet(&self) -> bool {
-        let Self::Folder { copies, watched } = self else { return true };
-        watched.as_ref().is_some_and(|watched| watched.watch.is_quiet())
-            && copies.0.values().all(Self::is_quiet)
-    }
+    Folder(Copies),
 }
 
 impl Copies {
-    /// Whether another sync with this listing would do nothing in the folder itself. A file may have been
-    /// unreadable, and where an absolute link leads depends on the relocation.
-    fn are_final(&self, listing: &Folder) -> bool {
-        listing.entries.iter().all(|(name, entry)| match entry {
-            Entry::File(_) => self.0.contains_key(name),
-            Entry::Link(target) => target.is_relative(),
-            _ => true,
-        })
-    }
-
     /// For a folder whose listing is `target`, and which is known to equal `source`.
     pub fn of_equal(source: &Folder, target: &Folder) -> Self {
         let pair = |(name, entry): (&OsString, &Entry)| {
@@ -78,7 +37,7 @@ impl Copies {
                     Copied::File { source: *source, target: *target }
                 }
                 (Entry::Folder(source), Entry::Folder(target)) => {
-                    Copied::Folder { copies: Self::of_equal(source, target), watched: None }
+                    Copied::Folder(Self::of_equal(source, target))
                 }
                 _ => return None,
             };
@@ -93,8 +52,6 @@ pub struct Mirror<'a> {
     /// No copy is given a later time than this.
     pub latest: Option<SystemTime>,
     pub cancel: &'a CancellationToken,
-    /// Watches the copied folders. Only for a target in which no command is running.
-    pub watcher: Option<&'a Watcher>,
 }
 
 impl Mirror<'_> {
@@ -123,7 +80,6 @@ impl Mirror<'_> {
             .map(|(name, entry)| (name, entry, found.remove(name), copies.0.remove(name)))
             .collect();
         if !wanted.partial {
-            copies.0.clear();
             found.values().try_for_each(|extra| remove(&extra.path()).at(&extra.path()))?;
         }
         let done = work.into_par_iter().map(|(name, entry, found, before)| {
@@ -144,10 +100,9 @@ impl Mirror<'_> {
         present: Option<Metadata>,
         before: Option<Copied>,
     ) -> Result<Option<Copied>, Error> {
-        if before
-            .as_ref()
-            .zip(present.as_ref())
-            .is_some_and(|(before, present)| before.is_current(wanted, present))
+        if let (Entry::File(stamp), Some(Copied::File { source, target })) = (wanted, &before)
+            && stamp == source
+            && present.as_ref().is_some_and(|present| Stamp::of(present) == *target)
         {
             return Ok(before);
         }
@@ -163,12 +118,9 @@ impl Mirror<'_> {
         match wanted {
             Entry::Folder(folder) => {
                 let mut copies =
-                    if let Some(Copied::Folder { copies, .. }) = before { copies } else { Copies::default() };
+                    if let Some(Copied::Folder(copies)) = before { copies } else { Copies::default() };
                 self.folder(folder, &target, present, &mut copies)?;
-                let watcher = self.watcher.filter(|_| folder.is_watchable && copies.are_final(folder));
-                let watch = watcher.and_then(|watcher| watcher.watch(&target));
-                let watched = watch.map(|watch| Watched { listing: Arc::downgrade(folder), watch });
-                return Ok(Some(Copied::Folder { copies, watched }));
+                return Ok(Some(Copied::Folder(copies)));
             }
             Entry::File(stamp) => clear().and_then(|()| {
                 let copy = self.copy(&source_folder.join(name), &target)?;
@@ -244,6 +196,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
 #[cfg(unix)]
 mod tests {
     use super::super::listing::Scan;
+    use super::super::watch::Watcher;
     use super::*;
     use crate::sys::seeded;
     use proptest::prelude::*;
@@ -295,7 +248,7 @@ mod tests {
             let untouched = contents(&bystander);
             let watcher = Watcher::default();
             let cancel = CancellationToken::new();
-            let mirror = Mirror { relocation: &Relocation::default(), latest: None, cancel: &cancel, watcher: Some(&watcher) };
+            let mirror = Mirror { relocation: &Relocation::default(), latest: None, cancel: &cancel };
             let mut earlier = None;
             let mut copies = Copies::default();
             for (in_source, path, how, syncs) in steps {

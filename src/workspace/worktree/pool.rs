@@ -95,7 +95,7 @@ impl Pool {
         // Tools name things after a project's folder, so a worktree's has the same name.
         let name = self.repository.place.root.file_name().unwrap_or("project".as_ref());
         let slot = Slot::try_claim(self.folder.join(number.to_string()))?;
-        Ok(slot.map(|slot| WorktreeDir::new(number, slot, name, self.watcher.clone())))
+        Ok(slot.map(|slot| WorktreeDir::new(number, slot, name)))
     }
 
     pub fn give_back(&self, worktree_dir: &Arc<WorktreeDir>, is_reusable: bool) {

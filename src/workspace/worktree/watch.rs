@@ -2,6 +2,7 @@
 //!
 //! A watch ends with its first event, so a build that writes much costs one event for each folder. The kernel queues
 //! the event before the call that caused it returns. A write through a hard link in another folder causes none.
+//! So only the user's folders are watched: in a worktree, such a write would reach its next user.
 
 use crate::sys::disk;
 use std::fs::Metadata;
