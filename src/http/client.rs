@@ -126,7 +126,9 @@ mod tests {
         for (variables, expected) in [
             (&[("http_proxy", &*proxy)][..], "proxy"),
             (&[("ALL_PROXY", &*proxy)], "proxy"),
-            (&[("HTTP_PROXY", &*proxy), ("https_proxy", &*proxy)], "server"),
+            (&[("https_proxy", &*proxy)], "server"),
+            // Windows has one variable for both spellings.
+            (&[("HTTP_PROXY", &*proxy)], if cfg!(windows) { "proxy" } else { "server" }),
             (&[("http_proxy", &*proxy), ("NO_PROXY", "other.test, model.test")], "server"),
             (&[("http_proxy", &*proxy), ("no_proxy", "*")], "server"),
         ] {

@@ -6,8 +6,8 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-/// Only the pages that the child touches take memory.
-const STACK_BYTES: usize = 256 << 10;
+/// As much as a main thread has. Only the pages that the child touches take memory.
+const STACK_BYTES: usize = 8 << 20;
 
 struct Launch {
     command: Command,

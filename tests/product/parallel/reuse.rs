@@ -38,7 +38,15 @@ fn traced(project: &Project, model: &Model, calls: &str) -> String {
 
 #[test]
 fn a_later_subtask_has_the_users_packages_as_they_are_by_then() {
-    let project = with_packages();
+    follows_the_users_packages(with_packages());
+}
+
+#[test]
+fn it_has_them_also_where_folders_cannot_be_watched() {
+    follows_the_users_packages(with_packages().with_env("CREWHAND_FAULT", "folder-watcher=hang@1"));
+}
+
+fn follows_the_users_packages(project: Project) {
     let updated = project.dir.join("node_modules/updated/lib/index.js");
     let spoil = "cd node_modules; echo 9 | dd of=spoilt/lib/index.js; touch kept/lib/extra";
     let model = in_rounds(
@@ -57,13 +65,15 @@ fn a_later_subtask_has_the_users_packages_as_they_are_by_then() {
 }
 
 #[test]
-fn a_package_that_nobody_touched_is_not_read_again() {
+fn a_package_that_the_user_left_alone_is_not_listed_again() {
     let reads = |rounds: usize| {
-        let trace =
-            traced(&with_packages(), &in_rounds(&vec!["touch $id"; rounds], |_| ()), "trace=getdents64");
-        trace.lines().filter(|line| line.contains("node_modules/kept/lib>")).count()
+        let project = with_packages();
+        let trace = traced(&project, &in_rounds(&vec!["touch $id"; rounds], |_| ()), "trace=getdents64");
+        trace.matches(&format!("{}/node_modules/kept/lib>", project.dir.display())).count()
     };
-    assert_eq!(reads(3), reads(1));
+    let once = reads(1);
+    assert!(once > 0);
+    assert_eq!(reads(3), once);
 }
 
 #[test]

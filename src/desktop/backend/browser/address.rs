@@ -65,6 +65,11 @@ impl Address {
 fn to_url(text: &str, folder: &Path) -> Option<Url> {
     let of_file =
         |path: PathBuf| Url::from_file_path(dunce::canonicalize(path).ok().filter(|it| it.is_file())?).ok();
+    let base = Url::from_directory_path(folder).ok()?;
+    // On Windows, merely looking for a file on another host signs in there.
+    if base.join(text).is_ok_and(|given| given.scheme() == "file" && given.host() != base.host()) {
+        return None;
+    }
     if let Some(url) = of_file(folder.join(text)) {
         return Some(url);
     }
@@ -72,7 +77,7 @@ fn to_url(text: &str, folder: &Path) -> Option<Url> {
     if after_colon.parse::<u16>().is_ok() {
         return Url::parse(&format!("http://{text}")).ok();
     }
-    let given = Url::from_directory_path(folder).ok()?.join(text).ok()?;
+    let given = base.join(text).ok()?;
     match given.scheme() {
         "http" | "https" => Some(given),
         "file" => {
