@@ -9,7 +9,7 @@
 
 use super::kind::Kind;
 use super::listing::{Entry, Folder, Scan};
-use super::mirror::{Copies, Mirror, remove};
+use super::mirror::{Copies, Mirror, TIME_STEP, remove};
 use super::record::Record;
 use super::view::View;
 use crate::sys::{Relocation, disk, lock};
@@ -19,14 +19,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use tokio_util::sync::CancellationToken;
 
 /// A folder with more entries is no parent of related projects, and none of them is linked.
 const NEIGHBOUR_LIMIT: usize = 1_000;
-
-/// The coarsest step in which a file system keeps times.
-const TIME_STEP: Duration = Duration::from_secs(2);
 
 pub struct WorktreeDir {
     pub root: PathBuf,

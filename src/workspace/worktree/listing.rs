@@ -12,6 +12,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::SystemTime;
 
 /// Folders nested deeper than this are left out.
 pub const DEPTH_LIMIT: usize = 100;
@@ -50,8 +51,37 @@ pub struct Stamp(u64);
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
+        Self::of_parts(disk::identity(file), file.len(), disk::changed_at(file), disk::written_at(file))
+    }
+
+    /// Whether each of these files of a folder still has its stamp. They are looked up from the open folder, which
+    /// is much quicker than by their whole paths.
+    #[cfg(target_os = "linux")]
+    pub fn all_hold<'a>(folder: &Path, mut files: impl Iterator<Item = (&'a OsString, Self)>) -> bool {
+        use rustix::fs::{AtFlags, StatxFlags, statx};
+        let Ok(folder) = fs::File::open(folder) else { return false };
+        files.all(|(name, stamp)| {
+            statx(&folder, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BASIC_STATS).is_ok_and(|file| {
+                let changed =
+                    std::time::Duration::new(file.stx_ctime.tv_sec.max(0) as u64, file.stx_ctime.tv_nsec);
+                let written = (file.stx_mtime.tv_sec, file.stx_mtime.tv_nsec.into());
+                stamp
+                    == Self::of_parts(file.stx_ino, file.stx_size, SystemTime::UNIX_EPOCH + changed, written)
+            })
+        })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn all_hold<'a>(folder: &Path, mut files: impl Iterator<Item = (&'a OsString, Self)>) -> bool {
+        files.all(|(name, stamp)| {
+            folder.join(name).symlink_metadata().is_ok_and(|file| stamp == Self::of(&file))
+        })
+    }
+
+    fn of_parts(identity: u64, size: u64, changed: SystemTime, written: (i64, i64)) -> Self {
+        let changed = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         let mut hasher = DefaultHasher::new();
-        (disk::identity(file), disk::changed_at(file), disk::written_at(file), file.len()).hash(&mut hasher);
+        [identity, size, changed, written.0 as u64, written.1 as u64].hash(&mut hasher);
         Self(hasher.finish())
     }
 }

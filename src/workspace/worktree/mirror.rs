@@ -10,7 +10,8 @@ use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 use tokio_util::sync::CancellationToken;
 
 /// A file up to this size is read in one piece. Of a larger one, this much tells whether it is text.
@@ -19,9 +20,16 @@ const HEAD: u64 = 64 << 10;
 /// A larger file is copied as it is, whatever it names.
 const TEXT_LIMIT: u64 = 10 << 20;
 
+/// The coarsest step in which a file system keeps times.
+pub const TIME_STEP: Duration = Duration::from_secs(2);
+
 /// What was copied into a folder, and from what.
 #[derive(Default)]
-pub struct Copies(HashMap<OsString, Copied>);
+pub struct Copies {
+    entries: HashMap<OsString, Copied>,
+    /// The listing that the folder holds in full, and the folder's stamp, which changes with any name in it.
+    whole: Option<(Arc<Folder>, Stamp)>,
+}
 
 enum Copied {
     File { source: Stamp, target: Stamp },
@@ -43,7 +51,31 @@ impl Copies {
             };
             Some((name.clone(), copied))
         };
-        Self(source.entries.iter().filter_map(pair).collect())
+        Self { entries: source.entries.iter().filter_map(pair).collect(), whole: None }
+    }
+
+    /// Notes that the folder now holds `wanted`, unless that has an entry whose change no stamp would show.
+    fn mark_whole(&mut self, wanted: &Arc<Folder>, folder: &Path) {
+        let is_stamped = |(name, entry): (&OsString, &Entry)| match entry {
+            Entry::Link(target) => target.is_relative(),
+            _ => self.entries.contains_key(name),
+        };
+        let can_be_reused =
+            wanted.watch.is_some() && !wanted.partial && wanted.entries.iter().all(is_stamped);
+        self.whole =
+            can_be_reused.then(|| backdate(folder).ok()).flatten().map(|stamp| (wanted.clone(), stamp));
+    }
+
+    /// Whether the folder and its own files are as [`Self::mark_whole`] found them. This lists nothing.
+    fn is_whole(&self, wanted: &Arc<Folder>, folder: &Path, present: &Metadata) -> bool {
+        let files = self.entries.iter().filter_map(|(name, copied)| match copied {
+            Copied::File { target, .. } => Some((name, *target)),
+            Copied::Folder(_) => None,
+        });
+        self.whole
+            .as_ref()
+            .is_some_and(|(held, stamp)| Arc::ptr_eq(held, wanted) && *stamp == Stamp::of(present))
+            && Stamp::all_hold(folder, files)
     }
 }
 
@@ -77,7 +109,7 @@ impl Mirror<'_> {
         let work: Vec<_> = wanted
             .entries
             .iter()
-            .map(|(name, entry)| (name, entry, found.remove(name), copies.0.remove(name)))
+            .map(|(name, entry)| (name, entry, found.remove(name), copies.entries.remove(name)))
             .collect();
         if !wanted.partial {
             found.values().try_for_each(|extra| remove(&extra.path()).at(&extra.path()))?;
@@ -87,7 +119,19 @@ impl Mirror<'_> {
             let copied = self.entry(entry, &wanted.source, target, name, present, before)?;
             Ok(copied.map(|copied| (name.clone(), copied)))
         });
-        copies.0.extend(done.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
+        copies.entries.extend(done.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
+        Ok(())
+    }
+
+    fn subfolders(&self, wanted: &Folder, target: &Path, copies: &mut Copies) -> Result<(), Error> {
+        let folders = wanted.entries.iter().filter(|(_, entry)| matches!(entry, Entry::Folder(_)));
+        let work: Vec<_> = folders.map(|(name, entry)| (name, entry, copies.entries.remove(name))).collect();
+        let done = work.into_par_iter().map(|(name, entry, before)| {
+            let present = target.join(name).symlink_metadata().ok();
+            let copied = self.entry(entry, &wanted.source, target, name, present, before)?;
+            Ok(copied.map(|copied| (name.clone(), copied)))
+        });
+        copies.entries.extend(done.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
         Ok(())
     }
 
@@ -119,7 +163,12 @@ impl Mirror<'_> {
             Entry::Folder(folder) => {
                 let mut copies =
                     if let Some(Copied::Folder(copies)) = before { copies } else { Copies::default() };
-                self.folder(folder, &target, present, &mut copies)?;
+                if present.as_ref().is_some_and(|present| copies.is_whole(folder, &target, present)) {
+                    self.subfolders(folder, &target, &mut copies)?;
+                } else {
+                    self.folder(folder, &target, present, &mut copies)?;
+                    copies.mark_whole(folder, &target);
+                }
                 return Ok(Some(Copied::Folder(copies)));
             }
             Entry::File(stamp) => clear().and_then(|()| {
@@ -175,6 +224,16 @@ impl Mirror<'_> {
         copy.set_modified(self.latest.map_or(time, |latest| time.min(latest)))?;
         Ok(Some(Stamp::of(&copy.metadata()?)))
     }
+}
+
+/// Makes sure that a change to the folder changes its time, however soon it comes, and returns its stamp.
+fn backdate(folder: &Path) -> io::Result<Stamp> {
+    let folder = File::open(folder)?;
+    let latest = SystemTime::now() - TIME_STEP;
+    if folder.metadata()?.modified()? > latest {
+        folder.set_modified(latest)?;
+    }
+    Ok(Stamp::of(&folder.metadata()?))
 }
 
 /// Deletes whatever is there, and follows no link. Some tools, Go among them, leave folders that may not be written to.
