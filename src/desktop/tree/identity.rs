@@ -16,6 +16,7 @@ fn words(node: &Node) -> &str {
 
 /// For rows whose handles are their places in `container`. Each is known by all that it says, wherever it moves.
 /// Rows that say the same are known by their places too, for as long as there are just as many of them.
+#[cfg_attr(target_os = "macos", allow(dead_code))]
 pub fn by_content(container: &Handle, rows: &mut [Node]) {
     fn assign(node: &mut Node, identity: u64) {
         node.identity = Some(identity);

@@ -247,7 +247,6 @@ fn tasks_are_handed_out_in_the_order_of_the_file() {
     let first = "- {id: first, task: 'Do: true 0', image: large.png}";
     let tasks = format!("{first}\n{}", numbered(8, "true {{item}}"));
     let _worker = worker(&model, &nats.url, "full", &["--jobs", "1"]);
-    let ran = batch(&project, &unused(), &tasks, &["--queue", &nats.url]);
-    let ended = ran.stderr.lines().filter_map(|line| line.strip_prefix('[')?.split([' ', ':']).nth(1));
-    assert_eq!(ended.collect::<Vec<_>>().join(" "), "first t-1 t-2 t-3 t-4 t-5 t-6 t-7 t-8");
+    batch(&project, &unused(), &tasks, &["--queue", &nats.url]);
+    assert_eq!(begun(&model), Vec::from_iter((0..=8).map(|number| format!("true {number}"))));
 }
