@@ -33,9 +33,26 @@ fn collect(folder: &str, rows: &mut Vec<String>) -> io::Result<()> {
         if entry.file_type()?.is_dir() {
             collect(&path, rows)?;
         } else {
-            let text = format!("include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))");
-            rows.push(format!("({path:?}, {text}),\n"));
+            let text = with_json_for_yaml(&path, fs::read_to_string(entry.path())?)?;
+            rows.push(format!("({path:?}, {text:?}),\n"));
         }
     }
     Ok(())
+}
+
+/// Tools' descriptions and roles' front matter are read at every start, and JSON is read many times faster.
+fn with_json_for_yaml(path: &str, text: String) -> io::Result<String> {
+    let json = |yaml: &str| {
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let value = serde_saphyr::from_str_with_options::<serde_json::Value>(yaml, options);
+        value.map_err(|error| io::Error::other(format!("{path}: {error}")))
+    };
+    if path.ends_with(".yaml") {
+        Ok(json(&text)?.to_string())
+    } else if path.starts_with("agents/") {
+        let (front_matter, body) = text.split_once("\n---").ok_or(io::ErrorKind::InvalidData)?;
+        Ok(format!("{}\n{}", json(front_matter)?, body.trim()))
+    } else {
+        Ok(text)
+    }
 }

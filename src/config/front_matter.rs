@@ -50,10 +50,10 @@ pub fn front_matter<'a>(path: &Path, text: &'a str) -> Result<(Node, &'a str), P
     }
 }
 
-/// The same for a built-in role. Those are plain YAML, which spares every start the work of allowing for slips.
-pub fn plain_front_matter<'a>(path: &Path, text: &'a str) -> Result<(Node, &'a str), Problem> {
-    let (yaml, body) = text.split_once("\n---").unwrap_or((text, ""));
-    Ok((Node::parse(path, yaml)?, body.trim()))
+/// The same for a built-in role, whose front matter `build.rs` has made one line of JSON.
+pub fn built_in_front_matter<'a>(path: &Path, text: &'a str) -> Result<(Node, &'a str), Problem> {
+    let (json, body) = text.split_once('\n').unwrap_or((text, ""));
+    Ok((Node::parse(path, json)?, body))
 }
 
 /// Puts quotes around each value that YAML would refuse or cut short. Every key stays on its line.

@@ -35,10 +35,35 @@ impl Prompts {
     /// The description and parameters in `prompts/tools/<name>.yaml`.
     pub fn tool(&self, name: &str) -> Result<Arc<ToolSpec>, Problem> {
         let file = format!("tools/{name}.yaml");
-        let spec = parse_yaml::<Option<ToolSpec>>(Path::new(&format!("prompts/{file}")), self.text(&file));
-        let fix = "Correct the file, or delete it to use the built-in one.";
-        let spec = spec.map_err(|problem| Problem::new(problem.what, fix))?;
-        let spec = spec.ok_or_else(|| Problem::new(format!("prompts/{file} is empty."), fix))?;
+        let spec = match self.0.get(&file) {
+            Some(text) => parse_tool(&file, text)?,
+            None => serde_json::from_str(self.text(&file)).expect("build.rs has made it JSON"),
+        };
         Ok(Arc::new(ToolSpec { name: name.into(), ..spec }))
+    }
+}
+
+fn parse_tool(file: &str, text: &str) -> Result<ToolSpec, Problem> {
+    let spec = parse_yaml::<Option<ToolSpec>>(Path::new(&format!("prompts/{file}")), text);
+    let fix = "Correct the file, or delete it to use the built-in one.";
+    let spec = spec.map_err(|problem| Problem::new(problem.what, fix))?;
+    spec.ok_or_else(|| Problem::new(format!("prompts/{file} is empty."), fix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_copy_of_a_tools_description_means_what_the_built_in_one_does() {
+        let files = EMBEDDED.iter().filter_map(|(path, _)| Some((path, path.strip_prefix("prompts/")?)));
+        let tools: Vec<_> = files.filter(|(_, file)| file.ends_with(".yaml")).collect();
+        assert!(tools.len() > 10);
+        for (path, file) in tools {
+            let text = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+            let copied = Prompts(Arc::new([(file.into(), text)].into()));
+            let name = file.trim_start_matches("tools/").trim_end_matches(".yaml");
+            assert_eq!(copied.tool(name).unwrap(), Prompts::default().tool(name).unwrap());
+        }
     }
 }

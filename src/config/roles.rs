@@ -2,7 +2,7 @@
 //! and the settings apply last.
 
 use super::files::{UserFile, read_folder};
-use super::front_matter::{front_matter, plain_front_matter};
+use super::front_matter::{built_in_front_matter, front_matter};
 use super::output_schema;
 use super::outside_role::{self, Folders, SignIn};
 use super::role_tools::{self, Grant, ToolNames};
@@ -156,7 +156,7 @@ impl Loader<'_> {
 
     /// A file that overrides a role keeps whatever it does not mention.
     fn add(&mut self, path: &Path, text: &str, source: Source) -> Result<(), Problem> {
-        let split = if source == Source::BuiltIn { plain_front_matter } else { front_matter };
+        let split = if source == Source::BuiltIn { built_in_front_matter } else { front_matter };
         let (mut tree, body) = split(path, text)?;
         if source == Source::Shared && tree.entries().is_empty() {
             return Ok(());

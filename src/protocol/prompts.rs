@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// Each embedded file's path and text.
+/// Each embedded file's path and text. Its YAML has been turned into JSON.
 pub const EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 /// Holds the user's own texts by their path under `prompts/`. Cheap to clone.

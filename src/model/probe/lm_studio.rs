@@ -4,8 +4,12 @@ use super::{Probe, ServerInfo};
 use crate::config::models::Model;
 use crate::model::window::{self, ServerKind};
 use crate::model::wire::items;
+use futures::{Stream, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
+
+/// Where the current API lists the models, and where the older one does.
+pub(super) const ROUTES: [&str; 2] = ["/api/v1/models", "/api/v0/models"];
 
 /// A model, or one loaded instance of it, from either version of LM Studio's API.
 struct Listed<'a> {
@@ -16,32 +20,36 @@ struct Listed<'a> {
     calls_tools: bool,
 }
 
-impl Probe<'_> {
-    /// Describes the `wanted` model, or else one that calls tools, a loaded one first. `None` for another server.
-    pub(super) async fn lm_studio_info(&self, wanted: Option<&str>) -> Option<ServerInfo> {
-        let current = self.get("/api/v1/models").await;
-        let older;
-        let mut models = from_version_1(&current);
-        if models.is_empty() {
-            older = self.get("/api/v0/models").await;
-            models = from_version_0(&older);
-        }
-        models.first()?;
-        models.sort_by_key(|model| model.loaded_window.is_none());
-        let model = models.iter().find(|model| wanted.map_or(model.calls_tools, |name| model.name == name));
-        Some(ServerInfo {
-            server: ServerKind::LmStudio,
-            name: model.map(|model| model.name.into()),
-            window: model.and_then(|model| model.loaded_window),
-            vision: model.and_then(|model| model.vision),
-            // It has a prompt of its own for a model that was not trained to call tools.
-            tools: None,
-            loadable_window: model
-                .filter(|model| model.loaded_window.is_none())
-                .map(|model| model.largest_window),
-        })
+/// From the answers to [`ROUTES`], describes the `wanted` model, or else one that calls tools, a loaded one first.
+/// `None` for another server.
+pub(super) async fn info(
+    mut answers: impl Stream<Item = Value> + Unpin,
+    wanted: Option<&str>,
+) -> Option<ServerInfo> {
+    let current = answers.next().await?;
+    let older;
+    let mut models = from_version_1(&current);
+    if models.is_empty() {
+        older = answers.next().await?;
+        models = from_version_0(&older);
     }
+    models.first()?;
+    models.sort_by_key(|model| model.loaded_window.is_none());
+    let model = models.iter().find(|model| wanted.map_or(model.calls_tools, |name| model.name == name));
+    Some(ServerInfo {
+        server: ServerKind::LmStudio,
+        name: model.map(|model| model.name.into()),
+        window: model.and_then(|model| model.loaded_window),
+        vision: model.and_then(|model| model.vision),
+        // It has a prompt of its own for a model that was not trained to call tools.
+        tools: None,
+        loadable_window: model
+            .filter(|model| model.loaded_window.is_none())
+            .map(|model| model.largest_window),
+    })
+}
 
+impl Probe<'_> {
     /// Returns the window that the model was loaded with. If this fails, the first request loads it with the default.
     pub(super) async fn load_in_lm_studio(
         &self,

@@ -11,6 +11,7 @@ use super::window::ServerKind;
 use super::wire::{Platform, items};
 use crate::config::models::Api;
 use crate::http::client as http;
+use futures::stream::{FuturesOrdered, Stream, StreamExt};
 use reqwest::header::{CONNECTION, HeaderMap};
 use reqwest::{Client, RequestBuilder, Url};
 use serde_json::Value;
@@ -60,7 +61,7 @@ impl Probe<'_> {
         info
     }
 
-    /// At most five GETs, one after the other. A server that answers none leaves everything unknown.
+    /// One GET, and if need be four more at once. A server that answers none leaves everything unknown.
     async fn server_info(&self, name: Option<&str>) -> ServerInfo {
         let mut info = ServerInfo::default();
         drop(timeout(DEADLINE, self.fill(name, &mut info)).await);
@@ -79,7 +80,8 @@ impl Probe<'_> {
         if info.window.is_some() && model["owned_by"] != "llamacpp" {
             return;
         }
-        let props = self.get("/props").await;
+        let mut answers = self.get_all(["/props", "/api/ps"].into_iter().chain(lm_studio::ROUTES));
+        let props = answers.next().await.unwrap_or_default();
         if let Some(window) = props["default_generation_settings"]["n_ctx"].as_u64() {
             info.server = ServerKind::Llama;
             info.window = Some(window).filter(|window| *window > 0).or(info.window);
@@ -87,17 +89,26 @@ impl Probe<'_> {
             info.tools = props["chat_template_caps"]["supports_tools"].as_bool();
             return;
         }
-        let loaded = self.get("/api/ps").await;
+        let loaded = answers.next().await.unwrap_or_default();
         if loaded["models"].is_array() {
             info.server = ServerKind::Ollama;
             info.window = ollama::loaded_window(&loaded, name.or(info.name.as_deref()).unwrap_or_default());
-        } else if let Some(lm_studio) = self.lm_studio_info(name).await {
+        } else if let Some(lm_studio) = lm_studio::info(answers, name).await {
             *info = ServerInfo { name: lm_studio.name.or(info.name.take()), ..lm_studio };
         }
     }
 
     async fn get(&self, route: &str) -> Value {
         self.fetch(self.client.get(beside_v1(self.base, route))).await
+    }
+
+    /// Asks all at once, and gives the answers in this order.
+    fn get_all(&self, routes: impl IntoIterator<Item = &'static str>) -> impl Stream<Item = Value> + Unpin {
+        let mut answers = FuturesOrdered::new();
+        for route in routes {
+            answers.push_back(self.get(route));
+        }
+        answers
     }
 
     async fn post(&self, route: &str, body: Value) -> Value {

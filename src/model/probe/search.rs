@@ -1,6 +1,6 @@
 //! Finding a model server that runs on this machine.
 
-use super::{DEADLINE, Probe};
+use super::{DEADLINE, Probe, lm_studio};
 use crate::config::models::Model;
 use crate::http::client as http;
 use crate::model::choice::{self, Key, Target};
@@ -67,7 +67,9 @@ async fn pick(probe: &Probe<'_>, server: ServerKind, model: &mut Model) -> Resul
             ("Ollama", "Get one, for example with `ollama pull qwen3`.", name)
         }
         ServerKind::LmStudio => {
-            let Ok(Some(info)) = timeout(DEADLINE, probe.lm_studio_info(wanted)).await else {
+            let Ok(Some(info)) =
+                timeout(DEADLINE, lm_studio::info(probe.get_all(lm_studio::ROUTES), wanted)).await
+            else {
                 return Ok(false);
             };
             ("LM Studio", "Download one that is trained for tool use, or name one with --model.", info.name)
