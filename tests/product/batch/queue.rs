@@ -244,9 +244,9 @@ fn tasks_are_handed_out_in_the_order_of_the_file() {
     let project = Project::new(&[]);
     // The first has a picture to upload, and so is the last to be ready.
     project.write("large.png", [&b"\x89PNG\r\n\x1a\n"[..], &[0; 1 << 20]].concat());
-    let first = "- {id: first, task: 'Do: true 0', image: large.png}";
+    let first = "- {id: first, task: 'Do: nothing', image: large.png}";
     let tasks = format!("{first}\n{}", numbered(8, "true {{item}}"));
     let _worker = worker(&model, &nats.url, "full", &["--jobs", "1"]);
     batch(&project, &unused(), &tasks, &["--queue", &nats.url]);
-    assert_eq!(begun(&model), Vec::from_iter((0..=8).map(|number| format!("true {number}"))));
+    assert_eq!(begun(&model).join(",").replace("true ", ""), "nothing,1,2,3,4,5,6,7,8");
 }
