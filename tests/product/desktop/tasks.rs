@@ -139,7 +139,8 @@ fn parallel_subtasks_get_a_desktop_each_and_a_successor_inherits_one() {
     ]);
     project.run(&model, &[]).exits(0);
     for id in ["a", "b"] {
-        assert_eq!(model.last_of(id).results()[2], "form: \"Form\" active");
+        let results = model.last_of(id).results();
+        assert_eq!(results[2], "form: \"Form\" active", "{results:?}");
     }
     let model = Model::script([
         ("planner", vec![dispatch(json!([subtask("a", &[]), subtask("c", &["a"])])), done()]),
