@@ -338,9 +338,12 @@ impl Agent {
 /// OpenAI's models from GPT-4.1 on are trained to change files with `apply_patch`.
 fn is_trained_on_patches(model: &str) -> bool {
     const FAMILIES: [&str; 8] = ["gpt-4.1", "gpt-5", "gpt-6", "gpt-7", "gpt-8", "gpt-9", "gpt-oss", "codex"];
-    let model = model.to_lowercase();
-    FAMILIES.iter().any(|family| model.contains(family))
-        || model.split(|c: char| !c.is_alphanumeric()).any(|word| word == "o3" || word == "o4")
+    let model = model.to_ascii_lowercase();
+    let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    let starts_a_word = |family: &&str| {
+        model.match_indices(*family).any(|(at, _)| model[..at].chars().next_back().is_none_or(is_separator))
+    };
+    FAMILIES.iter().any(starts_a_word) || model.split(is_separator).any(|word| word == "o3" || word == "o4")
 }
 
 /// The arguments of a call that goes to the supervisor, mended as the broker mends all others.
@@ -348,4 +351,19 @@ fn arguments<T: DeserializeOwned>(spec: &ToolSpec, call: &Call) -> Result<T, Str
     let mut value = call.arguments.clone();
     call.broken.clone().map_or_else(|| mend(spec, &mut value), Err)?;
     crate::protocol::arguments(&value).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_trained_on_patches;
+
+    #[test]
+    fn a_family_counts_only_at_the_start_of_a_word() {
+        for model in ["gpt-5-mini", "openai/GPT-4.1", "my-codex", "o3", "o4-mini at http://host"] {
+            assert!(is_trained_on_patches(model), "{model}");
+        }
+        for model in ["gpt-4o", "minigpt-5", "mycodex", "o3_tuned", "solo3"] {
+            assert!(!is_trained_on_patches(model), "{model}");
+        }
+    }
 }
