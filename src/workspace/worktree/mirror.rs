@@ -114,21 +114,31 @@ impl Mirror<'_> {
         if !wanted.partial {
             found.values().try_for_each(|extra| remove(&extra.path()).at(&extra.path()))?;
         }
-        let done = work.into_par_iter().map(|(name, entry, found, before)| {
-            let present = found.and_then(|found| found.metadata().ok());
-            let copied = self.entry(entry, &wanted.source, target, name, present, before)?;
-            Ok(copied.map(|copied| (name.clone(), copied)))
+        let work = work.into_par_iter().map(|(name, entry, found, before)| {
+            (name, entry, found.and_then(|found| found.metadata().ok()), before)
         });
-        copies.entries.extend(done.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
-        Ok(())
+        self.entries(work, &wanted.source, target, copies)
     }
 
     fn subfolders(&self, wanted: &Folder, target: &Path, copies: &mut Copies) -> Result<(), Error> {
         let folders = wanted.entries.iter().filter(|(_, entry)| matches!(entry, Entry::Folder(_)));
         let work: Vec<_> = folders.map(|(name, entry)| (name, entry, copies.entries.remove(name))).collect();
-        let done = work.into_par_iter().map(|(name, entry, before)| {
-            let present = target.join(name).symlink_metadata().ok();
-            let copied = self.entry(entry, &wanted.source, target, name, present, before)?;
+        let work = work
+            .into_par_iter()
+            .map(|(name, entry, before)| (name, entry, target.join(name).symlink_metadata().ok(), before));
+        self.entries(work, &wanted.source, target, copies)
+    }
+
+    /// Each piece of `work` is a name, what is wanted there, what is there, and what was copied there before.
+    fn entries<'e>(
+        &self,
+        work: impl ParallelIterator<Item = (&'e OsString, &'e Entry, Option<Metadata>, Option<Copied>)>,
+        source: &Path,
+        target: &Path,
+        copies: &mut Copies,
+    ) -> Result<(), Error> {
+        let done = work.map(|(name, entry, present, before)| {
+            let copied = self.entry(entry, source, target, name, present, before)?;
             Ok(copied.map(|copied| (name.clone(), copied)))
         });
         copies.entries.extend(done.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
