@@ -1,5 +1,5 @@
 //! Starting a program on Linux without copying this process first. The standard library copies it whenever a
-//! command has a `pre_exec` step, as each sandboxed one has, and that copy costs a tenth of the time between steps.
+//! command has a `pre_exec` step, as each sandboxed one has, and every step would wait for that copy.
 
 use std::ffi::{c_int, c_void};
 use std::io;
