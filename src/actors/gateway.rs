@@ -23,7 +23,7 @@ use tokio::time::Instant;
 /// How often a request asks for an endpoint while the actor crashes. A dying actor can swallow two messages.
 const OPEN_TRIES: u32 = 4;
 
-/// How agents ask a model. There is one for each process, shared by all runs. Cheap to clone.
+/// How agents ask a model. There is one for each `Runtime`, shared by its runs. Cheap to clone.
 pub type Gateway = ModelClient<GatewayHandle>;
 
 /// Checks the settings. Nothing is started or contacted until a model is needed.

@@ -41,6 +41,9 @@ fn requires(schema: &Value, name: &str) -> bool {
 fn mend_at(place: &str, schema: &Value, value: &mut Value) -> Result<(), String> {
     if let Some(kind) = schema["type"].as_str().filter(|kind| !is_of(kind, value)) {
         *value = converted(kind, value).ok_or_else(|| {
+            if kind == "string" && value.is_number() {
+                return format!("`{place}` must be of type string, so put the number in quotes");
+            }
             format!("`{place}` must be of type {kind}, not {}", clip(&value.to_string(), 80))
         })?;
     }
@@ -91,7 +94,8 @@ fn is_of(kind: &str, value: &Value) -> bool {
 
 fn converted(kind: &str, value: &Value) -> Option<Value> {
     match (kind, value) {
-        ("string", Value::Number(_) | Value::Bool(_)) => Some(value.to_string().into()),
+        // The text of any other number is lost: 3.10 has become 3.1.
+        ("string", _) if is_of("integer", value) || value.is_boolean() => Some(value.to_string().into()),
         ("integer", Value::Number(number)) => number
             .as_f64()
             .filter(|number| number.fract() == 0.0 && number.abs() < 1e15)

@@ -5,7 +5,7 @@ use super::checkpoints::RunCheckpoints;
 use super::hooks::{Cleared, HookedCall, Hooks};
 use super::toolboxes::Toolboxes;
 use crate::policy::{PermissionChecker, Permit};
-use crate::process::ConfigWatch;
+use crate::process::{AllowedChanges, ConfigWatch};
 use crate::protocol::{AccessLevel, Call, Event, Intent, Output, Scope, Tool, ToolError};
 use crate::sys::fault;
 use crate::sys::text::{clip, nearest, one_line, tail};
@@ -91,11 +91,17 @@ impl Authorized {
         scope.run.recorder.record(started).map_err(|error| ToolError::Failed(error.to_string()))?;
         fault::point("tool").await;
         let scope = Scope { access_level: permit.access_level, ..scope.clone() };
+        let capabilities = tool.spec().capabilities();
         // A launched application is sandboxed like a command, and acts whenever it is operated.
-        let operates = tool.spec().capabilities().uses_desktop && !only_reads;
+        let operates = capabilities.uses_desktop && !only_reads;
         let watch = operates.then(|| ConfigWatch::start(&scope)).flatten();
-        scope.learn_secrets("");
+        let allowed = (scope.access_level == AccessLevel::Guarded).then(|| AllowedChanges::begin(&scope));
+        // Starting a command does this itself.
+        if !capabilities.starts_command {
+            scope.learn_secrets("");
+        }
         let result = tool.run(&call.arguments, &scope).await;
+        drop(allowed);
         if !only_reads {
             scope.learn_secrets(&call.arguments.to_string());
         }

@@ -42,7 +42,7 @@ impl Toolboxes {
         tools.into()
     }
 
-    /// Whether a command of the scope's run is still running in the scope's tree.
+    /// Whether a command of the scope's run is still running in the user's tree.
     pub fn has_running(&self, scope: &Scope) -> bool {
         self.all().iter().any(|toolbox| toolbox.has_running(scope))
     }

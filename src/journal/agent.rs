@@ -60,14 +60,14 @@ pub struct Agent {
     /// How many times finishing has met a failing check or a dispute over the tests, since more tests last
     /// passed than before.
     pub failed_checks: u32,
+    /// The finish that is under way is among those.
+    finish_failed: bool,
     /// The most tests that have passed in each check that failed.
     most_passed: HashMap<String, u64>,
     /// Its work is in the merge queue, and so must not be disturbed.
     pub is_queued: bool,
     /// Those of the user's checks, just after its merge.
     pub tests_after_merge: Option<TestCounts>,
-    /// The finish that is under way is among those.
-    finish_failed: bool,
     /// How often the finish that is under way has met a dispute over the tests.
     pub disputes: u32,
     /// The checks that have ever failed when it finished.

@@ -30,9 +30,9 @@ pub struct Ledger {
     pub protected: BTreeMap<String, BTreeMap<String, String>>,
     /// Each dispatch's subtasks.
     pub plans: Vec<Vec<Subtask>>,
-    /// The subtasks that the harness dispatched itself.
     /// The clock at which each subtask was dispatched.
     dispatched_at: HashMap<AgentId, u64>,
+    /// The subtasks that the harness dispatched itself.
     harness_plans: HashMap<AgentId, HarnessPlan>,
     /// The subtasks that the top agent or the user wants stopped, and those of them that the user does.
     pub cancelled: HashSet<AgentId>,
@@ -151,7 +151,10 @@ impl Ledger {
             }
             Event::CompactionAsked => self.agent(TOP).compaction_asked = true,
             Event::Tracked { tree } => self.tree = Some(tree.clone()),
-            Event::Baseline { snapshot } => (self.baseline, self.outcome) = (Some(snapshot.clone()), None),
+            Event::Baseline { snapshot } => {
+                self.baseline = Some(snapshot.clone());
+                self.outcome = None;
+            }
             Event::Protected { glob, files } => drop(self.protected.insert(glob.clone(), files.clone())),
             Event::Dispatched { call, plan } => self.dispatch(call, plan),
             Event::Reported { subtasks } => self.reporting = Some(subtasks.clone()),

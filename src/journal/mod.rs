@@ -50,7 +50,7 @@ pub struct Journal {
 struct State {
     file: File,
     ledger: Ledger,
-    /// Events held back until [`Journal::begin`]: at first, and again after a result, which is the last word.
+    /// Events held back until [`Journal::begin`]: at first, and again after a result, which stays the last line.
     early: Option<Vec<Event>>,
     /// Why a write failed. Nothing is written after that, as it would follow a torn line.
     broken: Option<String>,

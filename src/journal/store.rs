@@ -25,8 +25,8 @@ pub(super) fn create(runs: &Path) -> Result<(PathBuf, File), Problem> {
     let day = &digits[..8];
     let time = &digits[8..14];
     let millis = &digits[14..];
-    let chance: String = std::iter::repeat_with(fastrand::lowercase).take(5).collect();
-    let dir = runs.join(format!("{day}-{time}-{millis}{chance}"));
+    let random: String = std::iter::repeat_with(fastrand::lowercase).take(5).collect();
+    let dir = runs.join(format!("{day}-{time}-{millis}{random}"));
     let made = disk::make_private_folder(&dir)
         .and_then(|()| disk::with_mode(0o600).read(true).append(true).create_new(true).open(dir.join(FILE)));
     let file = made.map_err(|error| unusable(runs, &error))?;
@@ -114,8 +114,7 @@ struct Opening {
     #[serde(default)]
     version: u64,
     folder: PathBuf,
-    #[serde(default)]
-    #[serde(rename = "order")]
+    #[serde(default, rename = "order")]
     run_spec: serde_json::Value,
     #[serde(default)]
     at: u64,

@@ -86,8 +86,8 @@ impl Background {
     pub async fn settled(&self, quiet: Duration) {
         let mut activity = self.activity.clone();
         while activity.borrow_and_update().exit_code.is_none() {
-            let has_spoken = lock(&self.capture).has_unread();
-            let longest = if has_spoken { quiet } else { Duration::MAX };
+            let has_unread = lock(&self.capture).has_unread();
+            let longest = if has_unread { quiet } else { Duration::MAX };
             if !matches!(timeout(longest, activity.changed()).await, Ok(Ok(()))) {
                 return;
             }

@@ -58,8 +58,8 @@ impl Capture {
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let filtered = self.filter.as_ref().map(|filter| filter.push(bytes));
         let bytes = filtered.as_deref().unwrap_or(bytes);
-        // Past the file's limit only the tail is kept, so a flood is not searched: `take_text` masks the tail.
-        if self.total > FILE_LIMIT {
+        // Past the file's limit and the head, only the tail is kept. So a flood is not searched: `text` masks the tail.
+        if self.total > FILE_LIMIT && self.total - self.taken > (HEAD + TAIL) as u64 {
             let held = std::mem::take(&mut self.held);
             self.keep(&held);
             self.keep(bytes);
@@ -222,6 +222,20 @@ mod tests {
                 None => prop_assert_eq!(text, output.trim_end()),
             }
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_before_the_cut_when_a_flood_has_been_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let scope = Scope::for_tests(folder.path()).0;
+        scope.run.secrets.add("KEY", "first-0123456789");
+        let mut capture = Capture::new(&scope);
+        capture.total = FILE_LIMIT + 1;
+        capture.taken = capture.total;
+        capture.push(
+            format!("{}first-0123456789{}", "x".repeat(HEAD_SHOWN - 10), "x".repeat(20_000)).as_bytes(),
+        );
+        assert!(!capture.take_text().contains("first-"));
     }
 
     #[test]

@@ -42,7 +42,7 @@ pub struct Spawner {
     keeper: Arc<KeeperConnection>,
     #[cfg(target_os = "linux")]
     domains: Arc<super::domain::SandboxDomains>,
-    /// Where a child that has no sandbox is started, if not apart from all runs.
+    /// The domain in which a child that has no sandbox is started. With `None`, it is in no run's.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     domain: Option<SandboxDomain>,
 }

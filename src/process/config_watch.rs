@@ -2,50 +2,20 @@
 //! crewhand's settings, and the scripts of its hooks. The sandbox cannot protect them, so they are compared around each command.
 
 use super::Sandbox;
+use super::git_config::{is_as_new, without_routine};
 use super::sandbox_paths::{GitFolders, real};
 use crate::protocol::{AccessLevel, PROJECT_FLOWS, PROJECT_SETTINGS, Scope};
-use crate::sys::disk;
+use crate::sys::{disk, lock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
 
 /// A larger file, such as a compiled hook, is known by its size and time alone.
 const FILE_LIMIT: u64 = 256 << 10;
 /// Of files under one watched folder.
 const COUNT_LIMIT: usize = 1000;
-
-/// What else `git init` writes to the config.
-const NEW_CONFIG: &[&str] = &["filemode", "bare", "logallrefupdates", "ignorecase", "symlinks"];
-
-/// What `git lfs` and `git sparse-checkout` write to a config, by section. None names a program of the command's choice.
-const HARMLESS: &[(&str, &[&str])] = &[
-    (
-        "[core]",
-        &[
-            "repositoryformatversion = 0",
-            "repositoryformatversion = 1",
-            "sparseCheckout = false",
-            "sparseCheckout = true",
-            "sparseCheckoutCone = false",
-            "sparseCheckoutCone = true",
-        ],
-    ),
-    ("[extensions]", &["worktreeConfig = true"]),
-    (
-        "[filter \"lfs\"]",
-        &[
-            "clean = git-lfs clean -- %f",
-            "process = git-lfs filter-process",
-            "process = git-lfs filter-process --skip",
-            "required = true",
-            "smudge = git-lfs smudge -- %f",
-            "smudge = git-lfs smudge --skip -- %f",
-        ],
-    ),
-    ("[index]", &["sparse = false", "sparse = true"]),
-    ("[lfs]", &["repositoryformatversion = 0"]),
-];
 
 /// Each stands in the hooks that a hook manager installs, often as a side effect of installing packages.
 const HOOK_MANAGERS: &[&str] =
@@ -68,14 +38,46 @@ pub(super) enum Finding {
     HooksNotInstalled(String),
 }
 
-pub struct ConfigWatch {
-    git: Watched,
-    settings: Watched,
+/// The watches that have been started and not dropped.
+static WATCHES: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
+
+pub struct ConfigWatch(Arc<Watch>);
+
+struct Watch {
+    root: PathBuf,
+    git: Mutex<Watched>,
+    settings: Mutex<Watched>,
 }
 
 struct Watched {
     tops: Vec<PathBuf>,
     before: Files,
+    /// The files as each call that may change them, and that is still running, found them.
+    before_allowed: Vec<Weak<Files>>,
+}
+
+/// Lives as long as a call that was allowed to change the watched files. Without it, the watch of a command in the
+/// background would later take that call's changes for its own command's, and undo them.
+pub struct AllowedChanges {
+    watches: Vec<Arc<Watch>>,
+    _found: Vec<Arc<Files>>,
+}
+
+impl AllowedChanges {
+    pub fn begin(scope: &Scope) -> Self {
+        let mut watches: Vec<Arc<Watch>> = lock(&WATCHES).iter().filter_map(Weak::upgrade).collect();
+        watches.retain(|watch| watch.root == scope.place.root);
+        let parts = watches.iter().flat_map(|watch| [&watch.git, &watch.settings]);
+        Self { _found: parts.map(|watched| lock(watched).allow_changes()).collect(), watches }
+    }
+}
+
+impl Drop for AllowedChanges {
+    fn drop(&mut self) {
+        for watched in self.watches.iter().flat_map(|watch| [&watch.git, &watch.settings]) {
+            lock(watched).accept_allowed_changes();
+        }
+    }
 }
 
 impl ConfigWatch {
@@ -104,8 +106,15 @@ impl ConfigWatch {
         let of_project = of_project.filter(|path| !own.iter().any(|own| own.starts_with(path)));
         let of_hooks = scope.run.permissions.hook_scripts.iter().map(|script| root.join(script));
         let settings = of_project.chain(of_user).chain(of_hooks).collect();
-        let watched = |tops: Vec<PathBuf>| Watched { before: read_all(&tops), tops };
-        Some(Self { git: watched(of_git), settings: watched(settings) })
+        let watch = Arc::new(Watch {
+            root: root.clone(),
+            git: Watched::new(of_git).into(),
+            settings: Watched::new(settings).into(),
+        });
+        let mut watches = lock(&WATCHES);
+        watches.retain(|watch| watch.strong_count() > 0);
+        watches.push(Arc::downgrade(&watch));
+        Some(Self(watch))
     }
 
     /// Says what changed, if the run must stop for it.
@@ -120,9 +129,11 @@ impl ConfigWatch {
     /// them. Settings stay, as they need trust again.
     pub(super) fn compare(&self, scope: &Scope) -> Option<Finding> {
         let name = |path: &Path| path.strip_prefix(&scope.place.root).unwrap_or(path).display().to_string();
-        let mut changes: Vec<String> = self.settings.changes().iter().map(|(path, _)| name(path)).collect();
-        let of_git = self.git.changes();
-        let mut is_routine = changes.is_empty() && self.git.only_installed_hooks(&of_git);
+        let mut changes: Vec<String> =
+            lock(&self.0.settings).changes().iter().map(|(path, _)| name(path)).collect();
+        let mut git = lock(&self.0.git);
+        let of_git = git.changes();
+        let mut is_routine = changes.is_empty() && git.only_installed_hooks(&of_git);
         // Parents come first, so a link in a folder's place goes before the folder's files return.
         for (path, now) in of_git {
             let copy = match &now {
@@ -136,7 +147,7 @@ impl ConfigWatch {
             // A repository that the command made keeps the rest of its config.
             let new_config =
                 now.as_ref().filter(|_| is_routine && path.ends_with("config")).and_then(without_hooks_path);
-            let restored = put_back(&path, self.git.before.get(&path).or(new_config.as_ref()));
+            let restored = put_back(&path, git.before.get(&path).or(new_config.as_ref()));
             is_routine &= restored.is_ok();
             changes.push(match restored {
                 Ok(()) => format!("{} (put back{copy})", name(&path)),
@@ -159,6 +170,32 @@ impl ConfigWatch {
 }
 
 impl Watched {
+    fn new(tops: Vec<PathBuf>) -> Self {
+        Self { before: read_all(&tops), tops, before_allowed: Vec::new() }
+    }
+
+    /// What changes from now on is accepted, for as long as the result is held.
+    fn allow_changes(&mut self) -> Arc<Files> {
+        let found = Arc::new(read_all(&self.tops));
+        self.before_allowed.push(Arc::downgrade(&found));
+        found
+    }
+
+    /// A file that had changed before the allowed call began is not accepted, and so is still put back.
+    fn accept_allowed_changes(&mut self) {
+        self.before_allowed.retain(|found| found.strong_count() > 0);
+        for found in self.before_allowed.iter().filter_map(Weak::upgrade) {
+            for (path, now) in changes_since(&found, &self.tops) {
+                if !differs(&path, self.before.get(&path), found.get(&path)) {
+                    match now {
+                        Some(content) => self.before.insert(path, content),
+                        None => self.before.remove(&path),
+                    };
+                }
+            }
+        }
+    }
+
     /// Whether the changes are only to `core.hooksPath`, or a hook manager's to the hooks.
     fn only_installed_hooks(&self, changes: &[(PathBuf, Option<Content>)]) -> bool {
         let is_hook = |path: &Path| path.parent().is_some_and(|folder| folder.ends_with("hooks"));
@@ -179,23 +216,26 @@ impl Watched {
         })
     }
 
-    fn changes(&self) -> Vec<(PathBuf, Option<Content>)> {
-        let mut now = read_all(&self.tops);
-        let paths: BTreeSet<PathBuf> = self.before.keys().chain(now.keys()).cloned().collect();
-        let with_content = paths.into_iter().map(|path| (now.remove(&path), path));
-        let changed = with_content.filter(|(now, path)| differs(path, self.before.get(path), now.as_ref()));
-        changed.map(|(now, path)| (path, now)).collect()
+    fn changes(&mut self) -> Vec<(PathBuf, Option<Content>)> {
+        self.accept_allowed_changes();
+        changes_since(&self.before, &self.tops)
     }
+}
+
+/// Each file under `tops` that differs, with what it holds now.
+fn changes_since(before: &Files, tops: &[PathBuf]) -> Vec<(PathBuf, Option<Content>)> {
+    let mut now = read_all(tops);
+    let paths: BTreeSet<PathBuf> = before.keys().chain(now.keys()).cloned().collect();
+    let with_content = paths.into_iter().map(|path| (now.remove(&path), path));
+    let changed = with_content.filter(|(now, path)| differs(path, before.get(path), now.as_ref()));
+    changed.map(|(now, path)| (path, now)).collect()
 }
 
 fn differs(path: &Path, before: Option<&Content>, now: Option<&Content>) -> bool {
     let is_config = path.ends_with("config") || path.ends_with("config.worktree");
     match (before, now) {
         _ if before == now => false,
-        (None, Some(Content::Bytes { bytes, .. })) if is_config => {
-            let is_usual = |line: &str| NEW_CONFIG.contains(&line.split('=').next().unwrap_or(line).trim());
-            !without_routine(bytes).iter().all(|(_, line)| is_usual(line))
-        }
+        (None, Some(Content::Bytes { bytes, .. })) if is_config => !is_as_new(bytes),
         (Some(Content::Bytes { bytes: before, .. }), Some(Content::Bytes { bytes: now, .. }))
             if is_config =>
         {
@@ -210,37 +250,6 @@ fn without_hooks_path(config: &Content) -> Option<Content> {
     let sets_it = |line: &[u8]| line.trim_ascii_start().to_ascii_lowercase().starts_with(b"hookspath");
     let kept = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !sets_it(line));
     Some(Content::Bytes { bytes: kept.flatten().copied().collect(), mode: *mode })
-}
-
-/// A config less its `[branch "…"]` sections, which the user's editor and pushes write all day, and less what
-/// `git submodule update --init` adds and what is `HARMLESS`. Each line comes after its section's header.
-fn without_routine(config: &[u8]) -> Vec<(String, String)> {
-    let text = String::from_utf8_lossy(config);
-    let mut header = "";
-    let mut kept = Vec::new();
-    for line in text.lines() {
-        if line.contains('[') {
-            header = line;
-        }
-        if !is_routine(header, line) {
-            kept.push((header.into(), line.into()));
-        }
-    }
-    kept
-}
-
-fn is_routine(header: &str, line: &str) -> bool {
-    let named = header.strip_prefix('[').and_then(|rest| rest.strip_suffix("\"]")?.split_once(" \""));
-    match named.filter(|(_, name)| !name.contains(['"', '[', ']'])) {
-        Some(("branch", _)) => true,
-        Some(("submodule", _)) => {
-            ["[", "\turl = ", "\tactive = "].iter().any(|start| line.starts_with(start))
-                && !line.ends_with('\\')
-        }
-        _ => HARMLESS
-            .iter()
-            .any(|(section, lines)| *section == header && (line == header || lines.contains(&line.trim()))),
-    }
 }
 
 /// Follows no link.
@@ -297,27 +306,5 @@ fn put_back(path: &Path, before: Option<&Content>) -> io::Result<()> {
         }
         Some(Content::Link(target)) => disk::symlink(target, path),
         _ => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_routine_sections_may_change_in_a_config() {
-        let config = "[core]\n\tbare = false\n";
-        let same = |added: &str| {
-            without_routine(config.as_bytes()) == without_routine(format!("{config}{added}").as_bytes())
-        };
-        assert!(same("[branch \"main\"]\n\tremote = origin\n"));
-        assert!(same("[submodule \"lib\"]\n\tactive = true\n\turl = ../lib\n"));
-        assert!(!same("[submodule \"lib\"]\n\tupdate = !x\n"));
-        assert!(same("[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n"));
-        assert!(!same("[filter \"lfs\"]\n\tclean = git-lfs clean -- %f; x\n"));
-        assert!(!same("[lfs]\n\tstandalonetransferagent = x\n"));
-        assert!(!same("\tfsmonitor = x\n"));
-        assert!(!same("[branch \"main\"]\n[core]\n\tfsmonitor = x\n"));
-        assert!(!same("[branch \"a\"] [core] fsmonitor = x ; \"]\n"));
     }
 }

@@ -37,7 +37,7 @@ pub enum Origin {
 /// One that has no command yet. It exits when this is dropped.
 pub struct Reaper {
     pub control: UnixStream,
-    /// macOS may discard a socket whose only reference is in flight, so there ours outlasts the journey.
+    /// macOS may discard a socket whose only reference is in flight, so there crewhand keeps one until it has arrived.
     _in_flight: Option<AbortOnDropHandle<()>>,
 }
 

@@ -87,7 +87,7 @@ pub fn serve() -> ! {
     let _ = rustix::process::setsid();
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_name(c"crew-keeper");
-    process_tree::gather();
+    process_tree::track_descendants();
     keep_inherited_files_from_children();
     // SAFETY: the handler does nothing. Unlike an ignored signal, it is not inherited by commands.
     unsafe {
@@ -110,7 +110,7 @@ pub fn serve() -> ! {
             if fds.next().is_some_and(|rules| super::landlock::enter(&rules).is_ok())
                 && rustix::stdio::dup2_stdin(socket).is_ok()
             {
-                process_tree::gather();
+                process_tree::track_descendants();
                 continue;
             }
             std::process::exit(1);
@@ -154,7 +154,7 @@ fn receive(socket: BorrowedFd<'_>) -> Option<(u8, Vec<OwnedFd>)> {
 fn run_reaper(control: UnixStream) -> io::Result<()> {
     // SAFETY: restores the default, under which children can be waited for.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    process_tree::gather();
+    process_tree::track_descendants();
     // Lets go of the keeper's socket, so that crewhand notices if the keeper dies.
     rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
     let report = |report: Report| (&control).write_all(&[serde_json::to_vec(&report)?, vec![b'\n']].concat());
@@ -235,7 +235,7 @@ fn reap(mut exited: impl FnMut(Pid, i32)) {
         );
     }
     #[cfg(target_os = "macos")]
-    process_tree::outlast();
+    process_tree::wait_for_descendants();
 }
 
 /// Goes on until the process exits, which it does once `reap` returns.

@@ -19,6 +19,7 @@ mod domain;
 mod excerpt;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod git_config;
 #[cfg(unix)]
 pub mod keeper;
 #[cfg(target_os = "linux")]
@@ -49,7 +50,7 @@ pub use browser::can_sandbox_itself;
 pub use capture::*;
 pub use child::*;
 pub use command::*;
-pub use config_watch::ConfigWatch;
+pub use config_watch::{AllowedChanges, ConfigWatch};
 pub use dialect::{Dialect, ShellProgram};
 pub use pipelines::{take_pipeline_failure, with_pipeline_report};
 #[cfg(unix)]

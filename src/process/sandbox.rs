@@ -127,8 +127,8 @@ impl Sandbox {
             return (None, env);
         }
         let reading = Self::holds_to_reading(scope);
-        let bounds = SandboxPaths::of(scope);
-        let SandboxPaths { hidden, scratch, own_temp, .. } = &bounds;
+        let paths = SandboxPaths::of(scope);
+        let SandboxPaths { hidden, scratch, own_temp, .. } = &paths;
         let hidden = hidden.iter().chain(&scope.isolation.hidden).map(Into::into).collect();
         let mut sandbox = Self {
             hidden,
@@ -159,9 +159,9 @@ impl Sandbox {
         } else {
             sandbox.grant(Grant::Write, [root, &git.own, &git.shared.join("objects")]);
             sandbox.grant(Grant::Write, &scope.isolation.writable);
-            sandbox.grant(Grant::WriteAround, bounds.caches(scope));
+            sandbox.grant(Grant::WriteAround, paths.caches(scope));
             sandbox.grant(Grant::Write, [KEYMAPS]);
-            let environments = bounds.environments(scope);
+            let environments = paths.environments(scope);
             sandbox.read_only = environments.iter().map(Into::into).collect();
             if cfg!(target_os = "linux") {
                 env = around_environments(env, &environments);

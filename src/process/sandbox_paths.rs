@@ -48,8 +48,8 @@ const CACHE_VARIABLES: &[&str] = &[
 const ENVIRONMENT_VARIABLES: &[&str] =
     &["CONDA_PREFIX", "POETRY_VIRTUALENVS_PATH", "UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV", "WORKON_HOME"];
 
-/// Every path is absolute, with links resolved. They hold for one moment: a question can come between the
-/// judge's look and the sandbox's.
+/// Every path is absolute, with links resolved. They hold for one moment: the user may be asked a question between
+/// the policy's reading of them and the sandbox's.
 pub struct SandboxPaths {
     home: Option<PathBuf>,
     /// The user's credentials, the sign-ins of outside agents and crewhand's own folders.
@@ -68,7 +68,9 @@ impl SandboxPaths {
         let permissions = &scope.run.permissions;
         let home = env.get("HOME").and_then(|home| real(Path::new(home)));
         // People link a history to /dev/null to have none.
-        let stored = |path: PathBuf| real(&path).filter(|path| path.is_file() || path.is_dir());
+        let stored = |path: PathBuf| {
+            real(&path).filter(|path| path.metadata().is_ok_and(|about| about.is_file() || about.is_dir()))
+        };
         let usual = home.iter().flat_map(|home| credentials::usual(home));
         let mut hidden: Vec<PathBuf> = usual
             .chain(permissions.own.iter().chain(&permissions.sign_ins).cloned())

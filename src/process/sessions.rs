@@ -16,7 +16,7 @@ const MOST: usize = 100_000;
 static SESSIONS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 /// From now on, what this process starts can be found.
-pub fn gather() {
+pub fn track_descendants() {
     let _ = rustix::process::setsid();
 }
 
@@ -36,7 +36,7 @@ pub fn any_left() -> bool {
 }
 
 /// Returns when none is left. They are no children, so they cannot be waited for.
-pub fn outlast() {
+pub fn wait_for_descendants() {
     while any_left() {
         thread::sleep(LOOK);
     }

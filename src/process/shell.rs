@@ -1,6 +1,6 @@
 //! Running a shell line for a scope: an agent's command, a check, an application to launch.
 
-use super::config_watch::Finding;
+use super::config_watch::{AllowedChanges, Finding};
 use super::redirect::with_pnpm_store;
 use super::variables::without_secrets;
 use super::{Capture, Child, Command, ConfigWatch, Reader, Sandbox, ShellProgram, Spawner, Writer};
@@ -101,6 +101,8 @@ pub struct RunningCommand {
     output: Option<Reader>,
     scope: Scope,
     watch: Option<ConfigWatch>,
+    /// Of a command with no sandbox, until its caller has stopped waiting for it.
+    allowed: Option<AllowedChanges>,
 }
 
 #[derive(Default)]
@@ -109,9 +111,11 @@ pub(super) struct Activity {
 }
 
 impl RunningCommand {
-    /// The caller has had the scope learn its secrets, which the output is masked by.
+    /// First catches up with the files that hold secrets, as the output is masked while it arrives.
     pub async fn start(spawner: &Spawner, command: Command, scope: &Scope) -> io::Result<Self> {
+        scope.learn_secrets("");
         let watch = command.sandbox.as_ref().and_then(|_| ConfigWatch::start(scope));
+        let allowed = command.sandbox.is_none().then(|| AllowedChanges::begin(scope));
         let mut child = spawner.spawn(command).await?;
         Ok(Self {
             capture: Arc::new(Capture::new(scope).into()),
@@ -121,6 +125,7 @@ impl RunningCommand {
             child,
             scope: scope.clone(),
             watch,
+            allowed,
         })
     }
 
@@ -151,6 +156,7 @@ impl RunningCommand {
     /// Says so if git's hooks or config, or crewhand's settings, changed since a sandboxed command started.
     /// The run must then stop as `blocked`.
     pub fn tampered(&mut self) -> Option<String> {
+        self.allowed = None;
         let change = match self.watch.as_ref()?.compare(&self.scope) {
             Some(Finding::Alarm(change)) => Some(change),
             Some(Finding::HooksNotInstalled(notice)) => {

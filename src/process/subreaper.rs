@@ -4,7 +4,7 @@ use rustix::process::{WaitId, WaitIdOptions};
 use std::collections::HashMap;
 
 /// From now on, what this process starts can be found.
-pub fn gather() {
+pub fn track_descendants() {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }
 

@@ -1,11 +1,10 @@
-//! Everything that happens in a run. One stream of events is the audit log, the checkpoint and the
+//! Everything that happens in a run. One stream of events is the audit log, the state that a resume starts from, and the
 //! feed for every display.
 
 use super::{
-    AgentId, CallId, CheckResult, CheckRun, Dispatch, FORMAT_VERSION, HookRun, Image, Output, Place, Reply,
-    RunSpec, SnapshotId, TestCounts, TestDispute, Usage,
+    AgentId, CallId, CheckRun, Dispatch, Ending, HookRun, Image, Output, Place, Reply, RunResult, RunSpec,
+    SnapshotId, TestCounts, TestDispute, Usage,
 };
-use crate::sys::text::tail;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -233,12 +232,8 @@ impl Event {
     /// The free text in an event, where a secret could stand.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::RunStarted { run_spec, .. } => {
-                run_spec.checks.iter_mut().chain([&mut run_spec.task]).collect()
-            }
-            Self::Resumed { run_spec, message } => {
-                message.iter_mut().chain(&mut run_spec.checks).chain([&mut run_spec.task]).collect()
-            }
+            Self::RunStarted { run_spec, .. } => run_spec.texts().collect(),
+            Self::Resumed { run_spec, message } => run_spec.texts().chain(message).collect(),
             Self::Told { text, .. }
             | Self::Said { text }
             | Self::SaidTo { text, .. }
@@ -325,166 +320,4 @@ pub struct HistorySummary {
     pub summary: String,
     /// The message that the agent gets: both of those, and what the supervisor restores word for word.
     pub text: String,
-}
-
-/// How an agent ended: its own words, and what the harness saw.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ending {
-    pub status: Status,
-    pub summary: String,
-    /// The agent itself finished so. Otherwise the supervisor ended it, and a tester gave no verdict.
-    pub own: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub changes: Vec<Change>,
-    /// The ref that holds work which was not merged.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unmerged: Option<String>,
-    /// Its answer as data, if it had a schema for that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[serde(deserialize_with = "crate::sys::json::keeping_null")]
-    pub output: Option<Value>,
-}
-
-/// One file that differs between two snapshots.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    /// From the top of the workspace, with forward slashes.
-    pub path: String,
-    pub kind: ChangeKind,
-    /// Lines added and removed, where they can be counted.
-    pub lines: Option<(u64, u64)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-}
-
-/// Of a run or a subtask. Only a subtask is `Skipped`, `Cancelled` or `Pending`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Success,
-    Failure,
-    Blocked,
-    Limit,
-    ModelError,
-    Interrupted,
-    Skipped,
-    Cancelled,
-    Pending,
-}
-
-impl Status {
-    /// Why a run with this status is not verified, where nothing more is known.
-    pub fn as_reason(self) -> String {
-        match self {
-            Self::Success => "Nothing checked it.".into(),
-            other => format!("It ended as `{other}`."),
-        }
-    }
-}
-
-impl std::fmt::Display for Status {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RunResult {
-    pub version: u32,
-    pub run: String,
-    pub status: Status,
-    pub verified: bool,
-    /// Why it is not verified, as sentences.
-    #[serde(default)]
-    pub unverified: Vec<String>,
-    pub summary: String,
-    /// The top agent's answer as data, if it had a schema for that.
-    #[serde(default)]
-    pub output: Option<Value>,
-    /// Where `--branch` or `--branches` committed the changes.
-    #[serde(default)]
-    pub branch: Option<Branch>,
-    pub changed_files: Vec<String>,
-    pub checks: Vec<CheckResult>,
-    pub subtasks: Vec<SubtaskResult>,
-    pub warnings: Vec<String>,
-    pub usage: Usage,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Branch {
-    pub name: String,
-    pub commit: String,
-}
-
-impl RunResult {
-    /// A sentence that names each subtask that did not succeed, if there is any.
-    pub fn setbacks(&self) -> Option<String> {
-        let others = self.subtasks.iter().filter(|subtask| subtask.status != Status::Success);
-        let named: Vec<String> =
-            others.map(|subtask| format!("{} ({})", subtask.id, subtask.status)).collect();
-        (!named.is_empty()).then(|| format!("Subtasks that did not succeed: {}.", named.join(", ")))
-    }
-
-    /// One that no agent's work went into.
-    pub fn bare(status: Status, summary: String) -> Self {
-        Self {
-            version: FORMAT_VERSION,
-            run: String::new(),
-            status,
-            verified: false,
-            unverified: vec![status.as_reason()],
-            summary,
-            output: None,
-            branch: None,
-            changed_files: Vec::new(),
-            checks: Vec::new(),
-            subtasks: Vec::new(),
-            warnings: Vec::new(),
-            usage: Usage::default(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SubtaskResult {
-    pub id: AgentId,
-    pub role: String,
-    pub status: Status,
-}
-
-/// Text on its way, for displays only. It may be dropped, and no journal holds it.
-#[derive(Clone, Copy, Debug)]
-pub enum LiveUpdate<'a> {
-    Reply(&'a str),
-    Output(&'a str),
-    /// What is being waited for, or how far it has come.
-    Progress(&'a str),
-}
-
-impl LiveUpdate<'_> {
-    /// The last `bytes` of what a display shows, once this has come after `shown`.
-    pub fn after(self, shown: &str, bytes: usize) -> String {
-        match self {
-            Self::Progress(text) => format!("{}\n", tail(text, bytes)),
-            Self::Reply(text) | Self::Output(text) => {
-                tail(&format!("{shown}{}", tail(text, bytes)), bytes).into()
-            }
-        }
-    }
-}
-
-/// Where events go: the journal, and through it the displays.
-pub trait Recorder: Send + Sync {
-    /// An error means that the event is not on disk, so what it announces must not be done.
-    fn record(&self, event: Event) -> std::io::Result<()>;
-    fn live(&self, agent: &str, live: LiveUpdate<'_>);
-    /// The agent waits for a person to answer this question or, with `None`, no longer does.
-    fn asking(&self, _agent: &str, _question: Option<&str>) {}
 }

@@ -123,12 +123,13 @@ impl Permissions {
     pub fn validate(&self) -> Result<(), Problem> {
         for (list, rules) in [("allow", &self.allow), ("ask", &self.ask), ("deny", &self.deny)] {
             for rule in rules {
-                let parsed = Rule::parse(rule).and_then(|rule| match list != "allow" && rule.is_idle() {
-                    true => {
-                        Err("would match nothing: only `shell`, the file and GUI tools and `app` take a glob")
-                    }
-                    false => Ok(()),
-                });
+                let parsed =
+                    Rule::parse(rule).and_then(|rule| match list != "allow" && rule.matches_nothing() {
+                        true => Err(
+                            "would match nothing: only `shell`, the file and GUI tools and `app` take a glob",
+                        ),
+                        false => Ok(()),
+                    });
                 parsed.map_err(|cause| {
                     Problem::new(
                         format!("permissions.{list}: the rule {rule:?} {cause}."),
@@ -185,7 +186,7 @@ pub fn permissions_for_children(permissions: &Permissions, gui: &Gui) -> String 
 }
 
 /// Under a run, puts that run's permissions in place of this command's own. `flag` can choose a stricter mode.
-/// A run that left no word counts as `ask`.
+/// Without [`PERMISSIONS_VARIABLE`], the mode is `ask`.
 pub fn inherit(env: &Env, flag: Option<Mode>, permissions: &mut Permissions, gui: &mut Gui) {
     if env.get("CREWHAND_RUN").is_none() {
         return;
@@ -235,7 +236,7 @@ impl<'a> Rule<'a> {
     }
 
     /// It has a glob, and no tool of its name has a command, path or application to hold against that.
-    fn is_idle(&self) -> bool {
+    fn matches_nothing(&self) -> bool {
         let tool = self.tool.to_lowercase();
         let takes_glob = ["shell", "read", "search", "edit", "write", "app", "repo_exec_cmd"]
             .contains(&&*tool)

@@ -1,4 +1,4 @@
-//! What the user asked for: a task and the flags that came with it. A resume starts from the same order.
+//! What the user asked for: a task and the flags that came with it. A resume starts from the same ones.
 
 use super::{AgentId, CallId, DesktopChoice, Effort, Image, Mode};
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,13 @@ pub struct RunSpec {
     /// The permission mode that was in force, whatever set it. It is a record for displays, and decides nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
+}
+
+impl RunSpec {
+    /// Its free text, where a secret could stand.
+    pub(super) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        self.checks.iter_mut().chain([&mut self.task]).chain(&mut self.overrides.base_url)
+    }
 }
 
 /// The flags that override settings.

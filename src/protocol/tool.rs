@@ -29,7 +29,7 @@ pub trait Tool: Send + Sync {
     fn run<'a>(&'a self, arguments: &'a Value, scope: &'a Scope) -> BoxFuture<'a, Result<Output, ToolError>>;
 }
 
-/// A source of tools, and the owner of what they leave running. There is one of each per process.
+/// A source of tools, and the owner of what they leave running. The broker has one of each.
 pub trait Toolbox: Send + Sync {
     /// Gets ready for a run. An error stops the run before it starts.
     fn open<'a>(&'a self, _scope: &'a Scope) -> BoxFuture<'a, Result<(), Problem>> {

@@ -23,6 +23,8 @@ pub struct Capabilities {
     pub edits_files: bool,
     /// It runs a shell line, which may never end.
     pub runs_commands: bool,
+    /// All that it shows is the output of a `RunningCommand` that it starts.
+    pub starts_command: bool,
     pub uses_desktop: bool,
     /// It returns only when other agents have done their work, which takes many minutes.
     pub waits_for_agents: bool,
@@ -40,6 +42,7 @@ impl Capabilities {
         Self {
             edits_files: matches!(tool, "edit" | "write" | "apply_patch"),
             runs_commands: matches!(tool, "shell" | "process" | OUTSIDE_AGENT),
+            starts_command: tool == "shell",
             uses_network: tool == "fetch",
             uses_desktop: tool.starts_with("gui_"),
             waits_for_agents: tool == "dispatch",

@@ -41,7 +41,6 @@ impl Services {
         };
         scope.live(LiveUpdate::Progress(&format!("running {command}")));
         let line = scope.isolation.relocation.text(command);
-        scope.learn_secrets("");
         let mut running =
             match RunningCommand::start(&self.spawner, Command::shell(scope, &line), scope).await {
                 Ok(running) => running,

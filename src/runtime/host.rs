@@ -20,6 +20,9 @@ use crate::workspace::Workspace;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// How a masked secret begins.
+pub(super) const MASK_START: &str = "{{secret:";
+
 #[derive(Clone)]
 pub struct Host {
     pub flags: Flags,
@@ -128,6 +131,7 @@ impl Host {
     /// Starts nothing and contacts nothing.
     pub fn assemble(&self, Loaded { workspace, config, overrides }: Loaded) -> Result<Runtime, Problem> {
         let config = Arc::new(config);
+        overrides.base_url.iter().for_each(|url| self.mask_credentials_of(url));
         let of_roles = config.roles.iter().map(|(name, role)| (name, role.effort));
         // The summarizer is only in the settings.
         let efforts = of_roles.chain(config.settings.roles.iter().map(|(name, role)| (name, role.effort)));
@@ -171,6 +175,16 @@ impl Host {
             checkpoints,
         };
         Ok(Runtime { workspace, services, overrides })
+    }
+
+    /// A run records `--base-url`, whose password or query may hold a key. Its path often holds an account's id, which is none.
+    fn mask_credentials_of(&self, base_url: &str) {
+        if let Ok(mut url) = reqwest::Url::parse(base_url)
+            && !base_url.contains(MASK_START)
+        {
+            url.set_path("");
+            self.secrets.add_from(&Env::default().with("BASE_URL", url.as_str()));
+        }
     }
 
     /// The variables that outside agents sign in with. From now on, those that may be secrets are masked, and so are

@@ -34,6 +34,10 @@ pub struct Runtime {
 impl Runtime {
     /// Carries out a run to its result. An error means that nothing was run.
     pub async fn run(&self, request: RunRequest) -> Result<RunResult, Problem> {
+        if self.overrides.base_url.as_ref().is_some_and(|url| url.contains(host::MASK_START)) {
+            let what = "The run's --base-url held a secret, which was not saved with the run.";
+            return Err(Problem::new(what, "Give it again: `crewhand resume --base-url URL`."));
+        }
         let steered = request.steered.clone();
         let RunRequest { journal, run_spec, pictures, message, person, interrupt, run_options, .. } = request;
         let span = tracing::info_span!("run", id = journal.id);

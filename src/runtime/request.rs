@@ -13,7 +13,7 @@ pub struct RunRequest {
     /// The folder whose settings and tree it uses.
     pub folder: PathBuf,
     pub run_spec: RunSpec,
-    /// Files to add to the order's pictures.
+    /// Files to add to the pictures of `run_spec`.
     pub pictures: Vec<PathBuf>,
     /// `None` when there is nobody to ask.
     pub person: Option<Arc<dyn Person>>,
@@ -63,7 +63,7 @@ impl RunRequest {
         Ok(Self::with_defaults(journal, folder.into(), run_spec))
     }
 
-    /// The run in `journal`, with the folder and order that it had. One that succeeded goes on only with a message.
+    /// The run in `journal`, with the folder, task and flags that it had. One that succeeded goes on only with a message.
     pub fn resume(journal: Arc<Journal>, message: Option<String>) -> Result<Self, Refusal> {
         let message = message.filter(|message| !message.trim().is_empty());
         let run_spec = journal.ledger(|ledger| ledger.run_spec.clone());

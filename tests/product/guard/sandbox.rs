@@ -268,6 +268,34 @@ fn a_change_to_the_config_that_was_allowed_is_no_alarm() {
 }
 
 #[test]
+fn an_allowed_change_to_the_config_outlasts_a_background_command() {
+    let project = Project::new(&[]);
+    project.settings("permissions: {allow: ['shell(git config *)']}");
+    let calls = [shell("sleep 1000 &"), shell("git config demo.one set"), shell("git config demo.two set")];
+    assert_lacks(&attempt(&project, AUTO, calls).0.exits(0).warnings(), "put back");
+    assert_eq!(project.git(&["config", "--get-regexp", "demo"]), "demo.one set\ndemo.two set\n");
+}
+
+#[test]
+fn an_allowed_change_does_not_excuse_an_earlier_one_of_a_background_command() {
+    let late = "until [ -e go ]; do sleep 0.05; done; git config demo.late set; touch went; sleep 1000";
+    let project = Project::new(&[("late.sh", late)]);
+    project.settings("permissions: {allow: ['shell(git config *)']}");
+    let dir = project.dir.clone();
+    let model = Model::new(move |request| match request.step() {
+        0 => shell("sh late.sh &"),
+        1 => {
+            fs::write(dir.join("go"), "").unwrap();
+            wait_until("the config has changed", || dir.join("went").exists());
+            shell("git config demo.key set")
+        }
+        _ => done(),
+    });
+    assert_has(&project.run_coder(&model, AUTO).warnings(), ".git/config (put back");
+    assert_lacks(&project.read(".git/config"), "late");
+}
+
+#[test]
 fn a_check_is_watched_like_a_command_and_a_new_repository_is_no_alarm() {
     let project = Project::new(&[]);
     attempt(&project, &[AUTO, &["--check", "touch .git/hooks/pre-push"]].concat(), []).0.exits(5);

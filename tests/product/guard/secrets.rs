@@ -44,6 +44,45 @@ fn a_key_appears_in_no_request_body_journal_log_or_report() {
 }
 
 #[test]
+fn a_key_in_the_base_url_is_not_recorded() {
+    for (user, query) in [(format!("user:{KEY}@"), String::new()), (String::new(), format!("?key={KEY}"))] {
+        let project = Project::new(&[]);
+        let model = Model::coder([done()]);
+        let url = model.url.replace("://", &format!("://{user}")) + &query;
+        let ran = project.run_coder(&model, &["--base-url", &url]).exits(0);
+        assert_lacks(&ran.stdout, KEY);
+        assert_lacks(&fs::read_to_string(project.runs()[0].join("journal.jsonl")).unwrap(), KEY);
+    }
+}
+
+#[test]
+fn a_resume_needs_a_base_url_that_held_a_key_again() {
+    let project = Project::new(&[]);
+    let model = Model::coder([finish("failure", "No."), done()]);
+    let url = format!("{}?key={KEY}", model.url);
+    project.run_coder(&model, &["--base-url", &url]).exits(1);
+    let refused = project.resume(&model, &[]).exits(2);
+    assert_has(&(refused.stdout + &refused.stderr), "resume --base-url");
+    project.resume(&model, &["--base-url", &url]).exits(0);
+}
+
+#[test]
+fn a_token_that_appears_between_calls_is_masked_in_a_commands_saved_output() {
+    let project = Project::new(&[]);
+    let dir = project.dir.clone();
+    let model = Model::new(move |request| match request.step() {
+        0 => {
+            fs::write(dir.join(".env"), format!("API_TOKEN={KEY}\n")).unwrap();
+            shell("cat .e*v; seq 9000")
+        }
+        _ => done(),
+    });
+    project.run_coder(&model, &[]).exits(0);
+    let saved = fs::read_to_string(project.runs()[0].join("output/coder-1.log")).unwrap();
+    assert_has(&saved, "API_TOKEN={{secret:API_TOKEN}}");
+}
+
+#[test]
 fn a_runs_folder_is_private() {
     let project = Project::new(&[]);
     attempt(&project, &[], []);

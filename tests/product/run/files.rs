@@ -253,3 +253,13 @@ fn the_first_message_names_the_test_command() {
     project.run_coder(&model, &[]).exits(0);
     assert_has(&model.last_of("coder").text(), "Go (tests: `go test ./...`)");
 }
+
+#[test]
+fn a_fraction_given_for_a_text_is_refused_as_its_digits_may_be_lost() {
+    let project = Project::new(&[]);
+    let content: serde_json::Value = serde_json::from_str("3.10").unwrap();
+    let model = Model::coder([call("write", json!({"path": "version", "content": content})), done()]);
+    project.run_coder(&model, &[]);
+    assert_has(&model.last_of("coder").results()[0], "put the number in quotes");
+    assert!(!project.has("version"));
+}
