@@ -3,7 +3,9 @@
 Save appends a record to OUTPUT as one line of JSON, or opens a dialog if Qty is no number.
 The quirks: `renamed` calls that button Store, `nag` opens a tip after the first record, `stall`
 never says that the item "stall" was saved, `aloof` keeps the focus from Qty, `forgetful` replaces
-the item when Qty changes, and `full` adds a password, a choice, a check box and a button with only an icon.
+the item when Qty changes, `rounding` makes Qty 10 as it loses the focus, `wary` opens a dialog then,
+`swapping` puts a new Qty field in place of the old as the item changes, and `full` adds a password,
+a choice, a check box and a button with only an icon.
 """
 
 import json
@@ -64,6 +66,22 @@ if "full" in quirks:
     icon.add(Gtk.Arrow(arrow_type=Gtk.ArrowType.RIGHT, width_request=24, height_request=24))
     icon.connect("clicked", lambda _: write("icon"))
     rows += [("Password:", password), ("Size:", size), ("", gift), ("", icon)]
+
+
+def swap(_item):
+    global qty
+    grid.remove(qty)
+    qty = Gtk.Entry(visible=True)
+    grid.attach(qty, 1, 1, 1, 1)
+    grid.check_resize()
+
+
+if "swapping" in quirks:
+    item.connect("changed", swap)
+if "rounding" in quirks:
+    qty.connect("focus-out-event", lambda *_: qty.set_text("10"))
+if "wary" in quirks:
+    qty.connect("focus-out-event", lambda *_: tell("That is a lot", "OK"))
 grid = Gtk.Grid(row_spacing=4, column_spacing=8, margin=8)
 for row, (name, control) in enumerate([*rows, ("", button), ("", status)]):
     grid.attach(Gtk.Label(label=name, xalign=0), 0, row, 1, 1)

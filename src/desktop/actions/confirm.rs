@@ -68,12 +68,21 @@ impl ActionRunner<'_> {
     /// the control that it is about to change.
     pub(super) async fn confirm_entered(&mut self, resolved: &ResolvedAction<'_>, saves: bool) -> ToolResult {
         if saves && !self.driver.entered.is_empty() {
+            // Otherwise the last field could change its text as the focus leaves, after it was checked.
+            if let (Verb::Click, Some(node)) = (resolved.action.action, &resolved.node) {
+                self.driver.leave_field_for(node).await?;
+            }
             // The action's control may be in a closed menu, which only the tree as it was read holds.
             let deep = std::mem::take(&mut self.driver.windows);
             self.reread_when_quiet().await?;
             if let Some(lost) = self.driver.first_lost(0) {
                 self.held_back = true;
                 return fail(format!("It was not sent, because a value has changed. {lost}"));
+            }
+            let is_new = |dialog: &&Node| tree::find(&deep, &dialog.handle).is_none();
+            if let Some(dialog) = target::modal(&self.driver.windows).filter(is_new) {
+                self.held_back = true;
+                return fail(format!("It was not sent, because {} has opened.", render::describe(dialog)));
             }
             self.driver.entered.clear();
             self.driver.windows = deep;

@@ -204,19 +204,24 @@ impl AppDriver<'_> {
         self.point(&[at], Input::Click { at, button: Button::Left, times: 1 }).await
     }
 
+    /// Takes the focus from a field as a real click on `button` would. Many check or store their text only then.
+    pub async fn leave_field_for(&self, button: &Node) -> ToolResult {
+        if tree::focus(&self.windows).is_some_and(|field| field.role.takes_label() && !field.states.multiline)
+            && button.role == Role::Button
+            && tree::path(&self.windows, &button.handle).iter().all(|above| above.role != Role::Toolbar)
+        {
+            self.request(button, ControlRequest::Focus).await?;
+        }
+        Ok(())
+    }
+
     /// Does what a click does: through accessibility where the control offers that.
     pub async fn press(&mut self, node: &Node) -> ToolResult {
         if node.states.offscreen {
             self.request(node, ControlRequest::ScrollIntoView).await?;
         }
+        self.leave_field_for(node).await?;
         let path = tree::path(&self.windows, &node.handle);
-        // A real click would take the focus from a field, and many check or store their text only then.
-        if tree::focus(&self.windows).is_some_and(|field| field.role.takes_label() && !field.states.multiline)
-            && node.role == Role::Button
-            && path.iter().all(|container| container.role != Role::Toolbar)
-        {
-            self.request(node, ControlRequest::Focus).await?;
-        }
         // Whether a closed item is really disabled shows only once its menu is open.
         let by_action = node.role.is_pressable() && !node.states.disabled;
         match by_action && self.request(node, ControlRequest::Press).await? {
@@ -299,7 +304,7 @@ impl AppDriver<'_> {
             for inner in
                 node.walk().take(1).chain(node.walk().skip(1).filter(|it| it.role.takes_label()).take(2))
             {
-                if self.session.backend.probe(inner).await?.focused {
+                if self.session.backend.is_focused(inner).await? {
                     return Ok(true);
                 }
             }
@@ -314,7 +319,7 @@ impl AppDriver<'_> {
 
     /// Gives a control the focus, and sees that it has it. A window has it by being raised.
     pub async fn focus(&mut self, node: &Node) -> ToolResult {
-        if node.role.is_window() || self.session.backend.probe(node).await?.focused {
+        if node.role.is_window() || self.session.backend.is_focused(node).await? {
             return Ok(());
         }
         if self.request(node, ControlRequest::Focus).await?

@@ -13,6 +13,7 @@ mod perform;
 pub mod pixels;
 mod preview;
 pub mod replay;
+mod reread_field;
 mod resolve;
 pub mod risk;
 pub mod runner;

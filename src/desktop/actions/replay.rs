@@ -134,6 +134,7 @@ impl ReplayState {
         let pid = runner.driver.app.pid;
         let part = &mut self.part;
         runner.has_pressed = part.has_pressed;
+        runner.is_replay = true;
         runner.is_strict = !step.is_checked_next;
         runner.driver.entered = std::mem::take(&mut part.entered);
         runner.driver.leftovers = match part.leftovers.remove(&pid) {
@@ -188,6 +189,7 @@ async fn act_when_ready(
     step: &ReplayStep,
     deadline: &Deadline,
 ) -> Result<(), StepError> {
+    runner.complete_tree_for(&step.action).await?;
     let waits = step.action.action == Verb::WaitUntil;
     let ready = (waits && !step.optional) || until_ready(runner, &step.action, deadline).await?;
     if step.optional && !ready {

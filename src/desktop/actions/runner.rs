@@ -40,6 +40,10 @@ pub struct ActionRunner<'a> {
     pub(super) reacted: Option<bool>,
     /// An action fails if its control shows something else than was asked for, since nobody will read the reply.
     pub(super) is_strict: bool,
+    /// Nobody reads the replies, so after an `input` it may be enough to read that field.
+    pub(super) is_replay: bool,
+    /// Only a field has been read since the last action.
+    pub(super) is_partly_read: bool,
     named: Option<NamedAction>,
 }
 
@@ -49,6 +53,7 @@ pub struct AppView {
     pub windows: Vec<Node>,
     ignored_windows: Vec<Handle>,
     events: watch::Receiver<()>,
+    is_partly_read: bool,
 }
 
 /// An action that was done, with names in place of its ids, which mean nothing after the run.
@@ -79,7 +84,7 @@ impl DesktopSession {
         let mut windows = self.read_when_loaded(scope, &mut app, &ReadDepth::Showing).await?;
         let ignored_windows = view::windows_to_ignore(&windows, &app, wanted);
         windows.retain(|window| !ignored_windows.contains(&window.handle));
-        Ok(AppView { app, windows, ignored_windows, events })
+        Ok(AppView { app, windows, ignored_windows, events, is_partly_read: false })
     }
 
     /// Stops at the first action that fails.
@@ -147,7 +152,7 @@ impl DesktopSession {
 impl<'a> ActionRunner<'a> {
     /// The windows that are open in `view` count as expected.
     pub fn new(session: &'a mut DesktopSession, scope: &'a Scope, view: AppView) -> Self {
-        let AppView { app, windows, ignored_windows, events } = view;
+        let AppView { app, windows, ignored_windows, events, is_partly_read } = view;
         Self {
             reported: windows.clone(),
             driver: AppDriver {
@@ -168,6 +173,8 @@ impl<'a> ActionRunner<'a> {
             held_back: false,
             reacted: None,
             is_strict: false,
+            is_replay: false,
+            is_partly_read,
             named: None,
         }
     }
@@ -199,7 +206,7 @@ impl<'a> ActionRunner<'a> {
 
     pub fn into_view(self) -> AppView {
         let AppDriver { app, windows, ignored_windows, .. } = self.driver;
-        AppView { app, windows, ignored_windows, events: self.events }
+        AppView { app, windows, ignored_windows, events: self.events, is_partly_read: self.is_partly_read }
     }
 
     /// `None` if an id of the action is not in the tree.
@@ -231,6 +238,7 @@ impl<'a> ActionRunner<'a> {
             self.report_changes(None);
             return waited.map(drop);
         }
+        let changes = self.is_replay.then(|| self.driver.session.backend.changes(&self.driver.app)).flatten();
         if self.driver.session.wait_for_user(scope).await? || self.events.has_changed().unwrap_or(false) {
             self.reread().await?;
         }
@@ -266,7 +274,9 @@ impl<'a> ActionRunner<'a> {
         let picture =
             if watched { self.driver.session.backend.capture(Some(window), None).await.ok() } else { None };
         let focus = tree::focus(&self.driver.windows).cloned();
-        self.pointer = self.driver.session.backend.pointer().await?;
+        if picture.is_some() {
+            self.pointer = self.driver.session.backend.pointer().await?;
+        }
         self.driver.session.tree_before_action = self.reported.clone();
         self.events.mark_unchanged();
         let outcome = Box::pin(self.driver.perform(&resolved, window)).await;
@@ -277,7 +287,11 @@ impl<'a> ActionRunner<'a> {
             Ok(ActionOutcome::Chosen | ActionOutcome::Differs(_) | ActionOutcome::Unconfirmed(_)) => {
                 self.reread_when_quiet().await?
             }
-            Ok(_) => self.reread().await?,
+            Ok(_) => {
+                if !Box::pin(self.reread_field(&resolved, changes)).await {
+                    self.reread().await?;
+                }
+            }
             Err(error) => {
                 if self.reread().await.is_ok() {
                     self.report_changes(None);
@@ -320,6 +334,8 @@ impl<'a> ActionRunner<'a> {
 
     pub async fn reread(&mut self) -> Result<(), BackendError> {
         self.events.mark_unchanged();
-        self.driver.reread(&ReadDepth::Showing).await
+        self.driver.reread(&ReadDepth::Showing).await?;
+        self.is_partly_read = false;
+        Ok(())
     }
 }

@@ -120,7 +120,7 @@ impl AppDriver<'_> {
         let Some(field) = node.walk().find(holds_it) else {
             return fail("No field or paragraph of it holds that text.");
         };
-        let held = self.session.backend.probe(field).await?.text.unwrap_or_default();
+        let held = self.session.backend.text(field).await?.unwrap_or_default();
         let text = text.unwrap_or(&held);
         let Some(offset) = held.find(text) else { return fail("It does not hold that text.") };
         let start = held[..offset].chars().count();
@@ -168,7 +168,7 @@ impl AppDriver<'_> {
         let mut deadline = Deadline::new(limit);
         let mut longest = 0;
         loop {
-            let held = self.session.backend.probe(node).await?.text.unwrap_or_default();
+            let held = self.session.backend.text(node).await?.unwrap_or_default();
             if same(node.role, &held, text) {
                 return Ok(true);
             }
@@ -184,7 +184,7 @@ impl AppDriver<'_> {
     }
 
     async fn confirm(&self, node: &Node, text: &str) -> ToolResult {
-        match self.session.backend.probe(node).await?.text {
+        match self.session.backend.text(node).await? {
             Some(held) if same(node.role, &held, text) => Ok(()),
             // What is left of a secret would not be recognised and masked.
             Some(held) if node.role != Role::Password && !self.has_secret(text) => {

@@ -22,7 +22,7 @@ use crate::sys::Env;
 use futures::future::BoxFuture;
 use image::RgbImage;
 use std::time::{Duration, Instant};
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 /// Every reply comes within a deadline, whatever an application does.
 pub type BackendFuture<'a, T> = BoxFuture<'a, Result<T, BackendError>>;
@@ -37,8 +37,27 @@ pub trait Backend: Send + Sync {
     /// Changes whenever the application reports a change, other than of position.
     fn events(&self, app: &App) -> watch::Receiver<()>;
 
+    /// What each of those events is about, from now on. `None` if the back end cannot tell.
+    fn changes(&self, _app: &App) -> Option<broadcast::Receiver<Change>> {
+        None
+    }
+
+    /// Waits until the events for all changes so far to these windows have arrived. False if they do not report all.
+    fn flush_events<'a>(&'a self, _windows: &'a [Node]) -> BackendFuture<'a, bool> {
+        Box::pin(std::future::ready(Ok(false)))
+    }
+
     /// What a control holds at this moment.
     fn probe<'a>(&'a self, node: &'a Node) -> BackendFuture<'a, ControlContent>;
+
+    fn is_focused<'a>(&'a self, node: &'a Node) -> BackendFuture<'a, bool> {
+        Box::pin(async { Ok(self.probe(node).await?.focused) })
+    }
+
+    /// [`ControlContent::text`] alone.
+    fn text<'a>(&'a self, node: &'a Node) -> BackendFuture<'a, Option<String>> {
+        Box::pin(async { Ok(self.probe(node).await?.text) })
+    }
 
     /// What a field shows while it is empty, where that is not already its name.
     fn placeholder<'a>(&'a self, _field: &'a Node) -> BackendFuture<'a, Option<String>> {
@@ -135,6 +154,17 @@ pub trait Backend: Send + Sync {
     fn launch_env(&self, env: Env) -> Env {
         env
     }
+}
+
+/// What an application's event is about.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub enum Change {
+    /// The text of this control.
+    Text(Handle),
+    /// Which control has the focus.
+    Focus,
+    Other,
 }
 
 /// How much of a tree to read.

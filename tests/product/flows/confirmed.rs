@@ -94,12 +94,35 @@ fn five_hundred_rows_go_into_qt() {
 
 #[test]
 fn a_value_that_a_later_step_undid_is_not_saved() {
-    let desk = inventory("forgetful");
+    assert_has(&held_back_by("forgetful"), "\"a\" was entered, but there is now");
+}
+
+/// What a row fails with, in an `inventory.py` that never gets to save it.
+fn held_back_by(quirk: &str) -> String {
+    let desk = inventory(quirk);
     desk.project.write("items.csv", "item,qty\na,1\n");
     let ran = desk.gui(&["replay", "entry.yaml", "--data", "items.csv"]).exits(1);
-    assert_has(&ran.stderr, "\"a\" was entered, but there is now");
     assert_lacks(&ran.stdout, "Unconfirmed");
     assert_eq!(written(&desk.project, "out"), json!([]));
+    ran.stderr
+}
+
+#[test]
+fn a_value_that_the_last_field_changes_as_it_loses_the_focus_is_not_saved() {
+    assert_has(&held_back_by("rounding"), "\"1\" was entered, but there is now");
+}
+
+#[test]
+fn no_click_is_sent_under_a_dialog_that_the_last_field_opens() {
+    assert_has(&held_back_by("wary"), "That is a lot");
+}
+
+#[test]
+fn a_field_that_the_step_before_replaced_gets_its_value() {
+    let desk = inventory("swapping");
+    desk.project.write("items.csv", "item,qty\na,1\nb,2\n");
+    desk.gui(&["replay", "entry.yaml", "--data", "items.csv"]).exits(0);
+    assert_eq!(written(&desk.project, "out"), json!([["a", "1"], ["b", "2"]]));
 }
 
 #[test]

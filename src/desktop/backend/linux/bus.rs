@@ -1,5 +1,6 @@
 //! The accessibility bus: who is on it, what they report, and calls to one application's controls.
 
+use super::events::Events;
 use super::presses::PressConnections;
 use crate::desktop::backend::BackendError;
 use crate::desktop::tree::Handle;
@@ -9,7 +10,6 @@ use atspi::proxy::action::ActionProxy;
 use atspi::proxy::application::ApplicationProxy;
 use atspi::proxy::bus::BusProxy;
 use atspi::proxy::registry::RegistryProxy;
-use futures::StreamExt;
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,13 +17,12 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::sync::{Semaphore, watch};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::Semaphore;
 use zbus::connection::Builder;
 use zbus::fdo::{self, DBusProxy};
 use zbus::proxy::{CacheProperties, Defaults};
 use zbus::zvariant::{OwnedObjectPath, Type};
-use zbus::{Connection, Message, MessageStream, Proxy};
+use zbus::{Connection, Message, Proxy};
 
 /// An application that takes longer over one call is frozen.
 pub const TIMEOUT: Duration = Duration::from_secs(5);
@@ -104,14 +103,11 @@ pub fn is_null(object: &Object) -> bool {
     object.0.is_empty() || object.1.as_str().ends_with("/null")
 }
 
-type Listeners = Arc<Mutex<HashMap<String, watch::Sender<()>>>>;
-
 pub struct Bus {
     pub session: Option<Connection>,
     connection: Connection,
     peers: Mutex<HashMap<String, Arc<AppConnection>>>,
-    listeners: Listeners,
-    listening: Vec<AbortOnDropHandle<()>>,
+    pub events: Events,
 }
 
 /// The connection to one application.
@@ -121,6 +117,7 @@ pub struct AppConnection {
     pub toolkit: Toolkit,
     /// Of the toolkits that go through ATK, it is GTK 2.
     pub is_gtk2: bool,
+    pub is_gtk3: bool,
     pub skips_cache: AtomicBool,
     pub pointing: Mutex<Pointing>,
     bus: Connection,
@@ -177,44 +174,27 @@ impl Bus {
             (None, None) => return Err(zbus::Error::Failure("there is no session bus".into())),
         };
         let connection = connect(&address, false).await?;
-        let bus = Self {
-            session,
-            connection,
-            peers: Mutex::default(),
-            listeners: Arc::default(),
-            listening: Vec::new(),
-        };
+        let bus = Self { session, connection, peers: Mutex::default(), events: Events::default() };
         // The first call starts the registry, which an application must find when it comes up.
         bus.owners().await?;
         Ok(bus)
     }
 
     pub async fn listen(mut self) -> zbus::Result<Self> {
-        // Each stream is drained from the start: a full one would block the connection, and the next rule.
-        for kind in ["Object", "Window"] {
-            let rule = format!("type='signal',interface='org.a11y.atspi.Event.{kind}'");
-            let events = MessageStream::for_match_rule(rule.as_str(), &self.connection, None).await?;
-            let listeners = self.listeners.clone();
-            let listening = events.for_each(move |message| {
-                if let Ok(message) = message
-                    && let header = message.header()
-                    && header.member().is_some_and(|member| member != "BoundsChanged")
-                    && let Some(listener) =
-                        header.sender().and_then(|from| lock(&listeners).get(from.as_str()).cloned())
-                {
-                    listener.send_replace(());
-                }
-                std::future::ready(())
-            });
-            self.listening.push(AbortOnDropHandle::new(tokio::spawn(listening)));
-        }
+        self.events.listen(&self.connection).await?;
         let registry = RegistryProxy::new(&self.connection).await?;
         futures::future::try_join_all(EVENTS.map(|event| registry.register_event(event))).await?;
         Ok(self)
     }
 
-    pub fn events(&self, owner: &str) -> watch::Receiver<()> {
-        lock(&self.listeners).entry(owner.into()).or_default().subscribe()
+    /// Waits for the events that an application has sent so far. Its answer on the bus comes behind them.
+    pub async fn flush_events(&self, peer: &AppConnection) -> Result<bool, BackendError> {
+        let answer = ask::<u32>(&self.connection, (&peer.owner, ROOT), ACCESSIBLE, "GetRole");
+        if peer.await_reply(&peer.owner, Box::pin(answer)).await?.is_none() {
+            return Ok(false);
+        }
+        // An application that never stops reporting would keep the flush waiting.
+        Ok(tokio::time::timeout(NAME_TIMEOUT, self.events.flush()).await == Ok(true))
     }
 
     async fn owners(&self) -> zbus::Result<Vec<Object>> {
@@ -227,7 +207,7 @@ impl Bus {
         let roots = self.owners().await.map_err(lost)?;
         let present = |owner: &String| roots.iter().any(|root| root.0 == *owner);
         lock(&self.peers).retain(|owner, _| present(owner));
-        lock(&self.listeners).retain(|owner, _| present(owner));
+        self.events.retain(present);
         let daemon = &DBusProxy::new(&self.connection).await.map_err(lost)?;
         let pids = roots.into_iter().map(|root| async move {
             let pid = daemon.get_connection_unix_process_id(root.0.as_str().try_into().ok()?).await.ok()?;
@@ -247,6 +227,7 @@ impl Bus {
             name: String::new(),
             toolkit: Toolkit::Other,
             is_gtk2: false,
+            is_gtk3: false,
             skips_cache: false.into(),
             pointing: Mutex::new(Pointing::Anywhere),
             bus,
@@ -265,8 +246,11 @@ impl Bus {
         // All Java programs go by this until their first window has a title.
         peer.name = name.filter(|name| name != "Java Application").unwrap_or_default();
         peer.is_gtk2 = toolkit.as_deref() == Some("GAIL");
-        peer.toolkit = match toolkit.unwrap_or_default().to_lowercase().as_str() {
-            "gtk" if version.is_some_and(|version| version.starts_with('4')) => Toolkit::Gtk4,
+        let toolkit = toolkit.unwrap_or_default().to_lowercase();
+        let version = version.unwrap_or_default();
+        peer.is_gtk3 = toolkit == "gtk" && version.starts_with('3');
+        peer.toolkit = match toolkit.as_str() {
+            "gtk" if version.starts_with('4') => Toolkit::Gtk4,
             "qt" => Toolkit::Qt,
             "chromium" => Toolkit::Chromium,
             "gecko" => Toolkit::Firefox,

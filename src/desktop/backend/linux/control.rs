@@ -39,18 +39,22 @@ impl AppConnection {
         child.filter(|child| !bus::is_null(child)).ok_or_else(control_gone)
     }
 
-    pub async fn probe(&self, this: At<'_>, role: Role) -> Result<ControlContent, BackendError> {
-        let states = self.states(this).await?;
-        let focused = states.contains(State::Focused);
-        let text = match role {
+    /// See [`ControlContent::text`].
+    pub async fn content(&self, this: At<'_>, role: Role) -> Result<Option<String>, BackendError> {
+        match role {
             Role::Password => {
                 let length: Option<i32> = call!(self, this, TextProxy.character_count()).await?;
-                length.map(|length| "*".repeat(length.clamp(0, 1 << 20) as usize))
+                Ok(length.map(|length| "*".repeat(length.clamp(0, 1 << 20) as usize)))
             }
-            Role::Slider => self.number(this).await?,
-            Role::Spin => self.spin_text(this, states).await?,
-            _ => self.whole_text(this, i32::MAX).await?,
-        };
+            Role::Slider => self.number(this).await,
+            Role::Spin => self.spin_text(this, self.states(this).await?).await,
+            _ => self.whole_text(this, i32::MAX).await,
+        }
+    }
+
+    pub async fn probe(&self, this: At<'_>, role: Role) -> Result<ControlContent, BackendError> {
+        let focused = self.states(this).await?.contains(State::Focused);
+        let text = self.content(this, role).await?;
         let mut selection = 0..0;
         if text.is_some() {
             let caret = call!(self, this, TextProxy.caret_offset()).await?.unwrap_or(0);

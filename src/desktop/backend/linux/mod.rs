@@ -6,6 +6,7 @@ mod clipboard;
 mod connect;
 mod control;
 mod display;
+mod events;
 mod keyboard;
 mod mouse;
 mod presses;
@@ -25,12 +26,13 @@ pub use private::{PrivateDesktop, accessible};
 pub use record::{InputWatch, watch};
 
 use super::{
-    Backend, BackendError, BackendFuture, Clipboard, ControlContent, ControlRequest, Input, ReadDepth,
-    UserPresence,
+    Backend, BackendError, BackendFuture, Change, Clipboard, ControlContent, ControlRequest, Input,
+    ReadDepth, UserPresence,
 };
 use crate::desktop::keys::Chord;
-use crate::desktop::tree::{App, Node, Point, Rect, Role, Window};
+use crate::desktop::tree::{self, App, Node, Point, Rect, Role, Window};
 use crate::sys::{Env, lock};
+use atspi::State;
 use atspi::proxy::accessible::AccessibleProxy;
 use bus::{AppConnection, Bus, NAME_TIMEOUT, Pointing, Toolkit, at, call};
 use display::{Display, NATIVE};
@@ -38,7 +40,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use image::RgbImage;
 use std::future::ready;
 use std::sync::Arc;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use wayland::{Compositor, Wayland};
 use x11::X11;
@@ -190,13 +192,44 @@ impl Backend for Linux {
     }
 
     fn events(&self, app: &App) -> watch::Receiver<()> {
-        self.bus.events(owner(app.root.as_deref().unwrap_or_default()))
+        self.bus.events.any(owner(app.root.as_deref().unwrap_or_default()))
+    }
+
+    fn changes(&self, app: &App) -> Option<broadcast::Receiver<Change>> {
+        Some(self.bus.events.each(owner(app.root.as_deref()?)))
+    }
+
+    fn flush_events<'a>(&'a self, windows: &'a [Node]) -> BackendFuture<'a, bool> {
+        Box::pin(async move {
+            let Some(first) = windows.first().map(|top| owner(&top.handle)) else { return Ok(false) };
+            // An embedded page is another process's, with events of its own.
+            if tree::walk(windows).any(|node| owner(&node.handle) != first) {
+                return Ok(false);
+            }
+            // GTK 3 reports a change as it makes it. Browsers and Java report later, and others leave some out.
+            let peer = self.bus.peer(first).await?;
+            Ok(peer.is_gtk3 && !peer.is_libreoffice() && self.bus.flush_events(&peer).await?)
+        })
     }
 
     fn probe<'a>(&'a self, node: &'a Node) -> BackendFuture<'a, ControlContent> {
         Box::pin(async move {
             let (peer, object) = self.control(node).await?;
             peer.probe(at(&object), node.role).await
+        })
+    }
+
+    fn is_focused<'a>(&'a self, node: &'a Node) -> BackendFuture<'a, bool> {
+        Box::pin(async move {
+            let (peer, object) = self.control(node).await?;
+            Ok(peer.states(at(&object)).await?.contains(State::Focused))
+        })
+    }
+
+    fn text<'a>(&'a self, node: &'a Node) -> BackendFuture<'a, Option<String>> {
+        Box::pin(async move {
+            let (peer, object) = self.control(node).await?;
+            peer.content(at(&object), node.role).await
         })
     }
 

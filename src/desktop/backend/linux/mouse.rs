@@ -8,6 +8,10 @@ use std::time::Duration;
 
 pub trait Mouse {
     fn move_to(&self, at: Point) -> DisplayResult<()>;
+    /// False where that cannot be told.
+    fn is_at(&self, _at: Point) -> DisplayResult<bool> {
+        Ok(false)
+    }
     fn button(&self, button: Button, down: bool) -> DisplayResult<()>;
     /// One notch of a wheel. `by` is 1 for right or down, else -1.
     fn notch(&self, vertical: bool, by: i32) -> DisplayResult<()>;
@@ -27,7 +31,11 @@ pub fn perform(mouse: &dyn Mouse, input: &Input) -> DisplayResult<Point> {
         Ok(())
     };
     // On Wayland the first move only enters a window, and a GTK menu ignores a click with no move before it.
-    let arrive = |(x, y): Point| mouse.move_to((x, y - y.signum())).and_then(|()| point_at((x, y)));
+    let arrive = |(x, y): Point| {
+        let is_hovering = mouse.is_at((x, y))?;
+        mouse.move_to((x, y - y.signum()))?;
+        if is_hovering { mouse.move_to((x, y)) } else { point_at((x, y)) }
+    };
     match *input {
         Input::Move { to } => arrive(to).map(|()| to),
         Input::Click { at, button, times } => {

@@ -217,6 +217,11 @@ impl Screen {
         Ok(windows.into_iter().any(|window| self.pid(window) == Some(pid)))
     }
 
+    pub fn pointer(&self) -> DisplayResult<Point> {
+        let pointer = self.x.query_pointer(self.root)?.reply()?;
+        Ok((pointer.root_x.into(), pointer.root_y.into()))
+    }
+
     pub fn fake(&self, kind: u8, detail: u8, (x, y): Point) -> DisplayResult<()> {
         self.x.xtest_fake_input(kind, detail, CURRENT_TIME, self.root, x as i16, y as i16, 0)?.check()?;
         self.inputs.sent();
@@ -308,6 +313,10 @@ impl Screen {
 impl Mouse for Screen {
     fn move_to(&self, at: Point) -> DisplayResult<()> {
         self.fake(xproto::MOTION_NOTIFY_EVENT, 0, at)
+    }
+
+    fn is_at(&self, at: Point) -> DisplayResult<bool> {
+        Ok(self.pointer()? == at)
     }
 
     fn button(&self, button: Button, down: bool) -> DisplayResult<()> {

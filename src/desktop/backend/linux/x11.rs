@@ -89,10 +89,7 @@ impl Display for X11 {
     }
 
     fn pointer(&self) -> BackendFuture<'_, Point> {
-        self.on_screen(|screen| {
-            let pointer = screen.x.query_pointer(screen.root)?.reply()?;
-            Ok((pointer.root_x.into(), pointer.root_y.into()))
-        })
+        self.on_screen(Screen::pointer)
     }
 
     fn send(&self, input: Input) -> BackendFuture<'_, ()> {
