@@ -73,6 +73,14 @@ fn the_commands_work_any_application_and_exit_1_when_they_cannot() {
 }
 
 #[test]
+fn a_desktop_is_reached_after_another_x_server_has_removed_its_socket_file() {
+    let mut desk = Desk::new();
+    desk.open(&app("form.py out"), "form", "Name");
+    desk.sh("rm -f /tmp/.X11-unix/X${DISPLAY#:}");
+    assert_has(&desk.gui(&["dump", "--app", "form"]).exits(0).stdout, "Name");
+}
+
+#[test]
 fn a_frozen_application_is_an_error_and_others_still_work() {
     let mut desk = Desk::new();
     desk.open(&app("form.py out"), "form", "Save");

@@ -3,10 +3,12 @@
 
 use super::display::DisplayResult;
 use crate::sys::Env;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 use x11rb::connection::Connection;
 use x11rb::protocol::xproto::Window;
-use x11rb::reexports::x11rb_protocol::parse_display::parse_display;
+use x11rb::reexports::x11rb_protocol::parse_display::{ConnectAddress, parse_display};
 use x11rb::rust_connection::{DefaultStream, RustConnection};
 
 const SCHEME: &[u8] = b"MIT-MAGIC-COOKIE-1";
@@ -16,18 +18,32 @@ const ANY_HOST: u16 = u16::MAX;
 pub fn connect(env: &Env) -> DisplayResult<(RustConnection, Window)> {
     let name = env.get("DISPLAY").ok_or("DISPLAY is not set")?;
     let display = parse_display(Some(name)).map_err(|error| format!("DISPLAY is {name:?}: {error}"))?;
-    let (stream, (_, host)) = (display.connect_instruction())
-        .find_map(|address| DefaultStream::connect(&address).ok())
-        .ok_or_else(|| format!("no X server answers at DISPLAY={name}"))?;
     let home = env.get("HOME").map(|home| Path::new(home).join(".Xauthority"));
     let file = env.get("XAUTHORITY").map(PathBuf::from).or(home).and_then(|file| std::fs::read(file).ok());
-    let cookie = file.and_then(|file| cookie(&file, &host, &display.display.to_string()));
-    let (scheme, cookie) = cookie.map(|cookie| (SCHEME.to_vec(), cookie)).unwrap_or_default();
     let screen = usize::from(display.screen);
-    let connection = RustConnection::connect_to_stream_with_auth_info(stream, screen, scheme, cookie)
-        .map_err(|error| format!("the X server at DISPLAY={name} refused: {error}"))?;
+    let greet = |(stream, (_, host)): (DefaultStream, (_, Vec<u8>))| {
+        let cookie = file.as_ref().and_then(|file| cookie(file, &host, &display.display.to_string()));
+        let (scheme, cookie) = cookie.map(|cookie| (SCHEME.to_vec(), cookie)).unwrap_or_default();
+        RustConnection::connect_to_stream_with_auth_info(stream, screen, scheme, cookie)
+            .map_err(|error| format!("the X server at DISPLAY={name} refused: {error}"))
+    };
+    let usual = (display.connect_instruction())
+        .find_map(|address| DefaultStream::connect(&address).ok())
+        .ok_or_else(|| format!("no X server answers at DISPLAY={name}"));
+    let connection = usual.and_then(greet).or_else(|error| {
+        let stream = display.connect_instruction().find_map(connect_abstract);
+        let stream = stream.and_then(|stream| DefaultStream::from_unix_stream(stream).ok());
+        stream.ok_or(error).and_then(greet)
+    })?;
     let root = connection.setup().roots[screen].root;
     Ok((connection, root))
+}
+
+/// x11rb tries only a server's socket file, and another server with the same number can remove or replace that:
+/// one that is still exiting, or one in another network namespace. The abstract socket of that name stays.
+fn connect_abstract(address: ConnectAddress<'_>) -> Option<UnixStream> {
+    let ConnectAddress::Socket(path) = address else { return None };
+    UnixStream::connect_addr(&SocketAddr::from_abstract_name(path).ok()?).ok()
 }
 
 /// The cookie for a display. An entry is a family, then host, display, scheme and cookie, each after its length.
