@@ -2,6 +2,7 @@
 //! because it only has to pair names with values, and must also find those that are commented out.
 
 use super::shapes;
+use regex::Regex;
 use serde_json::Value;
 
 /// The longest name that a mask shows.
@@ -17,6 +18,8 @@ pub fn secrets_in(text: &str, by_looks: bool) -> Vec<(String, String)> {
     };
     if let Ok(json @ Value::Object(_)) = serde_json::from_str(text) {
         json_settings("", &json, &mut consider);
+        let escaped = |(name, value): &(String, String)| Some((name.clone(), escaped_in(text, value)?));
+        found.extend(found.iter().filter_map(escaped).collect::<Vec<_>>());
     } else if text.trim_start().starts_with('<') {
         xml_settings(text, &mut consider);
     } else {
@@ -38,6 +41,20 @@ fn json_settings(name: &str, json: &Value, consider: &mut impl FnMut(&str, &str)
         Value::Object(fields) => fields.iter().for_each(|(name, item)| json_settings(name, item, consider)),
         _ => {}
     }
+}
+
+/// How a JSON text spells a value, if that is with escapes such as `\/` or `\u002B`, which some writers use.
+fn escaped_in(json: &str, value: &str) -> Option<String> {
+    // A key of several lines is also masked line by line.
+    if value.contains('\n') || json.contains(value) {
+        return None;
+    }
+    let spellings = |c: char| match c.is_ascii_alphanumeric() {
+        true => c.to_string(),
+        false => format!(r"(?:\\?\x{{{0:x}}}|\\u(?i-u:{0:04x}))", u32::from(c)),
+    };
+    let pattern = Regex::new(&value.chars().map(spellings).collect::<String>()).ok()?;
+    Some(pattern.find(json)?.as_str().into())
 }
 
 fn xml_settings(text: &str, consider: &mut impl FnMut(&str, &str)) {
@@ -66,21 +83,32 @@ fn line_settings(text: &str, consider: &mut impl FnMut(&str, &str)) {
             consider(name, &fish_unescaped(value));
             continue;
         }
+        // A password in Base64 may end in `=`, and so look like an assignment.
+        netrc_password(line).into_iter().for_each(|password| consider("password", password));
         match assignment(line) {
             Some(_) if in_private_key => {}
             Some(_) if shell_assignments(line).nth(1).is_some() => {
                 shell_assignments(line).for_each(|(name, value)| consider(name, value));
             }
             Some((name, value)) => consider(name, unquoted(value)),
-            // A `.netrc` has words in pairs, and a token may be all that a file holds.
-            None => match line
-                .split_once("password ")
-                .filter(|(before, _)| before.is_empty() || before.starts_with("machine "))
-            {
-                Some((_, rest)) => consider("password", rest.split_whitespace().next().unwrap_or(rest)),
-                None => consider("", line),
-            },
+            // A token may be all that a file holds.
+            None => consider("", line),
         }
+    }
+}
+
+/// A `.netrc` has words in pairs, and a line may break before any pair.
+fn netrc_password(line: &str) -> Option<&str> {
+    let mut words = line.split_whitespace().peekable();
+    let first = *words.peek()?;
+    let password = || words.skip_while(|word| *word != "password").nth(1);
+    match first {
+        "machine" | "password" => password().filter(|word| !word.ends_with(':')),
+        // A comment in prose may start so too.
+        "default" | "login" | "account" => {
+            password().filter(|word| word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()))
+        }
+        _ => None,
     }
 }
 
@@ -132,7 +160,8 @@ fn fish_unescaped(value: &str) -> String {
 /// The value less its quotes, or less the comment after it.
 fn unquoted(value: &str) -> &str {
     let Some(quote) = value.chars().next().filter(|first| "\"'`".contains(*first)) else {
-        return value.split(" #").next().unwrap_or(value);
+        let comment = value.match_indices('#').find(|(at, _)| value[..*at].ends_with([' ', '\t']));
+        return comment.map_or(value, |(at, _)| value[..at].trim_end());
     };
     let inside = &value[1..];
     let end = inside.match_indices(quote).find(|(at, _)| quote != '"' || !inside[..*at].ends_with('\\'));
@@ -155,16 +184,39 @@ mod tests {
         "set -g -x API_TOKEN \"@@\"",
         "SETUVAR --export API_TOKEN:@@",
         "DB_PASSWORD=@@ # rotated",
+        "DB_PASSWORD=@@\t# rotated",
         "//registry.example/:_authToken=@@",
         "npmScopes:\n  own:\n    npmAuthToken: \"@@\"",
         "[global]\nindex-url = https://user:@@@index.example/simple",
         "[http]\n\textraheader = AUTHORIZATION: basic @@",
         "machine git.example login me password @@",
+        "machine git.example\n  login me password @@",
+        "default\tlogin\tme\tpassword\t@@",
         "<settings><server><id>releases-repository</id><password>\n  @@\n</password></server></settings>",
         "<configuration><add key=\"ClearTextPassword\" value=\"@@\" /></configuration>",
         "{\"http-basic\":{\"repo.example\":{\"username\":\"a-long-user-name\",\"password\":\"@@\"}}}",
         "KEY=\"-----BEGIN PRIVATE KEY-----\n@@\n-----END PRIVATE KEY-----\"\nNAME=an-ordinary-name",
     ];
+
+    #[test]
+    fn a_netrc_password_may_end_in_padding() {
+        let found = secrets_in("machine git.example login me password 4fA9qZ7xLm2Rv8K=", false);
+        assert_eq!(found, [("password".into(), "4fA9qZ7xLm2Rv8K=".into())]);
+    }
+
+    #[test]
+    fn a_comment_about_passwords_holds_none() {
+        let comments = "# login with password authentication\n# password authentication: off";
+        assert_eq!(secrets_in(comments, true), []);
+    }
+
+    #[test]
+    fn a_secret_is_also_found_as_json_has_escaped_it() {
+        for spelt in [r"4fA9qZ7\/xLm2Rv8K", r"4fA9qZ7\u002BxLm2Rv8K", r"4fA9qZ7\u003cxLm2Rv8K"] {
+            let found = secrets_in(&format!(r#"{{"password": "{spelt}"}}"#), false);
+            assert!(found.iter().any(|(_, value)| value == spelt), "{spelt}");
+        }
+    }
 
     proptest! {
         #![proptest_config(seeded(64))]
