@@ -60,6 +60,19 @@ fn an_empty_repository() {
 }
 
 #[test]
+fn objects_named_by_sha256() {
+    let project =
+        Project::plain(&[("lines", LINES), (".gitignore", "local\n"), ("local", "mine\n"), ("old", "")]);
+    sh(&project, "git init -q --object-format=sha256; git add -A; git commit -qm Start; echo 1 > untracked");
+    let a = "git diff --quiet HEAD; git log | grep -q Start; cat local untracked > seen; sed -i s/^1$/first/ lines";
+    let b = "mkdir new; git mv old new/name; sed -i s/^10$/last/ lines";
+    let expect =
+        "grep -qx first lines; grep -qx last lines; grep -qx mine seen; ls new/name; git fsck --strict";
+    let ran = round_trip(&project, a, b, expect);
+    assert_eq!(ran.result()["changed_files"], json!(["lines", "new/name", "old", "seen"]));
+}
+
+#[test]
 fn a_detached_head() {
     let project = project();
     project.git(&["checkout", "-q", "--detach"]);
