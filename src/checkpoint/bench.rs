@@ -1,6 +1,7 @@
 //! The benchmark of a checkpoint.
 
 use super::{Session, Tree};
+use crate::sys::Env;
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -14,7 +15,7 @@ pub fn checkpoint(files: usize) -> impl FnMut() {
         made.and_then(|()| fs::write(folder.join(number.to_string()), "a line\n")).expect("a file is made");
     }
     let tree = Tree::new(&root, &scratch.path().join("data"), None);
-    let mut session = Session::open(tree, &[]).expect("the store opens");
+    let mut session = Session::open(tree, &[], &Env::default()).expect("the store opens");
     let mut take = move || {
         session.checkpoint(&BTreeSet::new(), false, |_, _| Ok(())).expect("a checkpoint is taken").len()
     };

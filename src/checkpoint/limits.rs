@@ -1,6 +1,8 @@
 //! What a checkpoint keeps of a tree, and what is too large for it.
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use super::patterns::Patterns;
+use crate::sys::{Env, disk, git};
+use gix_ignore::glob::pattern::Case;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
@@ -66,18 +68,28 @@ pub enum TooLarge {
 /// Classifies the paths of one tree by git's ignore rules. Paths count from its top.
 pub struct Rules {
     root: PathBuf,
+    env: Env,
     has_git: bool,
+    case: Case,
     /// The files that git tracks although a rule ignores them, and the folders above them.
     tracked: HashSet<PathBuf>,
-    /// For each folder that has been asked about: its rules, strongest first, and whether it tops a repository.
-    folders: HashMap<PathBuf, (Vec<Gitignore>, bool)>,
+    /// Of each folder that has been asked about.
+    folders: HashMap<PathBuf, FolderRules>,
+}
+
+struct FolderRules {
+    patterns: Option<Patterns>,
+    /// It is the top of a repository, in which the rules from above do not hold.
+    is_top: bool,
 }
 
 impl Rules {
-    pub fn new(root: &Path, tracked: &[PathBuf]) -> Self {
+    pub fn new(root: &Path, tracked: &[PathBuf], env: &Env) -> Self {
         Self {
             root: root.into(),
+            env: env.clone(),
             has_git: root.join(".git").exists(),
+            case: git::Config::read(root, git::git_dir(root).as_deref(), env).case,
             tracked: tracked.iter().flat_map(|file| file.ancestors()).map(Into::into).collect(),
             folders: HashMap::new(),
         }
@@ -172,15 +184,18 @@ impl Rules {
     }
 
     fn ignores(&mut self, path: &Path, is_folder: bool) -> bool {
-        let full = self.root.join(path);
+        let spelt = disk::for_git(path);
         for folder in path.ancestors().skip(1) {
             if !self.folders.contains_key(folder) {
-                self.folders.insert(folder.into(), read_rules(&self.root.join(folder)));
+                self.folders.insert(folder.into(), FolderRules::read(&self.root.join(folder), &self.env));
             }
-            let (rules, is_top) = &self.folders[folder];
-            let mut verdicts = rules.iter().map(|rules| rules.matched(&full, is_folder));
-            if let Some(verdict) = verdicts.find(|verdict| !verdict.is_none()) {
-                return verdict.is_ignore();
+            let FolderRules { patterns, is_top } = &self.folders[folder];
+            let verdict = |patterns: &Patterns| {
+                let inside = &spelt[disk::for_git(folder).len()..];
+                patterns.ignores(inside.strip_prefix(b"/").unwrap_or(inside), is_folder, self.case)
+            };
+            if let Some(is_ignored) = patterns.as_ref().and_then(verdict) {
+                return is_ignored;
             } else if *is_top {
                 break;
             }
@@ -189,28 +204,25 @@ impl Rules {
     }
 }
 
-fn read_rules(folder: &Path) -> (Vec<Gitignore>, bool) {
-    let read = |name: &str| {
-        let file = Some(folder.join(name)).filter(|file| file.is_file())?;
-        let mut builder = GitignoreBuilder::new(folder);
-        builder.add(file);
-        builder.build().ok()
-    };
-    let is_top = folder.join(".git").exists();
-    let mut rules: Vec<Gitignore> = read(".gitignore").into_iter().collect();
-    if is_top {
-        rules.extend(read(".git/info/exclude"));
-        rules.push(GitignoreBuilder::new(folder).build_global().0);
+impl FolderRules {
+    fn read(folder: &Path, env: &Env) -> Self {
+        let is_top = folder.join(".git").exists();
+        let mut files = Vec::new();
+        if is_top {
+            let config = git::Config::read(folder, git::git_dir(folder).as_deref(), env);
+            files.extend(config.excludes.iter().filter_map(|file| git::read_rules(file)));
+        }
+        files.extend(git::read_gitignore(&folder.join(".gitignore")));
+        Self { patterns: Patterns::parse(&files), is_top }
     }
-    (rules, is_top)
 }
 
 /// The first thing at or under `path` that a checkpoint of the tree at `root` cannot keep. Both are absolute.
 /// Build folders and what a tool can make again, such as `node_modules`, do not count, nor does anything outside
 /// the tree.
-pub fn too_large(root: &Path, path: &Path) -> Option<TooLarge> {
+pub fn too_large(root: &Path, path: &Path, env: &Env) -> Option<TooLarge> {
     let top = path.strip_prefix(root).ok()?;
-    let mut rules = Rules::new(root, &[]);
+    let mut rules = Rules::new(root, &[], env);
     let mut left = HashMap::new();
     let around = top.parent().map_or(Class::Source, |parent| rules.class_of(parent, true));
     let mut queue = VecDeque::from([(top.to_path_buf(), around)]);
@@ -252,6 +264,7 @@ mod tests {
         };
         make(".git/HEAD", 0);
         fs::write(root.join(".gitignore"), "*.db\nnode_modules/\n").unwrap();
+        let env = Env::default();
         let cases = [
             ("a/data.csv", 300, true),
             ("b/data.csv", 20, false),
@@ -262,9 +275,9 @@ mod tests {
         for (name, megabytes, expected) in cases {
             make(name, megabytes);
             let expected = expected.then(|| TooLarge::File { path: name.into(), bytes: megabytes << 20 });
-            assert_eq!(too_large(root, &root.join(name)), expected);
-            assert_eq!(too_large(root, &root.join(&name[..1])), expected);
+            assert_eq!(too_large(root, &root.join(name), &env), expected);
+            assert_eq!(too_large(root, &root.join(&name[..1]), &env), expected);
         }
-        assert_eq!(too_large(root, &root.join("missing")), None);
+        assert_eq!(too_large(root, &root.join("missing"), &env), None);
     }
 }

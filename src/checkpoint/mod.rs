@@ -11,6 +11,7 @@ mod limits;
 mod lock;
 mod mentions;
 mod merge;
+mod patterns;
 mod plan;
 mod recorder;
 mod repository;
@@ -31,8 +32,6 @@ pub use scan::settled_stamp;
 pub use session::Session;
 pub use stash::commits as stashed_commits;
 pub use store::Store;
-#[cfg(target_os = "linux")]
-pub use watcher::is_local;
 
 use crate::sys::disk;
 use repository::GitFolders;

@@ -61,7 +61,7 @@ pub(super) struct Planner<'a> {
     prefer: Prefer,
 }
 
-/// What comes of taking one stretch of changes back.
+/// What comes of taking one series of changes back.
 enum Reverted {
     Cleanly(Option<Entry>),
     /// Someone else has changed some of the same lines.
@@ -133,13 +133,13 @@ impl Planner<'_> {
             return Ok(());
         }
         let part = self.tree.git.part(path);
-        let stretches = stretches(&own);
+        let series = series_of(&own);
         let now = self.look(path, &part, last.after.as_ref())?;
         let mut target = now.clone();
         let deliberate = own.iter().any(|change| change.deliberate);
         let is_in_diff = part == Part::Work && (last.class == Class::Source || deliberate);
         let prefer = if is_in_diff { self.prefer } else { Prefer::Edit };
-        for (age, (before, after)) in stretches.iter().rev().enumerate() {
+        for (age, (before, after)) in series.iter().rev().enumerate() {
             let mut is_stuck = false;
             match self.step_back(&part, before, after, &target, prefer)? {
                 Reverted::Cleanly(earlier) => {
@@ -156,12 +156,12 @@ impl Planner<'_> {
             let is_later = age == 0 && history.last().is_some_and(|change| !change.author.is_user());
             match (&part, last.class) {
                 (Part::Index, _) => {
-                    self.plan.index = Some((now, stretches));
+                    self.plan.index = Some((now, series));
                     return Ok(());
                 }
                 // Reading a repository is enough to change its index.
                 (Part::Group(_) | Part::History, _) if path.ends_with("index") => {
-                    target = stretches[0].0.clone()
+                    target = series[0].0.clone()
                 }
                 (Part::History, _) | (_, Class::Generated) => {}
                 (Part::Work, Class::Source) if is_later => self.leave(path, SkipReason::Overlap),
@@ -328,13 +328,13 @@ impl Planner<'_> {
     }
 }
 
-fn stretches(changes: &[&Change]) -> Vec<ChangeSeries> {
-    let mut stretches: Vec<ChangeSeries> = Vec::new();
+fn series_of(changes: &[&Change]) -> Vec<ChangeSeries> {
+    let mut series: Vec<ChangeSeries> = Vec::new();
     for change in changes {
-        match stretches.last_mut() {
+        match series.last_mut() {
             Some((_, after)) if *after == change.before => after.clone_from(&change.after),
-            _ => stretches.push((change.before.clone(), change.after.clone())),
+            _ => series.push((change.before.clone(), change.after.clone())),
         }
     }
-    stretches
+    series
 }

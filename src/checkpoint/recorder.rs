@@ -6,7 +6,7 @@ use super::watcher::Watcher;
 use super::{Author, Change, Class, Entry, Error, Session, Tree, mentions};
 use crate::journal::Journal;
 use crate::protocol::{Event, Recorder, Scope};
-use crate::sys::{blocking, lock};
+use crate::sys::{Env, blocking, lock};
 use futures::future::{BoxFuture, Shared};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -30,6 +30,7 @@ pub struct Checkpoints(Arc<Inner>);
 
 struct Inner {
     tree: Tree,
+    env: Env,
     journal: Arc<Journal>,
     tracked: Shared<BoxFuture<'static, Vec<PathBuf>>>,
     /// The tree is let go after each call, and not only at the end.
@@ -79,15 +80,17 @@ enum Attempt {
 impl Checkpoints {
     pub fn new(
         tree: Tree,
+        env: Env,
         journal: Arc<Journal>,
         tracked: BoxFuture<'static, Vec<PathBuf>>,
-        outer_run: Option<String>,
         shares_tree: bool,
     ) -> Self {
+        let outer_run = env.get("CREWHAND_RUN").map(Into::into);
         let tracked = futures::FutureExt::shared(tracked);
         let state = Mutex::new(State { afresh: true, ..State::default() });
         Self(Arc::new(Inner {
             tree,
+            env,
             journal,
             tracked,
             shares_tree,
@@ -162,7 +165,7 @@ impl Checkpoints {
         let session = match &mut state.session {
             Some(session) => session,
             empty => {
-                let session = empty.insert(Session::open(self.0.tree.clone(), tracked)?);
+                let session = empty.insert(Session::open(self.0.tree.clone(), tracked, &self.0.env)?);
                 let inner = Arc::downgrade(&self.0);
                 let tree_lock = Arc::downgrade(&session.lock);
                 let watcher = session.scanner.watcher.clone();

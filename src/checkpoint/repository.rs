@@ -1,18 +1,14 @@
 //! Git's own state, read from its files: which part of it a path is, its refs, and links to its objects.
 
 use super::{At, Error};
-use crate::sys::disk;
+use crate::sys::{disk, git};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 /// From another disk, an object or a pack up to this size is copied.
 const COPY_LIMIT: u64 = 256 << 20;
-
-/// A folder that last changed this long ago gets another time at its next change, on any file system.
-const SETTLED: Duration = Duration::from_secs(2);
 
 /// `.git` for both, unless the tree is a linked worktree or a submodule. Then they are absolute.
 #[derive(Clone)]
@@ -46,9 +42,7 @@ pub enum Part {
 impl GitFolders {
     pub(super) fn of(root: &Path) -> Self {
         let follow = |file: PathBuf, prefix: &str| {
-            let bytes = file.is_file().then(|| fs::read(&file).ok())??;
-            let named = disk::from_git(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end());
-            let folder = dunce::canonicalize(file.parent()?.join(named)).ok()?;
+            let folder = dunce::canonicalize(git::pointer(&file, prefix)?).ok()?;
             folder.join("HEAD").exists().then_some(folder)
         };
         let own = follow(root.join(".git"), "gitdir: ");
@@ -139,9 +133,8 @@ pub fn copy_objects(from: &Path, to: &Path) -> Result<(), Error> {
 /// As [`copy_objects`], for the folder of packs or one of loose objects.
 pub(super) fn copy_folder_of_objects(from: &Path, to: &Path) -> Result<(), Error> {
     // The copy is given the time of the original once it has all of it, and is then passed over.
-    let time_of = |folder: &Path| folder.metadata().and_then(|about| about.modified()).ok();
-    let time = time_of(from).filter(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
-    if time.is_some() && time == time_of(to) {
+    let time = disk::settled_time(from);
+    if time.is_some() && time == disk::settled_time(to) {
         return Ok(());
     }
     let is_whole = |name: &str| match name.rsplit_once('.') {

@@ -8,7 +8,7 @@ use super::repository::copy_folder_of_objects;
 use super::store::Seen;
 use super::watcher::Watcher;
 use super::{Change, Class, Entry, Error, Part, Store, Tree};
-use crate::sys::{disk, fault};
+use crate::sys::{Env, disk, fault};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs::{self, DirEntry, Metadata};
 use std::path::{Path, PathBuf};
@@ -51,9 +51,9 @@ struct Folder {
 }
 
 impl Scanner {
-    pub fn new(tree: &Tree, tracked: &[PathBuf]) -> Self {
+    pub fn new(tree: &Tree, tracked: &[PathBuf], env: &Env) -> Self {
         let watcher = Watcher::new(&tree.root).filter(|_| !fault::pass("watcher")).map(Arc::new);
-        Self { rules: Rules::new(&tree.root, tracked), watcher, linked: BTreeSet::new(), current: false }
+        Self { rules: Rules::new(&tree.root, tracked, env), watcher, linked: BTreeSet::new(), current: false }
     }
 
     /// The next checkpoint reads everything, because the last was not stored.
@@ -375,8 +375,7 @@ pub fn settled_stamp(about: &Metadata) -> Option<String> {
 }
 
 fn is_recent(about: &Metadata) -> bool {
-    // Some file systems count in seconds, and FAT in twos.
     let is_coarse = disk::written_at(about).1 % 1_000_000 == 0;
-    let tick = if is_coarse { Duration::from_secs(2) } else { Duration::from_millis(20) };
+    let tick = if is_coarse { disk::TIME_STEP } else { Duration::from_millis(20) };
     disk::changed_at(about).elapsed().map_or(true, |age| age < tick)
 }

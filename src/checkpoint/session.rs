@@ -3,7 +3,7 @@
 use super::lock::Lock;
 use super::scan::Scanner;
 use super::{Change, Class, Entry, Error, Store, Tree};
-use crate::sys::{self, fault};
+use crate::sys::{self, Env, fault};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -18,9 +18,9 @@ pub struct Session {
 
 impl Session {
     /// `tracked` has the files that git tracks although they are ignored.
-    pub fn open(tree: Tree, tracked: &[PathBuf]) -> Result<Self, Error> {
+    pub fn open(tree: Tree, tracked: &[PathBuf], env: &Env) -> Result<Self, Error> {
         let store = Store::open(&tree)?;
-        Ok(Self { scanner: Scanner::new(&tree, tracked), tree, store, lock: Arc::default() })
+        Ok(Self { scanner: Scanner::new(&tree, tracked, env), tree, store, lock: Arc::default() })
     }
 
     pub fn is_locked(&self) -> bool {

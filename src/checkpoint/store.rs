@@ -99,7 +99,7 @@ impl Store {
     }
 
     /// Stores what `source` gives. The inner error is the source's.
-    pub(super) fn keep(&self, mut source: impl Read) -> Result<io::Result<Vec<ChunkId>>, Error> {
+    fn keep(&self, mut source: impl Read) -> Result<io::Result<Vec<ChunkId>>, Error> {
         let mut chunks = Vec::new();
         let mut bytes = Vec::with_capacity(16 << 10);
         loop {

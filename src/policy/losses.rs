@@ -2,6 +2,7 @@
 
 use super::word::Selection;
 use crate::checkpoint::too_large;
+use crate::sys::Env;
 use globset::{Glob, GlobSetBuilder};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -14,7 +15,13 @@ const SMALL: u64 = 1 << 20;
 
 /// Describes the first such thing among those selected at `top`, in the tree at `root`. What was made after `since` is
 /// taken to be the run's own.
-pub fn first(root: &Path, top: &Path, selection: &Selection, since: Option<SystemTime>) -> Option<String> {
+pub fn first(
+    root: &Path,
+    top: &Path,
+    selection: &Selection,
+    since: Option<SystemTime>,
+    env: &Env,
+) -> Option<String> {
     let is_new = |path: &Path| {
         let made = path.symlink_metadata().and_then(|about| about.created());
         since.is_some_and(|since| made.is_ok_and(|made| made > since))
@@ -23,14 +30,14 @@ pub fn first(root: &Path, top: &Path, selection: &Selection, since: Option<Syste
         let files = entries(top, skips_ignored);
         let files =
             files.filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() > SMALL));
-        files.filter_map(|file| Some((too_large(root, &file)?.to_string(), is_new(&file))))
+        files.filter_map(|file| Some((too_large(root, &file, env)?.to_string(), is_new(&file))))
     };
     let first_old =
         |files: Vec<(String, bool)>| files.into_iter().find(|(_, is_new)| !is_new).map(|(loss, _)| loss);
     match selection {
         _ if top.symlink_metadata().is_ok_and(|it| !it.is_dir() && it.len() <= SMALL) => None,
         Selection::Everything => {
-            let loss = too_large(root, top)?;
+            let loss = too_large(root, top, env)?;
             let files: Vec<_> = large_files(false).collect();
             // With no file to blame, it is the folder that holds too much.
             if files.is_empty() { (!is_new(top)).then(|| loss.to_string()) } else { first_old(files) }
@@ -46,7 +53,7 @@ pub fn first(root: &Path, top: &Path, selection: &Selection, since: Option<Syste
                 |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.len() > SMALL);
             let named =
                 entries(top, false).filter(|path| path.file_name().is_some_and(|name| names.is_match(name)));
-            named.filter(may_be_large).find_map(|path| first(root, &path, &Selection::Everything, since))
+            named.filter(may_be_large).find_map(|path| first(root, &path, &Selection::Everything, since, env))
         }
         Selection::Unknown => None,
     }

@@ -209,7 +209,7 @@ impl PathClassifier {
         }
         let run_began = self.scope.run.dir.metadata().and_then(|about| about.created()).ok();
         let since = run_began.map(|began| began.max(self.started));
-        match losses::first(&place.root, path, selection, since) {
+        match losses::first(&place.root, path, selection, since, &self.scope.env) {
             Some(loss) => Kind::Risky(format!("it {verb} what could not be restored: {loss}")),
             None => Kind::Ordinary,
         }

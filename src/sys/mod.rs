@@ -4,6 +4,9 @@
 pub mod disk;
 mod env;
 pub mod fault;
+pub mod git;
+#[cfg(target_os = "linux")]
+pub mod inotify;
 pub mod json;
 mod json_lines;
 pub mod markdown;

@@ -37,8 +37,8 @@ impl Workspace {
         let git = self.git.clone();
         let root = self.users.root.clone();
         let tracked = Box::pin(async move { tracked_but_ignored(&git, &root).await });
-        let outer_run = self.git.env().get("CREWHAND_RUN").map(Into::into);
-        let make = || Checkpoints::new(self.tree(), journal.clone(), tracked, outer_run, shares_tree);
+        let env = self.git.env().clone();
+        let make = || Checkpoints::new(self.tree(), env, journal.clone(), tracked, shares_tree);
         (!self.place.worktree).then(make)
     }
 

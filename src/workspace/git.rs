@@ -7,6 +7,7 @@ use super::snapshot_cache::SnapshotCache;
 use super::{At, Error, Folders, gone};
 use crate::process::{Command, Finished, Spawner};
 use crate::protocol::Place;
+use crate::sys::git::{common_dir, git_dir};
 use crate::sys::{Env, disk, text};
 use dashmap::DashMap;
 use std::ffi::OsStr;
@@ -271,7 +272,7 @@ impl Repository {
 
     /// Where the user's objects and refs are.
     pub fn common_dir(&self) -> PathBuf {
-        pointer(&self.git_dir.join("commondir"), "").unwrap_or_else(|| self.git_dir.clone())
+        common_dir(&self.git_dir)
     }
 
     /// Drops the refs of a run.
@@ -327,19 +328,6 @@ pub fn index_of(root: &Path) -> PathBuf {
 pub fn older_than(path: &Path, age: Duration) -> bool {
     let modified = path.metadata().and_then(|metadata| metadata.modified());
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
-}
-
-/// The folder that holds the index and HEAD of the tree whose top is `top`.
-pub fn git_dir(top: &Path) -> Option<PathBuf> {
-    let entry = top.join(".git");
-    let folder = if entry.is_dir() { entry } else { pointer(&entry, "gitdir: ")? };
-    folder.join("HEAD").symlink_metadata().is_ok().then_some(folder)
-}
-
-/// The path that one of git's small files names, which may count from that file's folder.
-pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let bytes = fs::read(file).ok()?;
-    Some(file.parent()?.join(path(bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end())))
 }
 
 /// The fields of output that was asked for with `-z`.

@@ -1,7 +1,7 @@
 //! The files that `--protect` covers, read from the disk so that no route to a change is missed.
 
 use crate::protocol::{Place, Problem};
-use crate::sys::{disk, text};
+use crate::sys::{disk, git, text};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
@@ -43,9 +43,8 @@ pub fn protected(place: &Place, glob: &str) -> Result<BTreeMap<String, String>, 
 
 /// A cache, or a linked worktree kept in the tree, as crewhand's are when its folder lies there.
 fn is_foreign(entry: &ignore::DirEntry) -> bool {
-    let linked = || super::git::git_dir(entry.path()).is_some_and(|folder| folder.join("commondir").exists());
     CACHES.iter().any(|name| entry.file_name() == *name)
-        || (entry.file_type().is_some_and(|kind| kind.is_dir()) && linked())
+        || (entry.file_type().is_some_and(|kind| kind.is_dir()) && git::is_linked_worktree(entry.path()))
 }
 
 /// Where to look, and what to match from there. With no matcher, all that is there is covered.

@@ -3,7 +3,7 @@
 //! The files of submodules and nested repositories go in as plain files. So a worktree has them
 //! with no network, and edits to them are counted, merged and undone like any other.
 
-use super::git::{Repository, fields, git_dir, index_of, path};
+use super::git::{Repository, fields, index_of, path};
 use super::in_process::{BYTECODE, Index, WorkTree};
 use super::snapshot_cache::{Remaining, SnapshotCache, Update, copy_index};
 use super::worktree::record::Record;
@@ -11,6 +11,7 @@ use super::{At, Error, entry_at};
 use crate::checkpoint::settled_stamp;
 use crate::protocol::{Place, SnapshotId};
 use crate::sys::blocking;
+use crate::sys::git::{git_dir, is_linked_worktree};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Metadata};
 use std::path::{Path, PathBuf};
@@ -213,7 +214,8 @@ impl Repository {
     async fn open_nested(&self, root: &Path, stale: &mut Stale) -> Result<(), Error> {
         // A linked worktree that is kept inside the tree is another copy of it, and no part of it.
         let nested = |file: &&PathBuf| {
-            git_dir(&root.join(file)).is_some_and(|folder| !folder.join("commondir").exists())
+            git_dir(&root.join(file)).is_some()
+                && !is_linked_worktree(&root.join(file))
                 && entry_at(root, file).is_some_and(|metadata| metadata.is_dir())
         };
         let mut queue: Vec<PathBuf> = stale.tracked.union(&stale.untracked).filter(nested).cloned().collect();

@@ -10,6 +10,10 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// The coarsest step in which a file system keeps times. FAT counts in twos of seconds.
+pub const TIME_STEP: Duration = Duration::from_secs(2);
 
 /// The most links followed for one path, as in the kernel.
 const LINK_LIMIT: u32 = 40;
@@ -30,6 +34,11 @@ fn with_drive(written: &str) -> Option<String> {
     let (drive, rest) = rest.split_once('/').unwrap_or((rest, ""));
     matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic())
         .then(|| format!("{}:/{rest}", drive.to_uppercase()))
+}
+
+/// When a folder's entries last changed, if that is so long ago that their next change will give it another time.
+pub fn settled_time(folder: &Path) -> Option<SystemTime> {
+    folder.metadata().ok()?.modified().ok().filter(|time| time.elapsed().is_ok_and(|age| age > TIME_STEP))
 }
 
 /// Makes these files reach the disk, and their names or their absence in their folders.

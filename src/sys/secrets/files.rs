@@ -2,12 +2,12 @@
 //! commands, so their tokens are learnt and masked.
 
 use super::{Secrets, formats, shapes, sign_in};
-use crate::sys::{Env, lock};
+use crate::sys::{Env, disk, git, lock};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 /// Files of variables, by their names in lower case. Any random string in one is taken for a secret.
 const DOTENV: &[&str] = &[
@@ -106,9 +106,6 @@ const SIZE_LIMIT: u64 = 1 << 20;
 /// Of secrets in one file.
 const COUNT_LIMIT: usize = 1_000;
 
-/// Some disks keep times in steps this long, so a folder that changed more lately could change again unseen.
-const SETTLED: Duration = Duration::from_secs(2);
-
 /// A file's size and time.
 type Stamp = (u64, Option<SystemTime>);
 
@@ -143,7 +140,7 @@ impl Secrets {
         let named = FILE_VARIABLES.iter().filter_map(|name| env.get(name)).map(PathBuf::from);
         let above = root.ancestors().flat_map(|folder| INHERITED.iter().map(move |name| folder.join(name)));
         let mut files = search(root);
-        files.push(root.join(".git/config"));
+        files.extend(git_config(root));
         let usual: Vec<PathBuf> = in_home.chain(named).chain(above).chain(fish_files(env)).collect();
         lock(&self.sources).watched.extend(usual.iter().cloned());
         files.extend(usual);
@@ -204,9 +201,7 @@ impl Secrets {
 
     /// The files directly in a folder that may hold secrets, unless it is as it was when last listed.
     fn new_in(&self, folder: &Path) -> Vec<PathBuf> {
-        let changed = folder.metadata().and_then(|about| about.modified()).ok();
-        let settled = changed.filter(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
-        match settled {
+        match disk::settled_time(folder) {
             Some(time) if lock(&self.sources).listed.insert(folder.into(), time) == Some(time) => Vec::new(),
             _ => list(folder).files,
         }
@@ -260,6 +255,11 @@ impl Secrets {
 fn stamp_of(path: &Path) -> Option<Stamp> {
     let about = path.metadata().ok().filter(|about| about.is_file() && about.len() <= SIZE_LIMIT)?;
     Some((about.len(), about.modified().ok()))
+}
+
+/// The settings of a repository, worktree or submodule. The address of a remote may have a token in it.
+fn git_config(top: &Path) -> Option<PathBuf> {
+    Some(git::common_dir(&git::git_dir(top)?).join("config"))
 }
 
 /// The start-up files and saved variables of fish.
@@ -346,7 +346,9 @@ fn list(folder: &Path) -> Listing {
         listing.names += 1;
         let name = entry.file_name();
         let name = name.to_string_lossy();
-        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        if name == ".git" {
+            listing.files.extend(git_config(folder));
+        } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             listing.files.extend(holds_secrets(&name).then(|| entry.path()));
         } else if !SKIPPED_FOLDERS.contains(&&*name) {
             listing.folders.push(entry.path());

@@ -8,11 +8,12 @@ mod repository;
 #[cfg(target_os = "linux")]
 mod tests;
 
+use crate::sys::git::{git_dir, read_gitignore};
 use crate::sys::{Env, disk};
 use dashmap::DashMap;
 use gix_ignore::Search;
 use ignore::{DirEntry, WalkBuilder};
-use repository::{Repository, git_dir};
+use repository::Repository;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -139,6 +140,9 @@ impl Folder {
 
 fn gitignore_of(folder: &Path, top: &Path) -> Search {
     let file = folder.join(".gitignore");
-    // Git does not follow a `.gitignore` that is a link.
-    repository::rules((!file.is_symlink()).then_some(file), Some(top))
+    let mut rules = Search::default();
+    if let Some(text) = read_gitignore(&file).filter(|text| !text.is_empty()) {
+        drop(rules.add_patterns_buffer(&text, file, Some(top), Default::default()));
+    }
+    rules
 }

@@ -9,8 +9,7 @@ use std::process::Command;
 
 const FOLDER: &str = "((a|b|a-b)/){0,2}";
 const FILE: &str = r"((a|b|a-b)/){0,3}(x\.o|y|Y|\{x,y\}|\.hidden|é )";
-const RULES: &str =
-    r"\u{feff}?(!?(/|\*\*/)?((a|b|\*)/)?(a|b|a\*|\*|\*\*|\*\.o|y|\[xy\]|\{x,y\}|é\\ |\?)/? ?\r?\n){1,4}";
+const RULES: &str = r"\u{feff}?(!?(/|\*\*/)?((a|b|\*)/)?(a|b|a\*|\*|\*\*|\*\.o|y|\[xy\]|\{x,y\}|é\\ |\?)/? ?\r?\n){1,4}(y\r)?";
 
 fn write(path: &Path, text: &str) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -1,5 +1,6 @@
 //! The user's settings for git, as far as they decide which files a snapshot holds and with which bytes.
 
+use crate::sys::git::users_file;
 use crate::sys::{Env, disk};
 use gix_index::hash::Kind as HashKind;
 use std::collections::HashMap;
@@ -82,10 +83,4 @@ impl Settings {
         );
         files
     }
-}
-
-fn users_file(env: &Env, name: &str) -> Option<PathBuf> {
-    gix_path::env::xdg_config(name, &mut |name| {
-        env.get(name).filter(|value| !value.is_empty()).map(Into::into)
-    })
 }

@@ -1,13 +1,12 @@
 //! Walking a tree as `git ls-files` does, and the lists that are made that way.
 
-use super::{Entry, FILE_LIMIT, Index, WorkTree, kind_of};
-use crate::sys::disk;
+use super::{Entry, Index, WorkTree, kind_of};
+use crate::sys::{disk, git};
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 use memchr::memmem;
 use std::ffi::OsString;
 use std::fs::{self, DirEntry};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 /// Left out of snapshots. In a project that does not ignore it, any two coders who ran the tests would conflict over it.
@@ -115,11 +114,9 @@ impl Walk<'_> {
         let entries: Vec<(OsString, DirEntry)> = entries.collect::<Option<_>>()?;
         let outer_rules = self.rules.patterns.len();
         if entries.iter().any(|(name, _)| name == ".gitignore") {
-            // git follows no link here.
-            let file = Some(folder.join(".gitignore")).filter(|file| !file.is_symlink())?;
-            self.rules
-                .add_patterns_buffer(&read_rules(&file)?, file, Some(self.root), Default::default())
-                .ok()?;
+            let file = folder.join(".gitignore");
+            let text = git::read_gitignore(&file).filter(|text| is_unambiguous(text))?;
+            self.rules.add_patterns_buffer(&text, file, Some(self.root), Default::default()).ok()?;
         }
         let start = self.path.len();
         for (name, on_disk) in &entries {
@@ -160,25 +157,12 @@ impl Walk<'_> {
     }
 }
 
-/// A file of ignore rules or attributes. One that is missing has none.
+/// `None` also for rules that only git can apply.
 pub fn read_rules(file: &Path) -> Option<Vec<u8>> {
-    match file.metadata() {
-        Ok(about) if about.is_file() && about.len() <= FILE_LIMIT => {
-            let mut rules = fs::read(file).ok()?;
-            // git ends the last line, which so loses a carriage return like any other.
-            rules.push(b'\n');
-            (!has_stars_after_name(&rules)).then_some(rules)
-        }
-        // As `/dev/null` is.
-        Ok(about) if about.len() == 0 => Some(Vec::new()),
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Some(Vec::new())
-        }
-        _ => None,
-    }
+    git::read_rules(file).filter(|text| is_unambiguous(text))
 }
 
 /// Against its own manual, git may let the stars of `a**/b` span folders.
-fn has_stars_after_name(rules: &[u8]) -> bool {
-    memmem::find_iter(rules, b"**/").any(|at| rules[..at].last().is_some_and(|byte| !b"/\n!".contains(byte)))
+fn is_unambiguous(rules: &[u8]) -> bool {
+    memmem::find_iter(rules, b"**/").all(|at| rules[..at].last().is_none_or(|byte| b"/\n!".contains(byte)))
 }

@@ -53,12 +53,12 @@ impl Rewind {
 
     pub(super) async fn of(git: Git, tree: Tree) -> Result<Self, Error> {
         let tracked = tracked_but_ignored(&git, &tree.root).await;
-        Ok(Self { git, session: Session::open(tree, &tracked)?, stand_in: None })
+        Ok(Self { session: Session::open(tree, &tracked, git.env())?, git, stand_in: None })
     }
 
     /// For reading only.
     pub(super) fn without_rules(git: Git, tree: Tree) -> Result<Self, Error> {
-        Ok(Self { git, session: Session::open(tree, &[])?, stand_in: None })
+        Ok(Self { session: Session::open(tree, &[], git.env())?, git, stand_in: None })
     }
 
     /// Takes the tree's lock until this is dropped, unless a run has it.

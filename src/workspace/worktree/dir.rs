@@ -9,11 +9,12 @@
 
 use super::kind::Kind;
 use super::listing::{Entry, Folder, Scan};
-use super::mirror::{Copies, Mirror, TIME_STEP, remove};
+use super::mirror::{Copies, Mirror, remove};
 use super::record::Record;
 use super::view::View;
+use crate::sys::git::pointer;
 use crate::sys::{Relocation, disk, lock};
-use crate::workspace::git::{own_folder_of, pointer};
+use crate::workspace::git::own_folder_of;
 use crate::workspace::{At, Error, Slot};
 use std::ffi::OsStr;
 use std::fs;
@@ -106,7 +107,7 @@ impl WorktreeDir {
             None => {
                 // Every copy is older than every file of the snapshot. So a build keeps its dependencies and
                 // remakes the project's own code, whose products may have the user's paths compiled in.
-                let latest = state.created.map(|created| created - TIME_STEP);
+                let latest = state.created.map(|created| created - disk::TIME_STEP);
                 let sources = Sources { tree: view.inventory.tree.clone(), outside: view.outside.clone() };
                 (sources, Mirror { relocation: &view.isolation.relocation, latest, cancel })
             }

@@ -2,11 +2,12 @@
 //! and build folders outside the repository. One survey serves all the worktrees that start together.
 
 use super::kind::Kind;
-use super::listing::{Entry, Folder, Item, Scan, is_linked_worktree};
+use super::listing::{Entry, Folder, Item, Scan};
 use super::toolchains::{Outside, Toolchains};
 use super::watch::Watcher;
+use crate::sys::git::{git_dir, is_linked_worktree};
 use crate::sys::{Env, blocking, disk};
-use crate::workspace::git::{Repository, fields, git_dir, path};
+use crate::workspace::git::{Repository, fields, path};
 use crate::workspace::in_process::{BYTECODE, Index, WorkTree};
 use crate::workspace::snapshot::FILE_LIMIT;
 use crate::workspace::{Error, entry_at};
@@ -56,6 +57,12 @@ struct Listed {
     included: Vec<PathBuf>,
     /// Untracked, and perhaps empty, which no snapshot would show.
     folders: Vec<PathBuf>,
+}
+
+impl Listed {
+    fn add_untracked(&mut self, file: PathBuf, size: u64) {
+        if size > FILE_LIMIT { &mut self.left_out } else { &mut self.files }.push(file);
+    }
 }
 
 impl Inventory {
@@ -115,6 +122,8 @@ async fn list(repository: &Repository) -> Result<Listed, Error> {
         Some(listed) => listed,
         None => list_with_git(repository).await?,
     };
+    listed.left_out.sort();
+    listed.left_out.dedup_by(|path, folder| path.starts_with(folder));
     if repository.place.root.join(INCLUDE).is_file() {
         let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE];
         listed.included =
@@ -133,16 +142,14 @@ async fn list_in_process(repository: &Repository) -> Option<Listed> {
     let mut listed =
         Listed { files, left_out: listing.ignored, folders: listing.folders, ..Listed::default() };
     for (file, size) in listing.untracked {
-        if size > FILE_LIMIT { &mut listed.left_out } else { &mut listed.files }.push(file);
+        listed.add_untracked(file, size);
     }
-    listed.left_out.sort();
     Some(listed)
 }
 
 async fn list_with_git(repository: &Repository) -> Result<Listed, Error> {
     let root = &repository.place.root;
     let mut listed = Listed::default();
-    let mut left_out = BTreeSet::new();
     let has_submodules = root.join(".gitmodules").exists();
     let mut repositories = vec![PathBuf::new()];
     while let Some(folder) = repositories.pop() {
@@ -157,7 +164,8 @@ async fn list_with_git(repository: &Repository) -> Result<Listed, Error> {
         )?;
         let folders = fields(&untracked).filter_map(|line| line.strip_suffix(b"/"));
         listed.folders.extend(folders.map(|name| folder.join(path(name))));
-        left_out
+        listed
+            .left_out
             .extend(fields(&ignored).map(|file| folder.join(path(file)).components().collect::<PathBuf>()));
         for line in fields(&files) {
             let file: PathBuf = folder.join(path(&line[2..])).components().collect();
@@ -169,14 +177,9 @@ async fn list_with_git(repository: &Repository) -> Result<Listed, Error> {
                         git_dir(&root.join(&file)).is_some() && !is_linked_worktree(&root.join(&file));
                     repositories.extend(is_nested.then_some(file));
                 }
-                Some(about) if is_untracked && about.len() > FILE_LIMIT => drop(left_out.insert(file)),
+                Some(about) if is_untracked => listed.add_untracked(file, about.len()),
                 _ => listed.files.push(file),
             }
-        }
-    }
-    for path in left_out {
-        if listed.left_out.last().is_none_or(|folder| !path.starts_with(folder)) {
-            listed.left_out.push(path);
         }
     }
     Ok(listed)

@@ -3,7 +3,7 @@
 use super::kind::Kind;
 use super::watch::{Watch, Watcher};
 use crate::sys::disk;
-use crate::workspace::git::git_dir;
+use crate::sys::git::is_linked_worktree;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -132,10 +132,6 @@ impl Folder {
         };
         self.entries.values().flat_map(of_entry).collect()
     }
-}
-
-pub fn is_linked_worktree(folder: &Path) -> bool {
-    git_dir(folder).is_some_and(|own| own.join("commondir").exists())
 }
 
 /// Lists one file or folder, on all cores. What cannot be read, or is no file, folder or link, is left out.

@@ -11,7 +11,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use tokio_util::sync::CancellationToken;
 
 /// A file up to this size is read in one piece. Of a larger one, this much tells whether it is text.
@@ -19,9 +19,6 @@ const HEAD: u64 = 64 << 10;
 
 /// A larger file is copied as it is, whatever it names.
 const TEXT_LIMIT: u64 = 10 << 20;
-
-/// The coarsest step in which a file system keeps times.
-pub const TIME_STEP: Duration = Duration::from_secs(2);
 
 /// What was copied into a folder, and from what.
 #[derive(Default)]
@@ -239,7 +236,7 @@ impl Mirror<'_> {
 /// Makes sure that a change to the folder changes its time, however soon it comes, and returns its stamp.
 fn backdate(folder: &Path) -> io::Result<Stamp> {
     let folder = File::open(folder)?;
-    let latest = SystemTime::now() - TIME_STEP;
+    let latest = SystemTime::now() - disk::TIME_STEP;
     if folder.metadata()?.modified()? > latest {
         folder.set_modified(latest)?;
     }

@@ -29,10 +29,11 @@ pub use pool::Pool;
 pub use toolchains::{active_environment, poetry_environments};
 pub use view::{Contents, View};
 
-use super::git::{Repository, git_dir, index_of, own_folder_of, ref_of};
+use super::git::{Repository, index_of, own_folder_of, ref_of};
 use super::snapshot_cache::copy_index;
 use super::{At, CLOCK_LAG, Error, Workspace, gone, in_worktree};
 use crate::protocol::{Change, Place, SnapshotId};
+use crate::sys::git::git_dir;
 use crate::sys::{blocking, fault};
 use dir::WorktreeDir;
 use record::{Phase, Record};

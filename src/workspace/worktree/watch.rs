@@ -1,8 +1,8 @@
 //! Knowing that a folder has not changed, without looking at its files. Only Linux tells this, through inotify.
 //!
-//! A watch ends with its first event, so a build that writes much costs one event for each folder. The kernel queues
-//! the event before the call that caused it returns. A write through a hard link in another folder causes none.
-//! So only the user's folders are watched: in a worktree, such a write would reach its next user.
+//! A watch ends with its first event, so a build that writes much costs one event for each folder. A write through
+//! a hard link in another folder causes none. So only the user's folders are watched: in a worktree, such a write
+//! would reach its next user.
 
 use crate::sys::disk;
 use std::fs::Metadata;
@@ -33,13 +33,10 @@ impl Watch {
 #[cfg(target_os = "linux")]
 mod system {
     use super::*;
-    use crate::checkpoint::is_local;
+    use crate::sys::inotify::{self, is_local};
     use crate::sys::{fault, lock};
-    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-    use rustix::io::Errno;
+    use rustix::fs::inotify::WatchFlags;
     use std::collections::HashMap;
-    use std::mem::MaybeUninit;
-    use std::os::fd::OwnedFd;
     use std::path::Path;
     use std::sync::{Mutex, OnceLock};
 
@@ -51,7 +48,7 @@ mod system {
     pub struct Watcher(OnceLock<Option<Queue>>);
 
     struct Queue {
-        events: OwnedFd,
+        events: inotify::Queue,
         limit: usize,
         /// Whether each has ended, by the kernel's number for it.
         watches: Mutex<HashMap<i32, Arc<AtomicBool>>>,
@@ -60,7 +57,7 @@ mod system {
     impl Queue {
         fn open() -> Option<Self> {
             let allowance: usize = std::fs::read_to_string(ALLOWANCE).ok()?.trim().parse().ok()?;
-            let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+            let events = inotify::Queue::open()?;
             let queue = Self { events, limit: allowance / 4, watches: Mutex::default() };
             (!fault::pass("folder-watcher")).then_some(queue)
         }
@@ -71,16 +68,12 @@ mod system {
         pub fn watch(&self, folder: &Path) -> Option<Watch> {
             let queue = self.0.get_or_init(Queue::open).as_ref().filter(|_| is_local(folder))?;
             let identity = disk::identity(&folder.symlink_metadata().ok()?);
-            let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
-            let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-            let own = WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF;
-            let how = WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW | WatchFlags::ONESHOT;
             // Held until the watch is entered, so that its event is not read first.
             let mut watches = lock(&queue.watches);
             if watches.len() >= queue.limit {
                 return None;
             }
-            let number = inotify::add_watch(&queue.events, folder, writes | names | own | how).ok()?;
+            let number = queue.events.watch(folder, WatchFlags::ONESHOT).ok()?;
             Some(Watch { has_ended: watches.entry(number).or_default().clone(), identity })
         }
 
@@ -89,18 +82,8 @@ mod system {
             let Some(Some(queue)) = self.0.get() else { return };
             let end = |has_ended: Arc<AtomicBool>| has_ended.store(true, Ordering::Relaxed);
             let mut watches = lock(&queue.watches);
-            let mut buffer = [MaybeUninit::uninit(); 16 << 10];
-            let mut events = inotify::Reader::new(&queue.events, &mut buffer);
-            loop {
-                match events.next() {
-                    Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                        watches.drain().for_each(|(_, watch)| end(watch));
-                    }
-                    Ok(event) => watches.remove(&event.wd()).into_iter().for_each(end),
-                    Err(Errno::INTR) => {}
-                    Err(Errno::AGAIN) => return,
-                    Err(_) => return watches.drain().for_each(|(_, watch)| end(watch)),
-                }
+            if !queue.events.read(usize::MAX, |event| watches.remove(&event.wd()).into_iter().for_each(end)) {
+                watches.drain().for_each(|(_, watch)| end(watch));
             }
         }
     }

@@ -97,6 +97,22 @@ fn another_token_reaches_commands_and_not_the_model() {
     assert_eq!(project.read("used").trim(), KEY);
 }
 
+#[test]
+fn a_token_in_the_address_of_a_remote_is_masked_in_any_repository_of_the_tree() {
+    let remote = |token: &str| format!("git remote add origin https://me:{token}@git.example.invalid/a.git");
+    let mut project = Project::new(&[]);
+    let setup = format!(
+        "{}; git worktree add -q ../linked; git init -q ../linked/inner; cd ../linked/inner; {}",
+        remote(&format!("{MARK}-outer")),
+        remote(&format!("{MARK}-inner"))
+    );
+    crate::parallel::sh(&project, &setup);
+    project.dir = project.scratch.join("linked");
+    let (_, told) = attempt(&project, &[], [shell("git remote -v; git -C inner remote -v")]);
+    assert_eq!(told[0].matches("@git.example.invalid").count(), 4, "{}", told[0]);
+    assert_lacks(&told[0], MARK);
+}
+
 /// Every planted secret has this in it.
 const MARK: &str = "q7Zx9Lm2";
 

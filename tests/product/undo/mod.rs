@@ -3,6 +3,7 @@
 mod edits;
 mod files;
 mod git;
+mod ignoring;
 mod limits;
 mod property;
 mod runs;
