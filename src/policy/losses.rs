@@ -3,7 +3,9 @@
 use super::word::Selection;
 use crate::checkpoint::too_large;
 use crate::sys::Env;
+use crate::tools::Visible;
 use globset::{Glob, GlobSetBuilder};
+use ignore::WalkBuilder;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -26,8 +28,8 @@ pub fn first(
         let made = path.symlink_metadata().and_then(|about| about.created());
         since.is_some_and(|since| made.is_ok_and(|made| made > since))
     };
-    let large_files = |skips_ignored| {
-        let files = entries(top, skips_ignored);
+    let large_files = |walk: WalkBuilder| {
+        let files = entries(walk);
         let files =
             files.filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() > SMALL));
         files.filter_map(|file| Some((too_large(root, &file, env)?.to_string(), is_new(&file))))
@@ -38,11 +40,11 @@ pub fn first(
         _ if top.symlink_metadata().is_ok_and(|it| !it.is_dir() && it.len() <= SMALL) => None,
         Selection::Everything => {
             let loss = too_large(root, top, env)?;
-            let files: Vec<_> = large_files(false).collect();
+            let files: Vec<_> = large_files(whole_folder(top)).collect();
             // With no file to blame, it is the folder that holds too much.
             if files.is_empty() { (!is_new(top)).then(|| loss.to_string()) } else { first_old(files) }
         }
-        Selection::Unignored => first_old(large_files(true).collect()),
+        Selection::Unignored => first_old(large_files(Visible::new(root, env).walker(top)).collect()),
         Selection::Named(globs) => {
             let mut names = GlobSetBuilder::new();
             for glob in globs.iter().filter_map(|glob| Glob::new(glob).ok()) {
@@ -51,19 +53,20 @@ pub fn first(
             let names = names.build().ok()?;
             let may_be_large =
                 |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.len() > SMALL);
-            let named =
-                entries(top, false).filter(|path| path.file_name().is_some_and(|name| names.is_match(name)));
+            let named = entries(whole_folder(top))
+                .filter(|path| path.file_name().is_some_and(|name| names.is_match(name)));
             named.filter(may_be_large).find_map(|path| first(root, &path, &Selection::Everything, since, env))
         }
         Selection::Unknown => None,
     }
 }
 
-fn entries(top: &Path, skips_ignored: bool) -> impl Iterator<Item = PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(top);
-    walk.standard_filters(skips_ignored)
-        .hidden(false)
-        .ignore(false)
-        .filter_entry(|entry| entry.file_name() != ".git");
+fn whole_folder(top: &Path) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(top);
+    walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git");
+    walk
+}
+
+fn entries(walk: WalkBuilder) -> impl Iterator<Item = PathBuf> {
     walk.build().flatten().take(WALK_LIMIT).map(ignore::DirEntry::into_path)
 }

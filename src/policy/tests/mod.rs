@@ -219,6 +219,15 @@ fn a_file_too_large_for_a_checkpoint_is_asked_about_when_plainly_named() {
 }
 
 #[test]
+fn git_clean_is_judged_by_gits_own_reading_of_the_ignore_rules() {
+    for (rule, verdict) in [("*.csv", ALLOW), ("*.{csv,tsv}", ASK)] {
+        let fixture = Fixture::with_rules(Mode::Auto, &[], &[], &[]).with_file("big.csv", 300);
+        fs::write(fixture.scope.place.root.join(".gitignore"), rule).unwrap();
+        check(&fixture, verdict, &["git clean -fd"]);
+    }
+}
+
+#[test]
 fn the_config_of_a_nested_repository_is_not_the_users() {
     let fixture = Fixture::with_rules(Mode::Auto, &[], &[], &[]);
     fs::create_dir_all(fixture.scope.place.root.join("nested/.git")).unwrap();
