@@ -2,6 +2,7 @@
 
 use crate::desktop::{Desk, app};
 use crate::harness::*;
+use sha2::{Digest, Sha256};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,20 @@ fn releases() -> Vec<PathBuf> {
 
 fn text(path: &Path) -> String {
     fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
+
+/// Where the project's checkpoints and snapshots are stored.
+fn tree_folder(project: &Project) -> PathBuf {
+    let digest = Sha256::digest(project.dir.to_str().unwrap());
+    let start: String = digest[..5].iter().map(|byte| format!("{byte:02x}")).collect();
+    project.home.join(format!("trees/project_{start}"))
+}
+
+fn copy_tree_folder(project: &Project, from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    let mut copy = project.program("cp");
+    copy.current_dir(from).args(["-r", "--parents", "checkpoints/store.db", "objects"]).arg(to);
+    project.start(&mut copy).wait().exits(0);
 }
 
 /// A batch of two tasks, of which the second fails unless `willing`.
@@ -41,6 +56,12 @@ fn record(release: &Path) {
     for name in ["results.jsonl", "week.patch"] {
         fs::write(release.join(name), project.read(&format!("../results/{name}"))).unwrap();
     }
+    let project = Project::new(&[BROKEN]);
+    // A checkpoint would hold the samples that git puts there.
+    for folder in [".git/hooks", ".git/info"] {
+        fs::remove_dir_all(project.dir.join(folder)).unwrap();
+    }
+    project.write(".git/description", "");
     let plan =
         json!([{"id": "fix", "role": "coder", "brief": "A week has 7 days.", "check": "grep 7 dates.py"}]);
     let edit = call("edit", json!({"path": "dates.py", "old": "6", "new": "7"}));
@@ -52,6 +73,7 @@ fn record(release: &Path) {
     let journal = text(&project.runs().pop().unwrap().join("journal.jsonl"));
     fs::write(release.join("journal.jsonl"), journal.replace(project.scratch.to_str().unwrap(), SCRATCH))
         .unwrap();
+    copy_tree_folder(&project, &tree_folder(&project), &release.join("tree"));
 }
 
 #[test]
@@ -72,9 +94,13 @@ fn a_journal_is_listed_shown_resumed_and_undone() {
         let first: Value = serde_json::from_str(journal.lines().next().unwrap()).unwrap();
         let journal = journal.replace(SCRATCH, project.scratch.to_str().unwrap());
         project.write(&format!("../home/runs/{}/journal.jsonl", first["run"].as_str().unwrap()), journal);
-        // The snapshot that the run ended with is a git tree, whose name follows from its files.
         project.write("dates.py", MENDED);
-        project.git(&["stash", "create"]);
+        if release.ends_with("0.1.0") {
+            // It kept its snapshots in the repository, as git trees, whose names follow from their files.
+            project.git(&["stash", "create"]);
+        } else {
+            copy_tree_folder(&project, &release.join("tree"), &tree_folder(&project));
+        }
 
         assert_has(&project.crewhand(&["runs"]).exits(0).stdout, "blocked");
         let shown = project.crewhand(&["show"]).exits(0).stdout;
