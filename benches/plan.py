@@ -9,12 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import cpu
 from endpoint import Call, Reply, Request, finish, numbered_files, project, serve
 from figures import Figure, time_ratio
 
 SMALL = 10
+# One small plan's cost varies by a quarter from run to run, so the median of these is taken.
+SMALL_ROUNDS = 9
 LARGE = 1_000
 FILES = 200
 
@@ -78,7 +81,8 @@ def plain_git_cpu() -> float:
 
 
 def measure(exe: Path) -> Iterator[Figure]:
-    small = subtask_cost(exe, SMALL)
+    rounds = [subtask_cost(exe, SMALL) for _ in range(SMALL_ROUNDS)]
+    small = Cost(median(cost.seconds for cost in rounds), median(cost.cpu for cost in rounds))
     large = subtask_cost(exe, LARGE)
     yield time_ratio("a subtask's CPU among 1,000, over that among 10", large.cpu, small.cpu, at_most=1.25)
     yield time_ratio(
