@@ -6,7 +6,6 @@ use super::{Exit, display};
 use crate::runtime::Host;
 use crate::serve::acp::{self, Setup};
 
-/// Be an editor's agent, over the Agent Client Protocol on standard input and output
 #[derive(clap::Args)]
 #[command(after_help = "An editor starts this command. It is not for typing into.
 

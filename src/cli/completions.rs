@@ -3,7 +3,6 @@
 use super::{Arguments, Exit, output};
 use clap::CommandFactory;
 
-/// Print the script with which a shell completes crewhand's commands and flags
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   echo 'source <(crewhand completions bash)' >> ~/.bashrc

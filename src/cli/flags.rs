@@ -62,7 +62,7 @@ impl Globals {
     }
 }
 
-/// The flags of `run` and `resume`.
+// The flags of `run` and `resume`. As a doc comment, this would replace their summaries.
 #[derive(clap::Args)]
 pub struct RunFlags {
     /// The role that is given the task; `coder` skips the planner [default: planner]

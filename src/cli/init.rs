@@ -34,7 +34,6 @@ const TAIL: &str = "
 #   allow_apps: [galculator]   # what agents may operate on your desktop
 ";
 
-/// Find keys and local servers, and write a first settings file
 #[derive(clap::Args)]
 #[command(after_help = "It writes your config.yaml, or the file given with --config. It never replaces \
 settings, and never writes a key.

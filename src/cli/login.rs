@@ -4,7 +4,6 @@ use super::{Exit, output};
 use crate::model::SignIn;
 use crate::runtime::Host;
 
-/// Sign in with ChatGPT, so that runs use your plan and need no key
 #[derive(clap::Args)]
 #[command(after_help = "It prints an address to open in your browser, and waits for five minutes.
 
@@ -45,7 +44,6 @@ impl Login {
     }
 }
 
-/// Sign out of ChatGPT, and revoke the tokens
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crewhand logout")]
 pub struct Logout {}

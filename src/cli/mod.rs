@@ -56,24 +56,43 @@ struct Arguments {
     globals: flags::Globals,
 }
 
+// Only the command that is chosen has its flags built, so each one's summary has to be here.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Carry out one task
     Run(run::Run),
+    /// Go on with a run that stopped, keeping the flags that are not given again
     Resume(run::Resume),
+    /// Show what a run did: every call, who made it, what allowed it and what came of it
     Show(show::Show),
+    /// List runs, newest first, or delete old ones
     Runs(runs::Runs),
+    /// Take back a run's changes, keeping your own edits
     Undo(undo::Undo),
+    /// Carry out the tasks in a file, and give a patch or a reason for each
     Batch(batch::Batch),
+    /// Take the tasks of `batch --queue`, until stopped
     Worker(batch::Worker),
+    /// Watch and steer runs on a page in your browser
     Serve(serve::Serve),
+    /// Read and operate desktop applications and web pages, with no model
     Gui(gui::Gui),
+    /// Set up and try MCP servers, or be one
     Mcp(mcp::Mcp),
+    /// Be an editor's agent, over the Agent Client Protocol on standard input and output
     Acp(acp::Acp),
+    /// Check the settings, models, git, worktrees, the shell, the sandbox, the desktop, OCR and MCP servers
     Doctor(doctor::Doctor),
+    /// Find keys and local servers, and write a first settings file
     Init(init::Init),
+    /// Sign in with ChatGPT, so that runs use your plan and need no key
     Login(login::Login),
+    /// Sign out of ChatGPT, and revoke the tokens
     Logout(login::Logout),
+    /// Trust this project's crewhand.yaml, .mcp.json and .crewhand/ as they are now
     Trust(trust::Trust),
+    /// Print the script with which a shell completes crewhand's commands and flags
     Completions(completions::Completions),
 }
 

@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-/// Carry out one task
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   crewhand run \"Make the date tests pass\" --check pytest --permissions auto
@@ -31,7 +30,6 @@ pub struct Run {
     flags: RunFlags,
 }
 
-/// Go on with a run that stopped, keeping the flags that are not given again
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   crewhand resume --max-steps 200

@@ -5,7 +5,7 @@ use crate::sys::text::duration;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-/// None of these goes with `--prune`, which would otherwise seem to delete only the runs that they pick.
+// None of these goes with `--prune`, which would otherwise seem to delete only the runs that they pick.
 #[derive(clap::Args)]
 pub struct RunFilter {
     /// List only the runs whose task or folder holds this text, in upper or lower case

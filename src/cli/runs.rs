@@ -11,7 +11,6 @@ use crate::workspace::{self, KeptRun};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// List runs, newest first, or delete old ones
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  crewhand runs --here --status failure --since 2d\n  crewhand runs --prune 30d"

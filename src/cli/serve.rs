@@ -20,7 +20,6 @@ const HOST: &str = "127.0.0.1";
 /// How long an undo waits for a run that writes in its tree.
 const UNDO_PATIENCE: Duration = Duration::from_secs(10);
 
-/// Watch and steer runs on a page in your browser
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crewhand serve --port 0 --permissions auto")]
 pub struct Serve {

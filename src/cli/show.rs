@@ -14,7 +14,6 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
-/// Show what a run did: every call, who made it, what allowed it and what came of it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crewhand show --diff > change.patch")]
 pub struct Show {

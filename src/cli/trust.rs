@@ -4,7 +4,6 @@ use super::{Exit, output};
 use crate::config::trust::Project;
 use crate::runtime::Host;
 
-/// Trust this project's crewhand.yaml, .mcp.json and .crewhand/ as they are now
 #[derive(clap::Args)]
 #[command(after_help = "They can start programs, loosen permissions and name endpoints, so read them first.
 

@@ -16,7 +16,6 @@ const SEE_SHOW: &str = "`crewhand show` lists what the run did, and numbers its 
 /// The most paths in one list of the report.
 const LISTED: usize = 100;
 
-/// Take back a run's changes, keeping your own edits
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crewhand show --diff && crewhand undo")]
 pub struct Undo {

@@ -24,7 +24,7 @@ pub struct Address {
     token: Option<String>,
 }
 
-/// The files that the server may ask for.
+// The files that the server may ask for.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "With --queue")]
 pub struct Access {

@@ -21,7 +21,6 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// Carry out the tasks in a file, and give a patch or a reason for each
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   crewhand batch tasks.yaml --out results --permissions auto --jobs 8

@@ -12,7 +12,6 @@ use crate::sys::text::count;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-/// Take the tasks of `batch --queue`, until stopped
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   crewhand worker --queue nats://host:4222 --permissions auto --jobs 8

@@ -21,7 +21,6 @@ use futures::{FutureExt, StreamExt, stream::FuturesOrdered};
 use serde_json::json;
 use std::sync::{Arc, Mutex};
 
-/// Check the settings, models, git, worktrees, the shell, the sandbox, the desktop, OCR and MCP servers
 #[derive(clap::Args)]
 #[command(
     after_help = "Each model is sent one short request, each MCP server is started, and a worktree is made and \

@@ -17,7 +17,6 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-/// Read and operate desktop applications and web pages, with no model
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crewhand gui click Save --app mousepad")]
 pub struct Gui {

@@ -16,7 +16,6 @@ use progress::Progress;
 use serde_json::{Map, Value};
 use std::sync::Arc;
 
-/// Set up and try MCP servers, or be one
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crewhand mcp add git -- uvx mcp-server-git && crewhand mcp list")]
 pub struct Mcp {
