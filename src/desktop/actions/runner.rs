@@ -192,7 +192,7 @@ impl<'a> ActionRunner<'a> {
     /// Adds to the reply the new windows that are not in the application's tree. Returns whether there are any.
     async fn report_other_windows(&mut self) -> ToolResult<bool> {
         let AppDriver { session, scope, app, windows, ignored_windows, .. } = &mut self.driver;
-        let lines = session.unannounced_windows(scope, app, windows, ignored_windows.len()).await?;
+        let lines = session.unannounced_windows(scope, app, windows, ignored_windows.len(), true).await?;
         let any = !lines.is_empty();
         self.lines.extend(lines);
         Ok(any)

@@ -5,9 +5,13 @@ use crate::desktop::deadline::Deadline;
 use crate::desktop::tree::App;
 use crate::desktop::tree::render::quoted;
 use crate::protocol::{Effect, Intent, Output, Scope, Subject, ToolError};
+use crate::sys::lock;
 use crate::sys::text::{count, wildcard};
 use serde_json::json;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// About one frame of a screen.
+const RECENT: Duration = Duration::from_millis(20);
 
 /// The applications of a desktop, split by whether the caller may use them unasked.
 pub struct Apps {
@@ -23,9 +27,23 @@ pub struct FoundApp {
 
 impl DesktopSession {
     pub async fn apps(&self, scope: &Scope) -> Result<Apps, ToolError> {
-        let (allowed, others) =
-            self.backend.apps().await?.into_iter().partition(|app| self.allows(scope, app));
-        Ok(Apps { allowed, others })
+        let apps = self.backend.apps().await?;
+        *lock(&self.last_listing) = Some((Instant::now(), apps.clone()));
+        Ok(self.split(scope, apps))
+    }
+
+    /// As [`Self::apps`], but a listing of a moment ago serves. Only for a call that has not acted since.
+    pub async fn recent_apps(&self, scope: &Scope) -> Result<Apps, ToolError> {
+        let recent = lock(&self.last_listing).take().filter(|(at, _)| at.elapsed() < RECENT);
+        match recent {
+            Some((_, apps)) => Ok(self.split(scope, apps)),
+            None => self.apps(scope).await,
+        }
+    }
+
+    fn split(&self, scope: &Scope, apps: Vec<App>) -> Apps {
+        let (allowed, others) = apps.into_iter().partition(|app| self.allows(scope, app));
+        Apps { allowed, others }
     }
 
     /// A title never counts: any web page can choose its browser's.

@@ -56,6 +56,8 @@ pub struct DesktopSession {
     shown_trees: HashMap<(AgentId, u32), Vec<Node>>,
     /// The windows outside any such tree that each agent has been told of.
     announced_windows: HashSet<(AgentId, u64)>,
+    /// The applications as they were last listed, and when.
+    last_listing: std::sync::Mutex<Option<(Instant, Vec<App>)>>,
     spawner: Spawner,
     pixel_reader: PixelReader,
     /// Since when each process has shown no controls.
@@ -143,6 +145,7 @@ impl DesktopSession {
             may_show_secrets: false,
             shown_trees: HashMap::new(),
             announced_windows: HashSet::new(),
+            last_listing: Default::default(),
             spawner: spawner.clone(),
             pixel_reader: PixelReader::new(spawner),
             empty_since: HashMap::new(),

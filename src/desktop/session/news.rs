@@ -64,12 +64,14 @@ impl DesktopSession {
         app: &App,
         tops: &[Node],
         ignored: usize,
+        has_acted: bool,
     ) -> ToolResult<Vec<String>> {
         let mut lines = Vec::new();
         if scope.typed {
             return Ok(lines);
         }
-        for other in self.apps(scope).await?.allowed {
+        let apps = if has_acted { self.apps(scope).await? } else { self.recent_apps(scope).await? };
+        for other in apps.allowed {
             let is_own = other.pid == app.pid;
             if !is_own && !self.backend.ancestors(other.pid).contains(&app.pid) {
                 continue;

@@ -124,7 +124,7 @@ impl DesktopSession {
             news = since_last_look(diff(&shown, &now).lines(&mut self.ids, limits(scope)));
             self.note_shown(scope, &app, now, &ignored);
         }
-        news.extend(self.unannounced_windows(scope, &app, &windows, ignored.len()).await?);
+        news.extend(self.unannounced_windows(scope, &app, &windows, ignored.len(), false).await?);
 
         let ids = &mut self.ids;
         let node =
