@@ -20,6 +20,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+/// Lets the first request go out before the first snapshot takes the cores. Whatever needs the snapshot sooner starts it.
+const SNAPSHOT_DELAY: Duration = Duration::from_millis(2);
+
 /// How often an agent is restarted, and the wait before the first time. Each wait is twice the last.
 const RESTARTS: u32 = 3;
 const BACK_OFF: Duration = Duration::from_millis(200);
@@ -116,7 +119,10 @@ impl Actor for Supervisor {
         let mut state =
             State { crew, myself, span, busy, awaited: None, halt: None, done: Some(done), tasks };
         let crew = state.crew.clone();
-        state.spawn(Box::pin(async move { crew.ready().await }));
+        state.spawn(Box::pin(async move {
+            tokio::time::sleep(SNAPSHOT_DELAY).await;
+            crew.ready().await;
+        }));
         Ok(state)
     }
 
