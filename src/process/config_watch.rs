@@ -9,6 +9,7 @@ use crate::sys::{disk, lock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read, Write};
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -54,6 +55,8 @@ struct Watched {
     before: Files,
     /// The files as each call that may change them, and that is still running, found them.
     before_allowed: Vec<Weak<Files>>,
+    /// What changed during such calls, and the user has not been told of.
+    accepted: BTreeSet<PathBuf>,
 }
 
 /// Lives as long as a call that was allowed to change the watched files. Without it, the watch of a command in the
@@ -129,10 +132,19 @@ impl ConfigWatch {
     /// them. Settings stay, as they need trust again.
     pub(super) fn compare(&self, scope: &Scope) -> Option<Finding> {
         let name = |path: &Path| path.strip_prefix(&scope.place.root).unwrap_or(path).display().to_string();
-        let mut changes: Vec<String> =
-            lock(&self.0.settings).changes().iter().map(|(path, _)| name(path)).collect();
+        let mut settings = lock(&self.0.settings);
+        let mut changes: Vec<String> = settings.changes().iter().map(|(path, _)| name(path)).collect();
         let mut git = lock(&self.0.git);
         let of_git = git.changes();
+        let accepted = [take(&mut git.accepted), take(&mut settings.accepted)];
+        let accepted: Vec<String> = accepted.iter().flatten().map(|path| name(path)).collect();
+        if !accepted.is_empty() {
+            scope.warn(format!(
+                "These changed while a call that you allowed ran beside a sandboxed command, and are kept: {}. \
+                 Either may have changed them, so look at them.",
+                accepted.join(", ")
+            ));
+        }
         let mut is_routine = changes.is_empty() && git.only_installed_hooks(&of_git);
         // Parents come first, so a link in a folder's place goes before the folder's files return.
         for (path, now) in of_git {
@@ -171,7 +183,7 @@ impl ConfigWatch {
 
 impl Watched {
     fn new(tops: Vec<PathBuf>) -> Self {
-        Self { before: read_all(&tops), tops, before_allowed: Vec::new() }
+        Self { before: read_all(&tops), tops, before_allowed: Vec::new(), accepted: BTreeSet::new() }
     }
 
     /// What changes from now on is accepted, for as long as the result is held.
@@ -187,6 +199,7 @@ impl Watched {
         for found in self.before_allowed.iter().filter_map(Weak::upgrade) {
             for (path, now) in changes_since(&found, &self.tops) {
                 if !differs(&path, self.before.get(&path), found.get(&path)) {
+                    self.accepted.insert(path.clone());
                     match now {
                         Some(content) => self.before.insert(path, content),
                         None => self.before.remove(&path),

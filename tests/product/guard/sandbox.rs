@@ -272,7 +272,9 @@ fn an_allowed_change_to_the_config_outlasts_a_background_command() {
     let project = Project::new(&[]);
     project.settings("permissions: {allow: ['shell(git config *)']}");
     let calls = [shell("sleep 1000 &"), shell("git config demo.one set"), shell("git config demo.two set")];
-    assert_lacks(&attempt(&project, AUTO, calls).0.exits(0).warnings(), "put back");
+    let warnings = attempt(&project, AUTO, calls).0.exits(0).warnings();
+    assert_lacks(&warnings, "put back");
+    assert_has(&warnings, "are kept: .git/config.");
     assert_eq!(project.git(&["config", "--get-regexp", "demo"]), "demo.one set\ndemo.two set\n");
 }
 
