@@ -7,6 +7,7 @@ use super::response_body::{BodyFailure, Framing, ResponseBody};
 use super::wire::{Decoder, Draft, Json};
 use crate::config::models::Api;
 use crate::http::client::root_cause;
+use crate::sys::json::{LongInteger, long_integers};
 use async_openai::config::Config;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
@@ -16,7 +17,9 @@ use humantime::format_duration;
 use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use secrecy::SecretString;
+use serde::de::{Deserialize, Deserializer, Error};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use std::time::Duration;
 use tokio::time::timeout;
 
@@ -58,7 +61,10 @@ impl Transport<'_> {
                 false => frames.next().await,
             };
             match frame {
-                Some(Ok(frame)) => decoder.push_frame(&frame, &mut on_text)?,
+                Some(Ok(frame)) => {
+                    decoder.note_rounded(frame.rounded);
+                    decoder.push_frame(&frame.value, &mut on_text)?;
+                }
                 // Skipping a piece of a call could leave arguments that are valid, and wrong.
                 Some(Err(OpenAIError::JSONDeserialize(_, frame))) if is_piece(&frame) => {
                     return Err(Failure::new(Kind::Transient, "a frame of its reply was not JSON"));
@@ -79,7 +85,7 @@ impl Transport<'_> {
         self,
         body: &Json<'_>,
         body_failure: BodyFailure,
-    ) -> Result<StreamResponse<Value>, OpenAIError> {
+    ) -> Result<StreamResponse<Frame>, OpenAIError> {
         let Self { endpoint, api, headers } = self;
         let client = &endpoint.client;
         let idle = endpoint.target.model.timeouts.idle;
@@ -95,6 +101,21 @@ impl Transport<'_> {
             Api::Responses => openai.responses().create_stream_byot(body).await,
             Api::Chat | Api::Anthropic | Api::Ollama => openai.chat().create_stream_byot(body).await,
         }
+    }
+}
+
+/// One event of the stream.
+struct Frame {
+    value: Value,
+    /// What `value` has only roughly. Some servers send a call's arguments as an object, and not as text.
+    rounded: Vec<LongInteger>,
+}
+
+impl<'de> Deserialize<'de> for Frame {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let text = Box::<RawValue>::deserialize(from)?;
+        let value = text.get().parse().map_err(D::Error::custom)?;
+        Ok(Self { value, rounded: long_integers(text.get()) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::model::failure::Failure;
 use crate::protocol::Usage;
+use crate::sys::json::LongInteger;
 use serde_json::Value;
 
 /// The most bytes of text, arguments and reasoning in a reply: about a million tokens.
@@ -14,6 +15,8 @@ pub const DEPTH_LIMIT: usize = 64;
 pub struct Draft {
     pub(super) text: String,
     pub(super) calls: Vec<DraftCall>,
+    /// The integers that lost digits when their frames were parsed.
+    pub(super) rounded: Vec<LongInteger>,
     /// What must go back to the model with this turn, in its format's own shape.
     pub(super) provider_fields: Value,
     /// The model has stopped, and said so.

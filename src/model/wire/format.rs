@@ -7,6 +7,7 @@ use super::profile::Platform;
 use super::{anthropic, chat, ollama, responses};
 use crate::config::models::Api;
 use crate::model::failure::Failure;
+use crate::sys::json::LongInteger;
 use serde_json::Value;
 
 impl<'a> Encoding<'a> {
@@ -104,6 +105,12 @@ impl Decoder {
             on_text(new);
         }
         Ok(())
+    }
+
+    /// A call that holds one of these will not be run.
+    pub fn note_rounded(&mut self, integers: Vec<LongInteger>) {
+        self.draft.rounded.extend(integers);
+        self.draft.rounded.truncate(CALL_LIMIT);
     }
 
     pub fn is_complete(&self) -> bool {

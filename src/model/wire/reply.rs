@@ -35,7 +35,10 @@ impl Draft {
                     made.map(|call| call.id.as_str()).chain(self.calls.iter().map(|call| call.id.as_str()));
                 invent_id(&ids.collect())
             };
-            let parsed = arguments(&call.arguments, self.cut_short && position + 1 == self.calls.len());
+            let parsed = match self.rounded.iter().find(|integer| integer.is_rounded_in(&call.arguments)) {
+                Some(integer) => Err(integer.clone().into()),
+                None => arguments(&call.arguments, self.cut_short && position + 1 == self.calls.len()),
+            };
             let name = if call.name.trim().is_empty() { "unnamed" } else { call.name.trim() };
             let name = text::clip(name, NAME_LIMIT).into();
             let broken = parsed.as_ref().err().map(ToString::to_string);

@@ -161,6 +161,21 @@ fn each_format_forces_finish_in_its_own_words() {
 }
 
 #[test]
+fn a_long_integer_in_arguments_that_come_as_an_object_breaks_only_its_call() {
+    let body = r#"{"seed": 99999999999999999999, "choices": [{"finish_reason": "tool_calls", "message": {"tool_calls": [
+        {"id": "a", "function": {"name": "write", "arguments": {"path": "id", "content": 18446744073709551617}}},
+        {"id": "b", "function": {"name": "write", "arguments": {"path": "other", "content": "x"}}}
+    ]}}]}"#;
+    let model = in_turn([status(200, body), done()]);
+    let project = project();
+    project.settings(&entry(&model, "api: chat"));
+    run(&project, &[]).exits(0);
+    assert_has(&model.last_of("coder").results()[0], "18446744073709551617 does not fit in 64 bits");
+    assert!(!project.dir.join("id").exists());
+    assert_eq!(project.read("other"), "x");
+}
+
+#[test]
 fn a_server_that_cannot_force_a_call_is_asked_without_that() {
     let model =
         in_turn([say("Hi."), error(400, "`thinking` cannot be on when a tool is forced"), finish_as_said()]);
