@@ -21,7 +21,7 @@ pub async fn in_patch(crew: &Crew, baseline: &SnapshotId, outcome: &SnapshotId) 
     (!names.is_empty()).then(|| {
         format!(
             "The patch holds a secret: {}. It is masked in reports, but is in clear in the changed files and in a \
-             batch's patch file. Look before you commit or share them.",
+             batch's patches. Look before you commit or share them.",
             names.join(", ")
         )
     })

@@ -60,6 +60,9 @@ impl Lines {
         self.bar.set_message(format!(", about {} left", indicatif::HumanDuration(estimate)));
         let summary = one_line(&result.summary, 200);
         self.print(&format!("{place}{id}: {} in {seconds:.1}s. {summary}", result.status));
+        for warning in &result.warnings {
+            self.print(&format!("{id}: warning: {}", one_line(warning, 400)));
+        }
         if self.json {
             self.bar.suspend(|| output::json(&serde_json::to_string(record).unwrap_or_default()));
         }

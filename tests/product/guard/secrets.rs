@@ -287,10 +287,11 @@ fn a_batch_keeps_a_secret_in_the_patch_alone_and_says_so() {
     let tasks = put(&project, "tasks.yaml", "tasks: [{id: a, task: Deploy, agent: coder}]");
     let out = project.scratch.join("out");
     let model = Model::coder([shell("cat .env; echo $GH_PAT | tee deploy.cfg"), done()]);
-    project
+    let ran = project
         .launch(&model, "batch", &[tasks.to_str().unwrap(), "--out", out.to_str().unwrap()])
         .wait()
         .exits(0);
+    assert_has(&ran.stderr, "a: warning: The patch holds a secret");
     let holds = |file: &PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(MARK);
     assert_eq!(files_under(&out).into_iter().filter(holds).collect::<Vec<_>>(), [out.join("a.patch")]);
     assert_has(&project.read("../out/summary.md"), "The patch holds a secret");
