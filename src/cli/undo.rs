@@ -143,6 +143,12 @@ async fn tree_of(
     let workspace = host.workspace(&folder).await?;
     if !has_baseline || !workspace.has_git() {
         return Err(Problem::new(format!("Run {run} has no checkpoint to go back to."), SEE_SHOW));
+    } else if goal == Goal::Redo {
+        let what = format!("Run {run} was recorded by an earlier release, and this one has not undone it.");
+        let fix = format!(
+            "If that release undid it, `crewhand show {run} --diff` prints its changes for `git apply`."
+        );
+        return Err(Problem::new(what, fix));
     } else if goal != Goal::Start {
         let what =
             format!("Run {run} was recorded by an earlier release, with no checkpoints between its calls.");

@@ -98,6 +98,7 @@ fn a_journal_is_listed_shown_resumed_and_undone() {
         if release.ends_with("0.1.0") {
             // It kept its snapshots in the repository, as git trees, whose names follow from their files.
             project.git(&["stash", "create"]);
+            assert_has(&project.crewhand(&["undo", "--redo"]).exits(2).stderr, "--diff` prints its changes");
         } else {
             copy_tree_folder(&project, &release.join("tree"), &tree_folder(&project));
         }
