@@ -160,9 +160,8 @@ impl Abandoned {
     }
 
     fn made(&self, tree: &Tree, change: &Change) -> bool {
-        let is_older = |path: &Path| {
-            Some(disk::changed_at(&tree.root.join(path).symlink_metadata().ok()?) <= self.last_change)
-        };
+        let is_older =
+            |path: &Path| Some(disk::changed_at(&disk::entry_at(&tree.root, path)?) <= self.last_change);
         let path = &change.path;
         let was_seen =
             path.ancestors().any(|path| self.noted.contains(path)) || self.noted.contains(Path::new(""));

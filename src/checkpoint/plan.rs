@@ -3,6 +3,7 @@
 use super::merge::{self, Prefer};
 use super::scan::stamp;
 use super::{Author, Change, Class, Entry, Error, Part, Store, Tree, stash};
+use crate::sys::disk;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -199,8 +200,7 @@ impl Planner<'_> {
             return Ok(self.refs.get(path).map(|value| Entry::Ref { value: value.clone() }));
         }
         let full = self.tree.root.join(path);
-        let is_beyond_link = path.ancestors().skip(1).any(|folder| self.tree.root.join(folder).is_symlink());
-        let Some(about) = full.symlink_metadata().ok().filter(|_| !is_beyond_link) else { return Ok(None) };
+        let Some(about) = disk::entry_at(&self.tree.root, path) else { return Ok(None) };
         let unkept = Entry::unkept(&about);
         let seen = self.store.seen(path)?.filter(|seen| seen.stamp == stamp(&about));
         Ok(Some(match seen {
@@ -306,8 +306,7 @@ impl Planner<'_> {
             else {
                 return false;
             };
-            let is_no_folder =
-                |path: &Path| root.join(path).symlink_metadata().is_ok_and(|about| !about.is_dir());
+            let is_no_folder = |path: &Path| disk::entry_at(root, path).is_some_and(|about| !about.is_dir());
             let has_more = || {
                 let inside =
                     ignore::WalkBuilder::new(root.join(path)).standard_filters(false).build().skip(1);

@@ -265,11 +265,7 @@ impl Inner {
     fn end(&self, write: &Arc<Write>, mut files: BTreeSet<PathBuf>) -> Result<(), Error> {
         let mut state = lock(&self.state);
         let Some(index) = state.open.iter().position(|open| Arc::ptr_eq(open, write)) else { return Ok(()) };
-        // The call may have put a link in the place of a folder above a file that it named.
-        let is_reachable = |file: &&PathBuf| {
-            !file.ancestors().skip(1).any(|folder| self.tree.root.join(folder).is_symlink())
-        };
-        files.extend(write.files.iter().chain(state.mentioned.iter().filter(is_reachable)).cloned());
+        files.extend(write.files.iter().chain(&state.mentioned).cloned());
         let recorded = self.record(&mut state, &files, Author::Run);
         state.open.remove(index);
         recorded?;

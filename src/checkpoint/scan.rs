@@ -152,7 +152,7 @@ impl<'a> Scan<'a> {
     }
 
     fn visit_named(&mut self, file: &Path) -> Result<(), Error> {
-        let about = self.tree.root.join(file).symlink_metadata().ok();
+        let about = disk::entry_at(&self.tree.root, file);
         let seen = self.store.seen(file)?;
         let is_out_of_sight = !self.store.is_known_folder(file.parent().unwrap_or(file))?;
         if !is_out_of_sight || self.tree.git.part(file) != Part::Work || self.tree.hides(file) {

@@ -3,7 +3,7 @@
 use super::database::object_id;
 use super::differences::Difference;
 use super::git::{ProcessMutexGuard, Repository};
-use super::{At, Error, entry_at, gone, inside};
+use super::{At, Error, gone, inside};
 use crate::checkpoint::PARTIAL;
 use crate::protocol::ChangeKind;
 use crate::sys::{blocking, disk, fault};
@@ -87,7 +87,7 @@ impl Staged {
 
     /// Whether a file that would be replaced has been saved since `time`.
     pub fn overtaken(&self, time: SystemTime) -> bool {
-        let saved = |file: &PathBuf| entry_at(&self.root, file)?.modified().ok();
+        let saved = |file: &PathBuf| disk::entry_at(&self.root, file)?.modified().ok();
         let since = time..SystemTime::now();
         self.written.iter().chain(&self.deleted).filter_map(saved).any(|saved| since.contains(&saved))
     }
@@ -117,13 +117,13 @@ impl Staged {
     fn obstacle(&self) -> Option<PathBuf> {
         let deleted: HashSet<&Path> = self.deleted.iter().map(PathBuf::as_path).collect();
         let stays = |file: &Path| {
-            !deleted.contains(file) && entry_at(&self.root, file).is_some_and(|found| !found.is_dir())
+            !deleted.contains(file) && disk::entry_at(&self.root, file).is_some_and(|found| !found.is_dir())
         };
         self.written.iter().find_map(|file| {
             if let Some(above) = file.ancestors().skip(1).find(|folder| stays(folder)) {
                 return Some(above.into());
             }
-            entry_at(&self.root, file).filter(fs::Metadata::is_dir)?;
+            disk::entry_at(&self.root, file).filter(fs::Metadata::is_dir)?;
             let inside = ignore::WalkBuilder::new(self.root.join(file)).standard_filters(false).build();
             inside
                 .filter_map(|found| Some(found.ok()?.path().strip_prefix(&self.root).ok()?.to_path_buf()))
@@ -132,7 +132,7 @@ impl Staged {
     }
 
     fn delete(&self, file: &Path) -> io::Result<()> {
-        if entry_at(&self.root, file).is_none_or(|found| found.is_dir()) {
+        if disk::entry_at(&self.root, file).is_none_or(|found| found.is_dir()) {
             return Ok(());
         }
         fs::remove_file(self.root.join(file))

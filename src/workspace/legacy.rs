@@ -1,12 +1,12 @@
 //! Runs of release 0.1.0 have two snapshots and no checkpoints. This makes the one of the other.
 
+use super::checkout::Staged;
 use super::differences::Difference;
-use super::entry_at;
 use super::git::{Repository, fields, path};
 use super::{At, Error, inside};
 use crate::checkpoint::{Change, Class, Entry, Store, Tree};
 use crate::protocol::{ChangeKind, SnapshotId};
-use crate::sys::disk::changed_at;
+use crate::sys::disk::{changed_at, entry_at};
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -36,8 +36,10 @@ impl Repository {
         let before = self.stage(&self.place.root, reverse.clone()).await?;
         let after = self.stage(&self.place.root, self.differences(baseline, outcome).await?).await?;
         let store = Store::open(tree)?;
-        let keep =
-            |file: PathBuf| file.symlink_metadata().map_or(Ok(None), |about| store.keep_file(&file, &about));
+        let keep = |staged: &Staged, path: &Path| {
+            let about = entry_at(&staged.file(Path::new("")), path).filter(|about| !about.is_dir());
+            about.map_or(Ok(None), |about| store.keep_file(&staged.file(path), &about))
+        };
         // Git knows no folders. One that only the run's files are in goes with them.
         let added = reverse.iter().filter(|file| file.kind() == ChangeKind::Deleted);
         let folders: BTreeSet<&Path> = added
@@ -52,8 +54,8 @@ impl Repository {
             for Difference { path, .. } in &reverse {
                 changes.push(Change::new(
                     path.clone(),
-                    keep(before.file(path))?,
-                    keep(after.file(path))?,
+                    keep(&before, path)?,
+                    keep(&after, path)?,
                     Class::Source,
                 ));
             }

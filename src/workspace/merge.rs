@@ -4,7 +4,7 @@ use super::differences::Difference;
 use super::git::{ProcessMutexGuard, Repository};
 use super::trees::{Merged, SIDES};
 use super::worktree::record::{Phase, Record};
-use super::{At, Error, checkout, entry_at};
+use super::{At, Error, checkout};
 use crate::protocol::{Change, ChangeKind, Place, SnapshotId};
 use crate::sys::{blocking, disk, fault};
 use std::collections::{BTreeMap, HashSet};
@@ -142,7 +142,7 @@ impl Repository {
         for file in &record.unmarked {
             let theirs = self.place.root.join(file);
             let beside = other_version(root, file);
-            let exists = entry_at(&self.place.root, file.as_ref()).is_some_and(|found| !found.is_dir());
+            let exists = disk::entry_at(&self.place.root, file.as_ref()).is_some_and(|found| !found.is_dir());
             let empty = || fs::create_dir_all(beside.parent().unwrap_or(root)).and(fs::write(&beside, ""));
             if exists { checkout::copy(&theirs, &beside) } else { empty() }.at(&beside)?;
         }

@@ -323,13 +323,6 @@ fn in_worktree(place: &Place, root: &Path) -> Place {
     }
 }
 
-/// What is at a path of the tree. As for git, nothing is beyond a symbolic link.
-fn entry_at(root: &Path, file: &Path) -> Option<std::fs::Metadata> {
-    let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-    let direct = folders.all(|folder| !root.join(folder).is_symlink());
-    root.join(file).symlink_metadata().ok().filter(|_| direct)
-}
-
 /// The outcome of removing something, which may have been gone already.
 fn gone(removal: io::Result<()>) -> io::Result<()> {
     removal.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })

@@ -7,10 +7,11 @@ use super::git::{Repository, fields, index_of, path};
 use super::in_process::{BYTECODE, Index, WorkTree};
 use super::snapshot_cache::{Remaining, SnapshotCache, Update, copy_index};
 use super::worktree::record::Record;
-use super::{At, Error, entry_at};
+use super::{At, Error};
 use crate::checkpoint::settled_stamp;
 use crate::protocol::{Place, SnapshotId};
 use crate::sys::blocking;
+use crate::sys::disk;
 use crate::sys::git::{git_dir, is_linked_worktree};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Metadata};
@@ -58,7 +59,8 @@ impl Repository {
     pub async fn snapshot(&self, place: &Place, also: &[PathBuf]) -> Result<SnapshotId, Error> {
         let record = place.worktree.then(|| Record::read(&place.root)).transpose()?;
         let delivered = record.iter().flat_map(|record| &record.delivered).map(PathBuf::from);
-        let is_present = |file: &PathBuf| entry_at(&place.root, file).is_some_and(|found| !found.is_dir());
+        let is_present =
+            |file: &PathBuf| disk::entry_at(&place.root, file).is_some_and(|found| !found.is_dir());
         let also: BTreeSet<PathBuf> = also.iter().cloned().chain(delivered).filter(is_present).collect();
         let left_out = LeftOut { root: place.root.clone(), users_root: self.users_root.clone(), record };
         let left_out = Arc::new(left_out);
@@ -216,7 +218,7 @@ impl Repository {
         let nested = |file: &&PathBuf| {
             git_dir(&root.join(file)).is_some()
                 && !is_linked_worktree(&root.join(file))
-                && entry_at(root, file).is_some_and(|metadata| metadata.is_dir())
+                && disk::entry_at(root, file).is_some_and(|metadata| metadata.is_dir())
         };
         let mut queue: Vec<PathBuf> = stale.tracked.union(&stale.untracked).filter(nested).cloned().collect();
         while let Some(folder) = queue.pop() {
@@ -248,7 +250,8 @@ fn sort(place: &Place, stale: Stale) -> Result<Update, Error> {
     let mut bytes = 0;
     for file in stale.tracked.union(&stale.untracked) {
         let tracked = stale.tracked.contains(file);
-        match entry_at(&place.root, file).filter(|metadata| metadata.is_file() || metadata.is_symlink()) {
+        match disk::entry_at(&place.root, file).filter(|metadata| metadata.is_file() || metadata.is_symlink())
+        {
             None => missing.extend(tracked.then(|| file.clone())),
             // Leaving a file out of a worktree's snapshot would lose it.
             Some(metadata) if tracked || place.worktree => {

@@ -8,6 +8,7 @@ pub use system::*;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -34,6 +35,13 @@ fn with_drive(written: &str) -> Option<String> {
     let (drive, rest) = rest.split_once('/').unwrap_or((rest, ""));
     matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic())
         .then(|| format!("{}:/{rest}", drive.to_uppercase()))
+}
+
+/// What is at `path` in the tree at `root`. As for git, nothing is beyond a symbolic link.
+pub fn entry_at(root: &Path, path: &Path) -> Option<Metadata> {
+    let about = root.join(path).symlink_metadata().ok()?;
+    let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+    folders.all(|folder| !root.join(folder).is_symlink()).then_some(about)
 }
 
 /// When a folder's entries last changed, if that is so long ago that their next change will give it another time.

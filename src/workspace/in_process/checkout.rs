@@ -5,7 +5,7 @@ use super::walk::Status;
 use super::{ENTRY_LIMIT, Entry, Index, Trees, WorkTree, is_ordinary};
 use crate::sys::disk;
 use crate::workspace::differences::{Difference, Leaf, differences};
-use crate::workspace::{entry_at, gone};
+use crate::workspace::gone;
 use gix_index::entry::Stat;
 use gix_index::hash::ObjectId;
 use gix_object::FindExt;
@@ -136,10 +136,10 @@ impl WorkTree {
     /// Also removes the folders that this leaves empty.
     fn delete(&self, file: &Path) -> Option<()> {
         let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-        if entry_at(&self.root, file).is_some() {
+        if disk::entry_at(&self.root, file).is_some() {
             fs::remove_file(self.root.join(file)).ok()?;
         }
-        let is_real = |folder: &Path| entry_at(&self.root, folder).is_some_and(|about| about.is_dir());
+        let is_real = |folder: &Path| disk::entry_at(&self.root, folder).is_some_and(|about| about.is_dir());
         folders.all(|folder| is_real(folder) && fs::remove_dir(self.root.join(folder)).is_ok());
         Some(())
     }

@@ -7,10 +7,10 @@ use super::toolchains::{Outside, Toolchains};
 use super::watch::Watcher;
 use crate::sys::git::{git_dir, is_linked_worktree};
 use crate::sys::{Env, blocking, disk};
+use crate::workspace::Error;
 use crate::workspace::git::{Repository, fields, path};
 use crate::workspace::in_process::{BYTECODE, Index, WorkTree};
 use crate::workspace::snapshot::FILE_LIMIT;
-use crate::workspace::{Error, entry_at};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
@@ -170,7 +170,7 @@ async fn list_with_git(repository: &Repository) -> Result<Listed, Error> {
         for line in fields(&files) {
             let file: PathBuf = folder.join(path(&line[2..])).components().collect();
             let is_untracked = line[0] == b'?';
-            let about = (is_untracked || has_submodules).then(|| entry_at(root, &file)).flatten();
+            let about = (is_untracked || has_submodules).then(|| disk::entry_at(root, &file)).flatten();
             match about {
                 Some(about) if about.is_dir() => {
                     let is_nested =

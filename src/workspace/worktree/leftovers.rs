@@ -10,7 +10,7 @@ use super::{View, Worktree};
 use crate::protocol::SnapshotId;
 use crate::sys::{Relocation, blocking, disk};
 use crate::workspace::git::{fields, index_of, path};
-use crate::workspace::{At, Error, checkout, entry_at, gone};
+use crate::workspace::{At, Error, checkout, gone};
 use rayon::prelude::*;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -81,7 +81,7 @@ impl Worktree {
     async fn with_originals(&self, record: &Record, copies: &[PathBuf]) -> Result<SnapshotId, Error> {
         let repository = &self.0.repository;
         let is_unchanged = |file: &Path| {
-            let original = entry_at(&repository.users_root, file).zip(record.ready_at);
+            let original = disk::entry_at(&repository.users_root, file).zip(record.ready_at);
             original.is_some_and(|(original, time)| disk::changed_at(&original) <= time)
         };
         let originals = repository.snapshot(&repository.place, copies).await?;
@@ -111,7 +111,7 @@ impl Worktree {
         let record = Record::read(self.root())?;
         for file in record.delivered.iter().map(Path::new).filter(|file| self.is_copy(file)) {
             let whole = self.root().join(file);
-            let text = entry_at(self.root(), file).and_then(|_| read_small(&whole)).unwrap_or_default();
+            let text = disk::entry_at(self.root(), file).and_then(|_| read_small(&whole)).unwrap_or_default();
             if let Cow::Owned(restored) = back.bytes(&text) {
                 fs::write(&whole, restored).at(&whole)?;
             }
@@ -199,6 +199,8 @@ impl Search {
         let mut found = BTreeSet::new();
         for top in tops.iter().filter(|top| top.parent().is_none_or(|parent| !is_ignored(parent))) {
             match Kind::of(&self.root, top) {
+                // To put it back would replace the agent's file or link with a folder.
+                _ if self.has_lost_its_folder(top) => {}
                 Kind::Other => found.extend(self.changed(top).into_iter().chain(self.deleted(top))),
                 Kind::Build if !self.was_there(top) && !Kind::is_cache(&self.root.join(top)) => {
                     leftovers.products.push(top.clone());
@@ -218,6 +220,13 @@ impl Search {
         leftovers
     }
 
+    /// Whether a file or a link has taken the place of a folder above the path.
+    fn has_lost_its_folder(&self, path: &Path) -> bool {
+        let is_replaced =
+            |folder: &Path| disk::entry_at(&self.root, folder).is_some_and(|about| !about.is_dir());
+        path.ancestors().skip(1).any(is_replaced)
+    }
+
     fn was_there(&self, path: &Path) -> bool {
         self.view.inventory.tree.get(path).is_some() || self.record.was_prepared(path)
     }
@@ -234,7 +243,7 @@ impl Search {
 
     /// The files and links there that were written since the worktree was ready, less build output further down.
     fn changed(&self, path: &Path) -> Vec<PathBuf> {
-        entry_at(&self.root, path).map(|about| self.changed_in(path, &about, 0)).unwrap_or_default()
+        disk::entry_at(&self.root, path).map(|about| self.changed_in(path, &about, 0)).unwrap_or_default()
     }
 
     fn changed_in(&self, path: &Path, about: &Metadata, depth: usize) -> Vec<PathBuf> {

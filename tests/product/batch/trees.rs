@@ -224,3 +224,20 @@ fn a_check_does_not_pass_by_ignored_files_that_the_patch_lacks() {
         "built=failure deleted=failure logged=failure made=failure patched=failure"
     );
 }
+
+#[test]
+fn an_ignored_file_does_not_bring_back_a_folder_that_a_task_replaced() {
+    for (make, check) in [("echo text > it", "test -f it"), ("ln -s other it", "test -L it")] {
+        let project = Project::new(&[(".gitignore", ".env\n"), ("it/a", "a\n"), ("other/a", "a\n")]);
+        project.write("it/.env", "mine\n");
+        let tasks = format!(
+            "
+- {{id: first, task: 'Do: rm -r it; {make}', check: {check}}}
+- {{id: second, task: 'Do: touch b', check: {check} && test ! -e other/.env, after: [first]}}"
+        );
+        batch(&project, &obedient(), &tasks, &[]).exits(0);
+        let all = results(&project);
+        assert_eq!(all["first"]["changed_files"], json!(["it", "it/a"]));
+        assert_eq!(all["second"]["changed_files"], json!(["b"]));
+    }
+}

@@ -4,6 +4,7 @@ mod attempts;
 mod crashes;
 mod graph;
 mod ignored;
+mod kinds;
 mod leading;
 mod merging;
 mod property;

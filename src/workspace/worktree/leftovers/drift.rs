@@ -47,9 +47,9 @@ impl Worktree {
         repository.check_out(self.root(), snapshot).await?;
         // Python takes its cached bytecode for a source of the same size and second.
         for change in changes.iter().filter(|change| change.path.ends_with(".py")) {
-            let cache = self.root().join(&change.path).with_file_name("__pycache__");
-            if disk::resolve(&cache).starts_with(disk::resolve(self.root())) {
-                remove(&cache).at(&cache)?;
+            let cache = Path::new(&change.path).with_file_name("__pycache__");
+            if disk::entry_at(self.root(), &cache).is_some() {
+                remove(&self.root().join(&cache)).at(&cache)?;
             }
         }
         repository.renew_git_folder(self.root(), snapshot).await
