@@ -9,7 +9,7 @@ use crate::journal::Ledger;
 use crate::protocol::{SIBLINGS_DIFFER_FROM, Scope, TOP};
 use crate::sys::text::{clip, one_line};
 use crate::workspace::DiffSnapshots;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most bytes of the map of files. A planner splits the work by it, and the others can search.
 const PLANNER_MAP: usize = 6_000;
@@ -167,19 +167,18 @@ async fn roles(crew: &Crew, scope: &Scope) -> String {
         return String::new();
     }
     let mut lines = Vec::new();
-    let mut tools = BTreeSet::new();
+    let mut roles_by_tools: BTreeMap<BTreeSet<String>, Vec<String>> = BTreeMap::new();
     for role in crew.workers() {
         lines.push(format!("- {}: {}", role.name, role.description));
-        tools.extend(
-            crew.services
-                .broker
-                .outside_tools(&Scope { role: role.clone(), ..scope.clone() })
-                .await
-                .unwrap_or_default(),
-        );
+        let worker = Scope { role: role.clone(), ..scope.clone() };
+        let tools = crew.services.broker.outside_tools(&worker).await.unwrap_or_default();
+        if !tools.is_empty() {
+            roles_by_tools.entry(BTreeSet::from_iter(tools)).or_default().push(role.name.clone());
+        }
     }
-    if !tools.is_empty() {
-        lines.push(format!("Among them they also have: {}", clip(&Vec::from_iter(tools).join(", "), 1_000)));
+    for (tools, roles) in roles_by_tools {
+        let tools = Vec::from_iter(tools).join(", ");
+        lines.push(format!("More tools of {}: {}", roles.join(", "), clip(&tools, 1_000)));
     }
     lines.join("\n")
 }

@@ -47,7 +47,7 @@ fn every_role_but_the_planner_sees_the_tools_until_settings_say_otherwise() {
             ("t", vec![done()]),
         ]);
         with_awkward(&[], keys).run(&model, &[]).exits(0);
-        let told = format!("Among them they also have: {}\n", outside(&model.last_of("t")).join(", "));
+        let told = format!("tester: {}\n", outside(&model.last_of("t")).join(", "));
         assert_has(&model.last_of("planner").text(), &told);
         ["planner", "c", "t"].map(|who| outside(&model.last_of(who)).join(" "))
     };
