@@ -1,8 +1,8 @@
 //! Replacing text in a file's bytes. Whatever is not replaced stays exactly as it was.
 
 use super::read::split_number;
-use super::text_file::{WouldDamage, keeping_lines, plain_form};
-use crate::sys::text::{clip, count};
+use super::text_file::{WouldDamage, keeping_lines};
+use crate::sys::text::{clip, count, plain_form};
 use memchr::memmem;
 use serde::Deserialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};

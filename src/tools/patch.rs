@@ -1,7 +1,6 @@
 //! The patch format that OpenAI's models are trained on: reading it, and applying its hunks to a text.
 
-use super::text_file::plain_form;
-use crate::sys::text::one_line;
+use crate::sys::text::{one_line, plain_form};
 
 const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";

@@ -1,9 +1,8 @@
 //! From a path as a model wrote it to the file that it really names and its bytes, and back.
 
-use super::text_file::plain_form;
 use crate::protocol::{OUTPUT_VARIABLE, Scope, ToolError};
 use crate::sys::disk;
-use crate::sys::text::nearest;
+use crate::sys::text::{nearest, plain_form};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};

@@ -172,7 +172,14 @@ impl ActionRunner<'_> {
         let opens =
             |node: &&Node| matches!(node.role, Role::Popup | Role::Dialog | Role::Item | Role::Toolbar);
         let state = if now.states.checked { "checked" } else { "unchecked" };
+        let doubt = match now.role {
+            // LibreOffice renews a toolbar some time after the selection has changed.
+            Role::Toggle => {
+                " Its earlier state may have been out of date, so look before you click it again."
+            }
+            _ => "",
+        };
         (change.opened.is_empty() && !change.added.iter().any(opens))
-            .then(|| format!("It was clicked, but it is still {state}."))
+            .then(|| format!("It was clicked, but it is still {state}.{doubt}"))
     }
 }

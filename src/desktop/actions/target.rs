@@ -6,6 +6,7 @@ use crate::desktop::tree::prune::without_colon;
 use crate::desktop::tree::render;
 use crate::desktop::tree::{Node, Role, path, walk};
 use crate::desktop::vision;
+use crate::sys::text::plain_form;
 
 const MAX_CANDIDATES: usize = 12;
 
@@ -14,10 +15,10 @@ pub enum TargetError<'a> {
     Several(Vec<&'a Node>),
 }
 
-/// A name as it is compared: people leave out the case, the colon and the dots of "Save As…".
+/// A name as it is compared: people leave out the case, the colon and the dots of "Save As…", and type plain dashes and quotes.
 pub fn normalize_name(name: &str) -> String {
     let words: Vec<&str> = without_colon(name).trim_end_matches(['.', '…']).split_whitespace().collect();
-    words.join(" ").to_lowercase()
+    words.join(" ").to_lowercase().chars().map(plain_form).collect()
 }
 
 /// The window that keeps the others from being used, if one does.
@@ -187,6 +188,7 @@ mod tests {
             (Role::Button, "Add"),
             (Role::Item, "Save As…"),
             (Role::Button, "."),
+            (Role::Button, "Don’t keep 2007–365"),
             (Role::Button, "OK"),
         ];
         let windows = [
@@ -216,7 +218,8 @@ mod tests {
         check(json!({"name": "Save as..."}), Ok(5));
         check(json!({"name": "Save"}), Err(0));
         check(json!({"name": "."}), Ok(6));
-        check(json!({"name": "OK"}), Ok(9));
+        check(json!({"name": "Don't keep 2007-365"}), Ok(7));
+        check(json!({"name": "OK"}), Ok(10));
         check(json!({"id": 1}), Err(0));
     }
 }
