@@ -145,7 +145,9 @@ async fn merge(
         }
         let files = workspace.changes(&before, &combined).await?.into_iter().map(|change| change.path.into());
         let write = Write { files: files.collect(), is_exact: false };
+        batch.out.begin_applying(&scope.run.id)?;
         batch.services.checkpoints.writing(scope, write, workspace.bring_in(&before, &combined)).await??;
+        batch.out.end_applying()?;
         scope.log(Event::Baseline { snapshot: before.clone() });
         scope.log(Event::Outcome { snapshot: combined.clone() });
         (batch.tell)(BatchEvent::Note(&format!(

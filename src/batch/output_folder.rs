@@ -15,6 +15,8 @@ const RESULTS: &str = "results.jsonl";
 const JUNIT: &str = "junit.xml";
 pub const SUMMARY: &str = "summary.md";
 pub const COMBINED: &str = "combined.diff";
+/// Names the run that `--apply` is writing to a tree. No task's id has a `~`.
+const APPLYING: &str = "journals/~applying";
 pub const TICKET: &str = "queue.json";
 
 /// Keeps a folder inside the project out of its snapshots, and so out of the next batch's worktrees.
@@ -82,6 +84,20 @@ impl OutputFolder {
 
     pub fn journals(&self, id: &str) -> PathBuf {
         self.folder.join("journals").join(id)
+    }
+
+    pub fn begin_applying(&self, run: &str) -> io::Result<()> {
+        self.write(APPLYING, run.as_bytes())
+    }
+
+    pub fn end_applying(&self) -> io::Result<()> {
+        let path = self.folder.join(APPLYING);
+        fs::remove_file(&path).and_then(|()| disk::sync_files([path]))
+    }
+
+    /// The run of an `--apply` that may have written only some of its files.
+    pub fn unfinished_apply(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join(APPLYING)).ok()
     }
 
     /// Moves a patch that no longer counts out of the way of `git apply *.patch`.

@@ -16,13 +16,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 impl Batch {
-    /// Finds all that would refuse the batch. Nothing has run when it returns.
+    /// Finds all that would refuse the batch. Nothing has run when it returns. `undo` takes back a run by its id.
     pub async fn prepare(
         list: List,
         options: Options,
         (workspace, services): (Workspace, Services),
         mut open: impl AsyncFnMut(&Path) -> Result<Workspace, Problem>,
         mut equip: impl AsyncFnMut(ServiceKey) -> Result<Services, Problem>,
+        undo: impl AsyncFnOnce(&str) -> Result<(), Problem>,
         tell: Notify,
     ) -> Result<Self, Problem> {
         let List { path, tasks, after, checks, elsewhere } = list;
@@ -56,6 +57,13 @@ impl Batch {
         };
 
         let out = OutputFolder::open(&options.out)?;
+        // On a tree that is half written, patches that were good would no longer fit.
+        if let Some(run) = out.unfinished_apply() {
+            undo(&run).await?;
+            out.end_applying().map_err(|error| {
+                Problem::new(format!("--out {}: {error}.", out.folder.display()), "Check its permissions.")
+            })?;
+        }
         let mut trees = Vec::new();
         for (workspace, copied) in workspaces {
             workspace.keep_out_of_worktrees(&out.folder);

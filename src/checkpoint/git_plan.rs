@@ -2,6 +2,7 @@
 
 use super::plan::{Commits, Planner};
 use super::{Change, Class, Entry, Error, Part, SkipReason, Step, stash};
+use crate::sys::disk;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -40,7 +41,9 @@ impl Planner<'_> {
             .cloned()
             .collect();
         let removed = self.removed_worktrees();
+        let moved = self.links_to_moved_worktrees()?;
         self.plan.steps.retain(|path, step| match git.part(path) {
+            _ if moved.contains(path) => true,
             Part::History => step.now.is_none() || removed.iter().any(|record| path.starts_with(record)),
             _ => !fixed.contains(path) && *path != stash,
         });
@@ -139,6 +142,23 @@ impl Planner<'_> {
         };
         self.plan.commits = to.filter(|to| from.as_ref() != Some(to)).map(|to| Commits { from, to });
         Ok(())
+    }
+
+    /// Git's files that say where a worktree is, for those that the plan puts back in their earlier place.
+    fn links_to_moved_worktrees(&self) -> Result<Vec<PathBuf>, Error> {
+        let records = self.tree.git.common.join("worktrees");
+        let comes_back = |path: &Path| self.plan.steps.get(path).is_some_and(|step| step.target.is_some());
+        let mut links = Vec::new();
+        for (path, step) in &self.plan.steps {
+            if path.starts_with(&records) && path.ends_with("gitdir") {
+                let earlier = self.store.bytes(step.target.as_ref())?;
+                let earlier = disk::from_git(earlier.trim_ascii_end());
+                links.extend(
+                    earlier.strip_prefix(&self.tree.root).is_ok_and(comes_back).then(|| path.clone()),
+                );
+            }
+        }
+        Ok(links)
     }
 
     /// Git's records of the worktrees that the changes added, and whose files the plan removes.

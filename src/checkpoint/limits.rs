@@ -178,7 +178,7 @@ impl Rules {
 
     /// Forgets the rules that a change to this path outdates.
     pub fn notice(&mut self, changed: &Path) {
-        if [".gitignore", ".git", "info/exclude"].iter().any(|name| changed.ends_with(name)) {
+        if holds_ignore_rules(changed) {
             self.folders.clear();
         }
     }
@@ -215,6 +215,10 @@ impl FolderRules {
         files.extend(git::read_gitignore(&folder.join(".gitignore")));
         Self { patterns: Patterns::parse(&files), is_top }
     }
+}
+
+pub fn holds_ignore_rules(path: &Path) -> bool {
+    [".gitignore", ".git", "info/exclude"].iter().any(|name| path.ends_with(name))
 }
 
 /// The first thing at or under `path` that a checkpoint of the tree at `root` cannot keep. Both are absolute.

@@ -2,7 +2,7 @@
 
 use super::merge::{self, Prefer};
 use super::scan::stamp;
-use super::{Author, Change, Class, Entry, Error, Part, Store, Tree, stash};
+use super::{Author, Change, Class, Entry, Error, Move, Part, Store, Tree, stash};
 use crate::sys::disk;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,13 +16,6 @@ pub struct Step {
     pub target: Option<Entry>,
     pub class: Class,
     pub deliberate: bool,
-}
-
-/// Puts back something that was too large to keep, but was only moved.
-pub struct Move {
-    pub from: PathBuf,
-    pub to: PathBuf,
-    entry: Option<Entry>,
 }
 
 /// Why a path is not taken back, or not all the way.
@@ -73,15 +66,31 @@ enum Reverted {
 impl Plan {
     /// The plan that takes back those of `changes` which are not the user's.
     pub fn new(tree: &Tree, store: &Store, changes: &[Change]) -> Result<Self, Error> {
-        Self::preferring(Prefer::Edit, tree, store, changes)
+        Self::preferring(Prefer::Edit, tree, store, changes, &[])
+    }
+
+    /// As [`Self::new`], for the changes of an undo. What that had no room for in the store is in one of `saved`.
+    pub fn for_redo(
+        tree: &Tree,
+        store: &Store,
+        changes: &[Change],
+        saved: &[PathBuf],
+    ) -> Result<Self, Error> {
+        Self::preferring(Prefer::Edit, tree, store, changes, saved)
     }
 
     /// As [`Self::new`], but it goes back over the user's edits to the run's own lines. Only for comparing.
     pub fn for_diff(tree: &Tree, store: &Store, changes: &[Change]) -> Result<Self, Error> {
-        Self::preferring(Prefer::Original, tree, store, changes)
+        Self::preferring(Prefer::Original, tree, store, changes, &[])
     }
 
-    fn preferring(prefer: Prefer, tree: &Tree, store: &Store, changes: &[Change]) -> Result<Self, Error> {
+    fn preferring(
+        prefer: Prefer,
+        tree: &Tree,
+        store: &Store,
+        changes: &[Change],
+        saved: &[PathBuf],
+    ) -> Result<Self, Error> {
         let mut histories: BTreeMap<&Path, Vec<&Change>> = BTreeMap::new();
         changes.iter().for_each(|change| histories.entry(&change.path).or_default().push(change));
         let touches_git = changes.iter().any(|change| change.class == Class::Git);
@@ -89,7 +98,7 @@ impl Plan {
         let mut planner = Planner { tree, store, refs, plan: Self::default(), prefer };
         store.transaction(|| {
             histories.iter().try_for_each(|(path, history)| planner.add(path, history))?;
-            planner.find_moves();
+            planner.settle_unkept(&unkept_originals(&histories), saved)?;
             planner.settle_git()?;
             planner.find_commits(changes)?;
             planner.find_obstacles();
@@ -105,14 +114,15 @@ impl Plan {
     pub fn changes(&self, author: Author) -> Vec<Change> {
         let steps =
             self.steps.iter().map(|(path, step)| (path, step.now.clone(), step.target.clone(), step.class));
-        let moves = self.moves.iter().flat_map(|Move { from, to, entry }| {
-            [(from, entry.clone(), None, Class::Source), (to, None, entry.clone(), Class::Source)]
-        });
+        let in_tree = self.moves.iter().filter(|moved| moved.from.is_relative());
+        let departures = in_tree.map(|moved| (&moved.from, Some(moved.entry.clone()), None, Class::Source));
+        let arrivals =
+            self.moves.iter().map(|moved| (&moved.to, None, Some(moved.entry.clone()), Class::Source));
         let change = |(path, before, after, class): (&PathBuf, _, _, _)| Change {
             author,
             ..Change::new(path.clone(), before, after, class)
         };
-        steps.chain(moves).map(change).collect()
+        departures.chain(steps).chain(arrivals).map(change).collect()
     }
 
     /// Whether the repository is gone, and the plan puts it back.
@@ -227,6 +237,8 @@ impl Planner<'_> {
         Ok(match (before, after, now) {
             _ if now == after => Cleanly(before.clone()),
             _ if now == before || before == after => Cleanly(now.clone()),
+            // An undo that was killed has removed the one, and not yet made the other.
+            (Some(old), Some(new), None) if old.is_folder() != new.is_folder() => Cleanly(before.clone()),
             _ if *part == Part::Stash => {
                 let [before, after, now] = [before, after, now].map(|log| self.store.bytes(log.as_ref()));
                 let log = stash::revert(&before?, &after?, &now?);
@@ -266,54 +278,37 @@ impl Planner<'_> {
         })
     }
 
-    /// What was not kept cannot be written, but it can be moved back. A folder that was not kept is never removed.
-    fn find_moves(&mut self) {
-        let is_unkept = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_unkept);
-        let unkept: Vec<(PathBuf, Step)> = self
-            .plan
-            .steps
-            .extract_if(.., |_, step| is_unkept(&step.now) || is_unkept(&step.target))
-            .collect();
-        let is_move =
-            |from: &Step, to: &Step| from.target.is_none() && to.now.is_none() && from.now == to.target;
-        for (path, step) in &unkept {
-            if let Some((origin, _)) = unkept.iter().find(|(_, origin)| is_move(step, origin)) {
-                self.plan.moves.push(Move {
-                    from: path.clone(),
-                    to: origin.clone(),
-                    entry: step.now.clone(),
-                });
-            } else if is_unkept(&step.target) || step.now.as_ref().is_some_and(Entry::is_folder) {
-                if !unkept.iter().any(|(_, moved)| is_move(moved, step)) {
-                    self.leave(path, SkipReason::TooLarge);
-                }
-            } else {
-                self.plan.steps.insert(path.clone(), step.clone());
-            }
-        }
+    /// Whether the plan clears the path of what is there, or leaves a folder there.
+    fn gives_way(&self, path: &Path) -> bool {
+        self.plan.steps.get(path).is_some_and(|step| step.target.as_ref().is_none_or(Entry::is_folder))
+            || self.plan.moves.iter().any(|moved| path.starts_with(&moved.from))
+    }
+
+    /// Whether a file or a link stays where the path needs a folder.
+    pub(super) fn is_under_a_file(&self, path: &Path) -> bool {
+        let is_no_folder =
+            |path: &Path| disk::entry_at(&self.tree.root, path).is_some_and(|about| !about.is_dir());
+        path.ancestors().skip(1).any(|folder| is_no_folder(folder) && !self.gives_way(folder))
+    }
+
+    pub(super) fn holds_what_stays(&self, folder: &Path) -> bool {
+        let root = &self.tree.root;
+        let inside = ignore::WalkBuilder::new(root.join(folder)).standard_filters(false).build().skip(1);
+        inside
+            .flatten()
+            .any(|found| found.path().strip_prefix(root).is_ok_and(|found| !self.gives_way(found)))
     }
 
     /// Finds the steps that a later file or folder of someone else's stands in the way of.
     fn find_obstacles(&mut self) {
         let steps = &self.plan.steps;
-        let root = &self.tree.root;
-        let goes = |path: &Path| {
-            steps.get(path).is_some_and(|step| step.target.as_ref().is_none_or(Entry::is_folder))
-                || self.plan.moves.iter().any(|moved| moved.from == path)
-        };
         let is_blocked = |path: &Path, step: &Step| {
             let Some(target) = step.target.as_ref().filter(|target| !matches!(target, Entry::Ref { .. }))
             else {
                 return false;
             };
-            let is_no_folder = |path: &Path| disk::entry_at(root, path).is_some_and(|about| !about.is_dir());
-            let has_more = || {
-                let inside =
-                    ignore::WalkBuilder::new(root.join(path)).standard_filters(false).build().skip(1);
-                inside.flatten().any(|found| found.path().strip_prefix(root).is_ok_and(|found| !goes(found)))
-            };
-            path.ancestors().skip(1).any(|folder| is_no_folder(folder) && !goes(folder))
-                || (!target.is_folder() && step.now.as_ref().is_some_and(Entry::is_folder) && has_more())
+            let replaces_folder = !target.is_folder() && step.now.as_ref().is_some_and(Entry::is_folder);
+            self.is_under_a_file(path) || (replaces_folder && self.holds_what_stays(path))
         };
         let blocked: Vec<PathBuf> = steps
             .iter()
@@ -325,6 +320,15 @@ impl Planner<'_> {
             self.leave(&path, if is_source { SkipReason::Overlap } else { SkipReason::Changed });
         }
     }
+}
+
+/// What each path held before its first change that is not the user's, where that was too large to keep.
+fn unkept_originals(histories: &BTreeMap<&Path, Vec<&Change>>) -> BTreeMap<PathBuf, Entry> {
+    let original = |history: &[&Change]| {
+        let first = history.iter().find(|change| !change.author.is_user())?;
+        first.before.clone().filter(Entry::is_unkept)
+    };
+    histories.iter().filter_map(|(path, history)| Some((path.into(), original(history)?))).collect()
 }
 
 fn series_of(changes: &[&Change]) -> Vec<ChangeSeries> {

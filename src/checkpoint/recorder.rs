@@ -243,7 +243,12 @@ impl Inner {
             for change in changes.iter_mut() {
                 let is_meant = |write: &Arc<Write>| write.files.contains(&change.path);
                 change.deliberate = change.before.is_none() && state.open.iter().any(is_meant);
-                let may_have = |write: &Arc<Write>| !write.is_exact || covers(&write.files, &change.path);
+                // A file that takes a folder's place also does away with the empty folders in it.
+                let may_have = |write: &Arc<Write>| {
+                    !write.is_exact
+                        || covers(&write.files, &change.path)
+                        || change.path.ancestors().any(|path| write.files.contains(path))
+                };
                 let is_elsewhere = !state.open.is_empty() && !state.open.iter().any(may_have);
                 change.author =
                     if is_elsewhere && !covers(named, &change.path) { self.outsider() } else { author };

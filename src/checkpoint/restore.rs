@@ -1,9 +1,10 @@
 //! Writing a plan to the tree. Each file is replaced in one step, and after a crash the same plan is made again.
 
+use super::entry::permissions;
 use super::store::Seen;
 use super::{At, Entry, Error, Move, PARTIAL, Part, Plan, Step, Store, Tree};
 use crate::sys::{disk, fault};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -50,6 +51,30 @@ impl Plan {
 
     /// Writes all but the refs in `done`, which git has moved already.
     pub fn apply(&self, tree: &Tree, store: &Store, done: &BTreeSet<PathBuf>) -> Result<(), Error> {
+        let locked = self.read_only_folders(tree);
+        for (folder, mode) in &locked {
+            disk::set_mode(folder, mode | 0o700).at(folder)?;
+        }
+        let written = self.write(tree, store, done);
+        for (folder, mode) in locked.iter().rev() {
+            disk::set_mode(folder, *mode).at(folder)?;
+        }
+        written.and_then(|()| self.remember(store))
+    }
+
+    /// Those whose entries the plan changes, and which are no steps themselves. Each has its mode.
+    fn read_only_folders(&self, tree: &Tree) -> BTreeMap<PathBuf, u32> {
+        let moved = self.moves.iter().flat_map(|moved| [&moved.from, &moved.to]);
+        let folders: BTreeSet<&Path> =
+            self.steps.keys().chain(moved).filter_map(|path| path.parent()).collect();
+        let with_mode = |folder: &Path| {
+            let about = disk::entry_at(&tree.root, folder).filter(fs::Metadata::is_dir)?;
+            Some((tree.root.join(folder), permissions(&about))).filter(|(_, mode)| mode & 0o200 == 0)
+        };
+        folders.into_iter().filter(|folder| !self.steps.contains_key(*folder)).filter_map(with_mode).collect()
+    }
+
+    fn write(&self, tree: &Tree, store: &Store, done: &BTreeSet<PathBuf>) -> Result<(), Error> {
         let steps = || {
             let steps = self.steps.iter().filter(|(path, _)| !done.contains(*path));
             steps.map(|(path, step)| (tree.root.join(path), step))
@@ -64,16 +89,24 @@ impl Plan {
                 Some(_) if target.is_none() || is_folder(target) => gone(fs::remove_file(&path)).at(&path)?,
                 _ => {}
             }
-            if is_folder(target) {
-                fs::create_dir_all(&path).at(&path)?;
-            }
         }
+        let remove_folders = || {
+            for (path, _) in
+                steps().rev().filter(|(_, step)| is_folder(&step.now) && !is_folder(&step.target))
+            {
+                // It stays if someone else's files are in it.
+                drop(fs::remove_dir(path));
+            }
+        };
+        remove_folders();
         for Move { from, to, .. } in &self.moves {
             move_file(&tree.root.join(from), &tree.root.join(to)).at(to)?;
+            fault::pass("undo");
         }
-        for (path, _) in steps().rev().filter(|(_, step)| is_folder(&step.now) && !is_folder(&step.target)) {
-            // It stays if someone else's files are in it.
-            drop(fs::remove_dir(path));
+        // The moves may have emptied some.
+        remove_folders();
+        for (path, _) in steps().filter(|(_, step)| is_folder(&step.target)) {
+            fs::create_dir_all(&path).at(&path)?;
         }
         for (path, step) in steps().rev() {
             fault::pass("undo");
@@ -83,8 +116,7 @@ impl Plan {
                 None => {}
             }
         }
-        disk::sync_files(steps().map(|(path, _)| path)).at(&tree.root)?;
-        self.remember(store)
+        disk::sync_files(steps().map(|(path, _)| path)).at(&tree.root)
     }
 
     /// So that a resumed run does not take these changes for the user's.

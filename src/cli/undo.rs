@@ -181,8 +181,9 @@ async fn go_back(mut rewind: Rewind, journal: &Journal, goal: Goal) -> Result<Op
         let lines = vec![format!("Run {run} was already undone.")];
         return Ok(Some(Report { lines, next_command: other_run(&mut rewind, journal).await }));
     }
-    let mut folders = (1..).map(|number| journal.dir.join(format!("undo-{number}")));
-    let folder = folders.find(|folder| !folder.exists()).unwrap_or_default();
+    let folder_of = |number: usize| journal.dir.join(format!("undo-{number}"));
+    let earlier: Vec<PathBuf> = (1..).map(folder_of).take_while(|folder| folder.exists()).collect();
+    let folder = folder_of(earlier.len() + 1);
     let (rewound, event, headline) = match goal {
         Goal::Start => (rewind.undo(run, 0, &folder).await?, Event::Undone, format!("Undid run {run}")),
         Goal::Call(call) => {
@@ -193,7 +194,7 @@ async fn go_back(mut rewind: Rewind, journal: &Journal, goal: Goal) -> Result<Op
                 headline,
             )
         }
-        Goal::Redo => match rewind.redo(run, &folder).await? {
+        Goal::Redo => match rewind.redo(run, &folder, &earlier).await? {
             Some(rewound) => (rewound, Event::Redone, format!("Took back the undo of run {run}")),
             None => return Ok(None),
         },

@@ -7,7 +7,7 @@ use super::{At, Error, gone, inside};
 use crate::checkpoint::PARTIAL;
 use crate::protocol::ChangeKind;
 use crate::sys::{blocking, disk, fault};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -36,6 +36,7 @@ impl Repository {
         if !written.is_empty() {
             self.write_out(root, &written, scratch.path()).await?;
             self.keep_line_endings(root, &scratch.path().join("files"), &written).await?;
+            keep_modes_of_renamed(root, &scratch.path().join("files"), &deleted, &written)?;
         }
         let paths = |files: Vec<Difference>| files.into_iter().map(|file| file.path).collect();
         let staged = Staged {
@@ -143,6 +144,26 @@ impl Staged {
         let mut folders = file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
         folders.all(|folder| folder != self.working && fs::remove_dir(self.root.join(folder)).is_ok());
     }
+}
+
+/// A new file that has the content of a deleted one gets its permissions.
+fn keep_modes_of_renamed(
+    root: &Path,
+    staged: &Path,
+    deleted: &[Difference],
+    written: &[Difference],
+) -> Result<(), Error> {
+    let origins: HashMap<_, _> =
+        deleted.iter().filter_map(|file| Some((file.before?.object, &file.path))).collect();
+    for file in written.iter().filter(|file| file.kind() == ChangeKind::Added) {
+        let Some(origin) = file.after.and_then(|leaf| origins.get(&leaf.object)) else { continue };
+        let both = disk::entry_at(root, origin).zip(disk::entry_at(staged, &file.path));
+        if let Some((old, new)) = both.filter(|(old, new)| old.is_file() && new.is_file()) {
+            disk::set_mode(&staged.join(&file.path), mode_after(disk::mode(&old), disk::mode(&new)))
+                .at(&file.path)?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes what a crash left of a file that was being written beside one of these.

@@ -4,7 +4,9 @@ use super::git::Repository;
 use super::git::tracked_but_ignored;
 use super::rewind::Rewind;
 use super::{At, Error, Folders, Store, Workspace};
-use crate::checkpoint::{self, Author, Checkpoints, Class, Entry, Part, Plan, SkipReason, Step, Tree};
+use crate::checkpoint::{
+    self, Author, Checkpoints, Class, Entry, Part, Plan, SkipReason, Step, Tree, holds_ignore_rules,
+};
 use crate::journal::Journal;
 use crate::protocol::{Change, ChangeKind, Event, Recorder, SnapshotId};
 use crate::sys::{blocking, disk};
@@ -79,13 +81,29 @@ impl Workspace {
             Rewind::of(self.git.clone(), tree.clone()).await?.try_lock()?;
         }
         let run = run.to_owned();
-        let plan = blocking(move || {
-            let store = checkpoint::Store::open(&tree)?;
-            let mut changes = store.changes_since(&run, 0)?;
-            changes.retain_mut(select);
-            Plan::for_diff(&tree, &store, &changes)
-        });
+        let own = tree.clone();
+        let (store, mut changes) = blocking(move || {
+            let store = checkpoint::Store::open(&own)?;
+            store.changes_since(&run, 0).map(|changes| (store, changes))
+        })
+        .await?;
+        self.count_tracked_as_source(&mut changes).await;
+        changes.retain_mut(select);
+        let plan = blocking(move || Plan::for_diff(&tree, &store, &changes));
         Ok(plan.await?)
+    }
+
+    /// Checkpoints ask git only once what it tracks in spite of the ignore rules, and the rules may have changed since.
+    async fn count_tracked_as_source(&self, changes: &mut [checkpoint::Change]) {
+        let is_ignored = |change: &checkpoint::Change| !matches!(change.class, Class::Source | Class::Git);
+        let changes_rules = |change: &checkpoint::Change| holds_ignore_rules(&change.path);
+        if !changes.iter().any(changes_rules) || !changes.iter().any(is_ignored) {
+            return;
+        }
+        let tracked = BTreeSet::from_iter(tracked_but_ignored(&self.git, &self.users.root).await);
+        for change in changes.iter_mut().filter(|change| tracked.contains(&change.path)) {
+            change.class = Class::Source;
+        }
     }
 
     /// The files that changed between calls while a command of the run's was running.

@@ -2,7 +2,7 @@
 
 use super::differences::Difference;
 use super::git::{ProcessMutexGuard, Repository};
-use super::trees::{Merged, SIDES};
+use super::trees::{Merged, SIDES, contested_path};
 use super::worktree::record::{Phase, Record};
 use super::{At, Error, checkout};
 use crate::protocol::{Change, ChangeKind, Place, SnapshotId};
@@ -138,13 +138,20 @@ impl Repository {
     ) -> Result<(), Error> {
         let Phase::Marking { from, to, conflicts } = record.phase.clone() else { return Ok(()) };
         self.stage(root, self.differences(&from, &to).await?).await?.write(turn).await?;
-        record.unmarked = conflicts.into_iter().filter(|file| !has_markers(&root.join(file))).collect();
+        let is_unmarked = |file: &&String| contested_path(file).is_none() && !has_markers(&root.join(file));
+        record.unmarked = conflicts.iter().filter(is_unmarked).cloned().collect();
         for file in &record.unmarked {
             let theirs = self.place.root.join(file);
             let beside = other_version(root, file);
             let exists = disk::entry_at(&self.place.root, file.as_ref()).is_some_and(|found| !found.is_dir());
             let empty = || fs::create_dir_all(beside.parent().unwrap_or(root)).and(fs::write(&beside, ""));
             if exists { checkout::copy(&theirs, &beside) } else { empty() }.at(&beside)?;
+        }
+        for renamed in &conflicts {
+            let Some(file) = contested_path(renamed) else { continue };
+            fs::rename(root.join(renamed), other_version(root, file)).at(&root.join(renamed))?;
+            record.unmarked.retain(|known| known != file);
+            record.unmarked.push(file.into());
         }
         self.rebase_worktree(root, &record.base).await?;
         record.enter(Phase::Ready, root)
@@ -156,7 +163,13 @@ pub(super) fn unsettled(root: &Path, own: &[Difference], unmarked: &[String]) ->
     let marked =
         own.iter().filter(|file| file.kind() != ChangeKind::Deleted && has_markers(&root.join(&file.path)));
     let others = unmarked.iter().filter(|file| other_version(root, file).symlink_metadata().is_ok());
-    let explain = |file| {
+    let explain = |file: &String| {
+        if root.join(file).symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            return format!(
+                "{file} (one side made it a folder or a link, and the other side's file is now {file}.{OTHER}. \
+                 Keep what each side needs, under two names if need be, and leave no {file}.{OTHER})"
+            );
+        }
         format!(
             "{file} (no markers: it is binary, or one side deleted or moved it. The other side's version is \
              {file}.{OTHER}, empty if it has none. Leave {file} as it should be, then delete {file}.{OTHER})"

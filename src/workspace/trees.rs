@@ -129,6 +129,13 @@ impl Repository {
     }
 }
 
+/// Where one side has a file and the other a folder or a link, git adds `~` and the side's name to the file's. Gives
+/// the path without that, if it is such a one.
+pub(super) fn contested_path(conflict: &str) -> Option<&str> {
+    let (path, side) = conflict.rsplit_once('~')?;
+    SIDES.iter().any(|name| side.ends_with(&format!("^{{_{name}}}"))).then_some(path)
+}
+
 /// Whether any path of `inner` is one of `outer`, or lies under one.
 fn lies_within(inner: &[Difference], outer: &[Difference]) -> bool {
     let outer: HashSet<&Path> = outer.iter().map(|difference| difference.path.as_path()).collect();

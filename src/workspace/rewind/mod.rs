@@ -17,6 +17,9 @@ use tokio::task::block_in_place;
 /// How many runs are tried for one that can still be undone.
 const RUNS_TRIED: usize = 20;
 
+/// In an undo's folder: copies of what it replaced.
+const REPLACED: &str = "replaced";
+
 /// The checkpoints of one tree, for changing the tree by them. It needs no repository, as a run may have deleted it.
 pub struct Rewind {
     git: Git,
@@ -90,11 +93,20 @@ impl Rewind {
         Ok(rewound)
     }
 
-    /// Takes back the run's last undo. `None` if there is none. The lock must be held.
-    pub async fn redo(&mut self, run: &str, folder: &Path) -> Result<Option<Rewound>, Error> {
+    /// Takes back the run's last undo. `None` if there is none. `earlier` are the folders that the run's undos
+    /// were given. The lock must be held.
+    pub async fn redo(
+        &mut self,
+        run: &str,
+        folder: &Path,
+        earlier: &[PathBuf],
+    ) -> Result<Option<Rewound>, Error> {
         let Some(number) = self.session.store.last_undo(run)? else { return Ok(None) };
-        let changes = self.session.store.changes_of_undo(run, number)?;
-        let plan = self.plan(&changes).await?;
+        let Session { tree, store, .. } = &self.session;
+        let changes = store.changes_of_undo(run, number)?;
+        let saved: Vec<PathBuf> = earlier.iter().map(|folder| folder.join(REPLACED)).collect();
+        let plan = block_in_place(|| Plan::for_redo(tree, store, &changes, &saved))?;
+        let plan = self.completed(plan).await?;
         let rewound = self.write(plan, &changes, folder).await?;
         self.session.store.forget_undo(run, number)?;
         self.session.store.sync()?;
@@ -118,7 +130,12 @@ impl Rewind {
     }
 
     async fn plan(&mut self, changes: &[Change]) -> Result<Plan, Error> {
-        let mut plan = block_in_place(|| Plan::new(&self.session.tree, &self.session.store, changes))?;
+        let plan = block_in_place(|| Plan::new(&self.session.tree, &self.session.store, changes))?;
+        self.completed(plan).await
+    }
+
+    /// Refuses a plan that later edits overlap, and gives any other its step for the index.
+    async fn completed(&mut self, mut plan: Plan) -> Result<Plan, Error> {
         let overlaps = plan.left.iter().filter(|(_, why)| **why == SkipReason::Overlap);
         let overlaps: Vec<String> = overlaps.map(|(path, _)| path.display().to_string()).collect();
         if !overlaps.is_empty() {
@@ -160,7 +177,7 @@ impl Rewind {
     fn save(&self, plan: &Plan, changes: &[Change], folder: &Path) -> Result<Rewound, Error> {
         let Session { tree, store, .. } = &self.session;
         let mut rewound = Rewound::default();
-        let replaced = folder.join("replaced");
+        let replaced = folder.join(REPLACED);
         rewound.replaced = plan.save_replaced(tree, store, &replaced)?.then_some(replaced);
         let earlier = folder.join("earlier");
         let mut seen = BTreeSet::new();

@@ -113,3 +113,22 @@ fn a_rerun_that_fails_again_keeps_both_patches() {
     apply(&project, "unfinished/a");
     assert!(project.has("second"));
 }
+
+#[test]
+fn an_apply_that_was_killed_while_it_wrote_is_taken_back_and_done_again() {
+    let tasks = "- {id: a, task: 'Do: mv mine moved; echo more >> tracked'}";
+    for moment in 1..=4 {
+        let project = Project::new(&[("tracked", "one\n")]);
+        project.write("mine", "untracked\n");
+        let model = obedient();
+        let project = project.with_env("CREWHAND_FAULT", &format!("merge=abort@{moment}"));
+        batch(&project, &model, tasks, &["--apply"]);
+        let project = project.with_env("CREWHAND_FAULT", "");
+        assert_has(
+            &batch(&project, &model, tasks, &["--apply"]).exits(0).stderr,
+            "An earlier --apply stopped",
+        );
+        assert_eq!([project.read("moved"), project.read("tracked")], ["untracked\n", "one\nmore\n"]);
+        assert!(!project.has("mine") && begun(&model).len() == 1);
+    }
+}

@@ -194,3 +194,36 @@ fn a_test_that_a_background_command_weakens_between_calls_does_not_verify() {
     let ran = project.run_coder(&model, &["--check", "python3 -B -m unittest"]).exits(1);
     assert_has(&ran.warnings(), "count as yours: test_a.py");
 }
+
+#[test]
+fn an_undo_that_is_killed_at_any_moment_while_files_and_folders_swap_can_be_finished() {
+    for moment in 1.. {
+        let project = project(&[("file", "file\n"), ("folder/a", "a\n")]);
+        let before = state(&project);
+        ran(&project, &["rm -r file folder; mkdir file; touch file/a folder"]);
+        let mut killed = project.command(&["undo"]);
+        if killed.env("CREWHAND_FAULT", format!("undo=abort@{moment}")).output().unwrap().status.success() {
+            assert!(moment > 4);
+            break;
+        }
+        undo(&project, &[]);
+        assert_eq!(state(&project), before, "{moment}");
+    }
+}
+
+#[test]
+fn a_read_only_folder_is_opened_for_the_undo_and_closed_again() {
+    let project = project(&[("locked/a", "a\n")]);
+    sh(&project, "chmod 555 locked");
+    let before = state(&project);
+    ran(&project, &["chmod u+w locked; touch locked/new; rm locked/a; chmod u-w locked"]);
+    // Root may write anywhere, until it gives up that right.
+    let mut undo = project.program("setpriv");
+    if rustix::process::geteuid().is_root() {
+        undo.arg("--bounding-set=-dac_override");
+    }
+    undo.arg(project.command(&[]).get_program()).arg("undo");
+    project.start(&mut undo).wait().exits(0);
+    assert_eq!(state(&project), before);
+    sh(&project, "chmod 755 locked");
+}

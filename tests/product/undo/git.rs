@@ -171,3 +171,13 @@ fn a_worktree_that_the_run_added_goes_with_its_branch() {
     assert_lacks(&undo(&project, &[]), "Someone else");
     assert_eq!(state(&project) + &project.git(&["worktree", "list"]), before);
 }
+
+#[test]
+fn a_worktree_that_the_run_moved_goes_back_with_its_record() {
+    let project = project(&[("a", "a\n")]);
+    project.git(&["worktree", "add", "-q", "side"]);
+    let before = project.git(&["worktree", "list"]);
+    ran(&project, &["git worktree move side moved"]);
+    undo(&project, &[]);
+    assert_eq!(project.git(&["worktree", "list"]), before);
+}

@@ -42,3 +42,11 @@ fn the_repositorys_excludes_hold_in_a_linked_worktree() {
     project.dir = project.scratch.join("linked");
     assert_eq!(changed_files(&project, "", &["private", "seen"]), json!(["seen"]));
 }
+
+#[test]
+fn a_tracked_file_that_the_run_came_to_ignore_is_still_among_its_changes() {
+    let project = project(&[(".gitignore", "*.log\n"), ("doc/a", "a\n")]);
+    let ran = ran(&project, &["echo doc/ >> .gitignore", "echo more >> doc/a; touch doc/ignored"]);
+    assert_eq!(ran.result()["changed_files"], json!([".gitignore", "doc/a"]));
+    assert_has(&project.crewhand(&["show", "--diff"]).exits(0).stdout, " a\n+more\n");
+}

@@ -5,6 +5,7 @@ mod files;
 mod git;
 mod ignoring;
 mod limits;
+mod moves;
 mod property;
 mod runs;
 mod steps;
