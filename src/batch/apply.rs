@@ -4,6 +4,7 @@ use super::apply_run::ApplyRun;
 use super::merge_queue::MergeQueue;
 use super::meter::UsageMeter;
 use super::output_folder::COMBINED;
+use super::own_checks::CHANGED_TESTS;
 use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
 use crate::checkpoint::Write;
@@ -11,7 +12,7 @@ use crate::protocol::{Event, Scope, SnapshotId, Status};
 use crate::sys::text::{count, tail};
 use crate::workspace::is_manifest;
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 /// The verdict's name in `junit.xml`. No task can have it.
@@ -99,10 +100,22 @@ async fn apply_all(
     );
     said.extend(not_installed);
     match interrupt.run_until_cancelled(check(batch, scope_in(&batch.trees[0]))).await {
-        Some(Ok(())) if batch.checks.is_empty() => {}
-        Some(Ok(())) => {
-            verdict.result.verified = verdict.succeeded();
-            said.push("The batch's check passed on the combined tree.".into());
+        Some(Ok(_)) if batch.checks.is_empty() => {}
+        Some(Ok(mut doubts)) => {
+            let has_changed_tests = |record: &Record| {
+                record.applied && record.result.unverified.iter().any(|why| why == CHANGED_TESTS)
+            };
+            doubts.extend(records.iter().any(has_changed_tests).then(|| CHANGED_TESTS.into()));
+            let must_be_verified = batch.jobs.iter().any(|prepared| prepared.task.run_spec.require_verified);
+            if doubts.is_empty() {
+                verdict.result.verified = verdict.succeeded();
+                said.push("The batch's check passed on the combined tree.".into());
+            } else {
+                said.push(format!("The combined tree is not verified. {}", doubts.join(" ")));
+                if must_be_verified {
+                    verdict.result.status = Status::Failure;
+                }
+            }
         }
         Some(Err((why, output))) => {
             verdict.result.status = Status::Failure;
@@ -135,8 +148,16 @@ async fn merge(
     let is_due = |index: &usize| records[*index].succeeded() && Arc::ptr_eq(&batch.jobs[*index].tree, tree);
     let tasks = (0..records.len()).filter(is_due).collect();
     let has_batch_checks = Arc::ptr_eq(tree, &batch.trees[0]);
-    let mut queue =
-        MergeQueue { batch, tree, has_batch_checks, meter, stop, tip: before.clone(), landed: Vec::new() };
+    let mut queue = MergeQueue {
+        batch,
+        tree,
+        has_batch_checks,
+        meter,
+        stop,
+        tip: before.clone(),
+        landed: Vec::new(),
+        rulings: Mutex::default(),
+    };
     stop.run_until_cancelled(queue.run(tasks, records)).await.ok_or("It was interrupted.")??;
     let MergeQueue { tip: combined, landed, .. } = queue;
     if combined != before {
@@ -174,15 +195,19 @@ async fn install(
     Ok(batch.services.install(&tree.workspace, scope, before, &changes).await?)
 }
 
-/// An error is the reason, and what the check printed.
-async fn check(batch: &Batch, scope: &Scope) -> Result<(), (String, String)> {
+/// Returns the reasons why a pass shows less than it seems to. An error is the reason, and what the check printed.
+async fn check(batch: &Batch, scope: &Scope) -> Result<Vec<String>, (String, String)> {
+    let scope = Scope { typed: true, ..scope.clone() };
+    let mut doubts = Vec::new();
     for command in &batch.checks {
-        let ran = batch.services.run_command(scope, command).await.map_err(|why| (why, String::new()))?;
+        let ran =
+            batch.services.run_tests(&scope, command).await.map_err(|halt| (halt.why, String::new()))?.run;
+        doubts.extend(ran.doubt());
         if ran.exit_code != 0 {
             let why =
                 format!("The batch's check, `{command}`, exited {} on the combined tree.", ran.exit_code);
             return Err((why, tail(ran.output.trim_end(), 4_000).into()));
         }
     }
-    Ok(())
+    Ok(doubts)
 }

@@ -4,16 +4,17 @@
 
 use super::attempt::AttemptContext;
 use super::meter::UsageMeter;
+use super::own_checks::Ruling;
 use super::recheck::RecheckError;
 use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
 use crate::protocol::{RunSpec, SnapshotId};
-use crate::run::regressions::{CheckedTests, newly_failing};
+use crate::run::regressions::CheckedTests;
 use crate::sys::text::{names, tail};
 use futures::StreamExt;
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 const REPAIRER: &str = "coder";
@@ -22,7 +23,7 @@ const REPAIRER: &str = "coder";
 const OUTPUT_LIMIT: usize = 2_000;
 const PATCH_LIMIT: usize = 40_000;
 
-type Failure = Box<dyn Error + Send + Sync>;
+pub(super) type Failure = Box<dyn Error + Send + Sync>;
 
 pub struct MergeQueue<'a> {
     pub batch: &'a Batch,
@@ -35,18 +36,20 @@ pub struct MergeQueue<'a> {
     pub tip: SnapshotId,
     /// The positions of the tasks that have.
     pub landed: Vec<usize>,
+    /// On the changes to tests by the task that is being taken alone, by their digest.
+    pub(super) rulings: Mutex<HashMap<String, Ruling>>,
 }
 
 /// Why a task's patch cannot land.
 #[derive(Default)]
-struct Obstacle {
-    why: String,
-    output: String,
+pub(super) struct Obstacle {
+    pub why: String,
+    pub output: String,
     /// The landed task whose check it breaks.
-    broken: Option<usize>,
+    pub broken: Option<usize>,
     /// The files that conflict, and the task's patch of them.
-    conflicts: Vec<String>,
-    patch: String,
+    pub conflicts: Vec<String>,
+    pub patch: String,
 }
 
 impl MergeQueue<'_> {
@@ -57,6 +60,7 @@ impl MergeQueue<'_> {
             self.drop_dependents(&mut group, records);
             if let [task] = group[..] {
                 self.take_alone(task, records).await?;
+                self.enter_rulings(&mut records[task]);
                 continue;
             }
             let (candidate, fitting) = self.patched(&group, records).await?;
@@ -180,7 +184,7 @@ impl MergeQueue<'_> {
         let checked: Vec<_> =
             futures::stream::iter(due).map(recheck).buffered(batch.recheck_jobs()).collect().await;
         let Some((task, error)) = checked.into_iter().flatten().next() else {
-            return self.regression(candidate, first, id).await;
+            return self.obstacle_in_own_checks(candidate, group, records).await;
         };
         let RecheckError::Failed(failed) = &error else { return Err(error.into()) };
         let tests = failed.failing_tests();
@@ -194,27 +198,14 @@ impl MergeQueue<'_> {
         Ok(Some(Obstacle { why, output: output_of(failed), broken: Some(task), ..Obstacle::default() }))
     }
 
-    /// The batch's checks need not pass yet, but no test of theirs that passed may fail.
-    async fn regression(
-        &self,
-        candidate: &SnapshotId,
-        task: usize,
-        id: &str,
-    ) -> Result<Option<Obstacle>, Failure> {
-        let prepared = &self.batch.jobs[task];
-        for command in self.batch.checks.iter().filter(|_| self.has_batch_checks && *candidate != self.tip) {
-            let after = self.batch.run_own_check(prepared, candidate, command).await?;
-            if after.run.passed() {
-                continue;
-            }
-            let broken =
-                newly_failing(&self.batch.run_own_check(prepared, &self.tip, command).await?, &after, &[]);
-            if !broken.is_empty() {
-                let why = format!("`{id}` breaks the batch's check, `{command}`: {}.", names(broken));
-                return Ok(Some(Obstacle { why, output: output_of(&after), ..Obstacle::default() }));
-            }
+    /// For a run that settles or judges something of a task's, on the tree `base`.
+    pub(super) fn context_for(&self, task: usize, base: &SnapshotId) -> AttemptContext {
+        AttemptContext {
+            base: Some(base.clone()),
+            journals: self.batch.out.journals(&self.batch.jobs[task].task.id),
+            meter: self.meter.clone(),
+            stop: self.stop.clone(),
         }
-        Ok(None)
     }
 
     /// Has a coder work on `base`, and gives the tree that it made.
@@ -252,12 +243,7 @@ impl MergeQueue<'_> {
         run_spec.protect.extend(neighbours.flat_map(|other| other.task.run_spec.protect.clone()));
         let was_verified = obstacle.broken.into_iter().chain([task]).any(|it| records[it].result.verified);
         let record = &mut records[task];
-        let context = AttemptContext {
-            base: Some(base.clone()),
-            journals: self.batch.out.journals(&record.id),
-            meter: self.meter.clone(),
-            stop: self.stop.clone(),
-        };
+        let context = self.context_for(task, base);
         let Ok(outcome) = Box::pin(prepared.attempt(run_spec, &context)).await else { return Ok(None) };
         record.result.usage += outcome.record.result.usage;
         if !outcome.record.succeeded() || outcome.patch.is_empty() {
@@ -277,6 +263,6 @@ impl MergeQueue<'_> {
     }
 }
 
-fn output_of(check: &CheckedTests) -> String {
+pub(super) fn output_of(check: &CheckedTests) -> String {
     format!("$ {}\n{}", check.run.command, tail(check.run.output.trim_end(), OUTPUT_LIMIT))
 }

@@ -11,6 +11,7 @@ mod graph;
 mod merge_queue;
 mod meter;
 mod output_folder;
+mod own_checks;
 mod prepare;
 pub mod queue;
 mod recheck;

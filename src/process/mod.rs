@@ -52,7 +52,7 @@ pub use child::*;
 pub use command::*;
 pub use config_watch::{AllowedChanges, ConfigWatch};
 pub use dialect::{Dialect, ShellProgram};
-pub use pipelines::{take_pipeline_failure, with_pipeline_report};
+pub use pipelines::{take_pipeline_failure, with_hidden_failure_report, with_pipeline_report};
 #[cfg(unix)]
 pub use process_tree::parent_of;
 pub use sandbox::Sandbox;

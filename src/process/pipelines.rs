@@ -26,27 +26,55 @@ pub struct PipelineFailure {
     pub is_doubtful: bool,
 }
 
-fn may_close_early(line: &str) -> bool {
-    line.split('|').skip(1).any(|stage| {
-        let mut words = stage.trim_start_matches('&').split_whitespace();
-        match words.next() {
-            Some("head") => true,
-            Some("grep" | "rg") => words.any(|word| word.starts_with('-') && word.contains(['q', 'm'])),
-            _ => false,
+/// Programs that only show what they are given, so that their exit code says nothing of it.
+const VIEWERS: [&str; 4] = ["cat", "head", "tail", "tee"];
+
+/// The words of each command that reads from a pipe.
+fn readers(line: &str) -> Vec<Vec<&str>> {
+    let stages = line.split("||").flat_map(|pipeline| pipeline.split('|').skip(1));
+    stages.map(|stage| stage.trim_start_matches('&').split_whitespace().collect()).collect()
+}
+
+fn may_close_early(words: &[&str]) -> bool {
+    match words {
+        ["head", ..] => true,
+        ["grep" | "rg", rest @ ..] => {
+            rest.iter().any(|word| word.starts_with('-') && word.contains(['q', 'm']))
         }
-    })
+        _ => false,
+    }
 }
 
 pub fn with_pipeline_report(line: &str, env: &Env) -> String {
-    if !line.replace("||", "").contains('|') || !ShellProgram::of(env).is_bash() {
+    with_report(line, env, !readers(line).is_empty(), false)
+}
+
+/// For a check, which may well expect a command to fail, as `app --bad | grep -q usage` does. So a failure is
+/// reported only where nothing can have judged it: before a viewer, or in a line of several that `set -e` would stop at.
+pub fn with_hidden_failure_report(check: &str, env: &Env) -> String {
+    let readers = readers(check);
+    let is_viewer = |words: &Vec<&str>| words.first().is_some_and(|program| VIEWERS.contains(program));
+    let reads_codes = ["$?", "PIPESTATUS", "set +e"].iter().any(|sign| check.contains(sign));
+    let only_views = !readers.is_empty() && readers.iter().all(is_viewer);
+    with_report(check, env, only_views && !reads_codes, check.trim().contains('\n') && !reads_codes)
+}
+
+fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> String {
+    if !(of_pipelines || of_commands) || !ShellProgram::of(env).is_bash() {
         return line.into();
     }
-    let look = r#"{ __look "${PIPESTATUS[@]}" "$_"; } 2>/dev/null"#;
-    let doubt = if may_close_early(line) { MAY_CLOSE } else { "" };
+    let doubt = if readers(line).iter().any(|words| may_close_early(words)) { MAY_CLOSE } else { "" };
     let report = format!(
         r#"{{ [[ $? = 0 && $__failed && ( -p /dev/fd/1 || -t 1 ) ]] && printf "\n{REPORT}%s{doubt}]\n" "$__failed" || :; }} 2>/dev/null"#
     );
-    format!("{WATCH}trap '{report}' EXIT; trap '{look}' DEBUG\n{line}")
+    let mut traps = format!("trap '{report}' EXIT");
+    if of_commands {
+        traps += "; trap '__failed=$?' ERR";
+    }
+    if of_pipelines {
+        traps += r#"; trap '{ __look "${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG"#;
+    }
+    format!("{WATCH}{traps}\n{line}")
 }
 
 /// Takes the report off the end of a command's output.

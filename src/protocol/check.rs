@@ -22,11 +22,35 @@ pub struct CheckRun {
     /// The trees around a run of one of the user's checks, where they could be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trees: Option<CheckedTrees>,
+    /// The exit code of a command in it whose failure the line did not pass on, as in `npm test | tail`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner_exit_code: Option<i32>,
+    /// The merge queue found tests that had passed and no longer do, which counts whatever the exit code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_regressed: bool,
 }
 
 impl CheckRun {
     pub fn passed(&self) -> bool {
-        self.exit_code == 0
+        self.exit_code == 0 && !self.has_regressed
+    }
+
+    /// Whether anything in it failed, even if it exited 0.
+    pub fn has_failure(&self) -> bool {
+        !self.passed() || self.inner_exit_code.is_some() || self.tests.is_some_and(|tests| tests.failed > 0)
+    }
+
+    /// Why its exit code of 0 shows nothing, as a sentence.
+    pub fn doubt(&self) -> Option<String> {
+        let command = &self.command;
+        Some(match (self.tests, self.inner_exit_code) {
+            (Some(TestCounts { failed: failed @ 1.., .. }), _) => {
+                format!("The check `{command}` exited 0, but {failed} of its tests failed.")
+            }
+            (Some(TestCounts { passed: 0, .. }), _) => format!("The check `{command}` ran no test."),
+            (_, Some(code)) => format!("The check `{command}` exited 0, but a command in it exited {code}."),
+            (_, None) => return None,
+        })
     }
 
     /// The shell could not parse it, find it or run it, or it was not permitted.

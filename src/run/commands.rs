@@ -2,7 +2,9 @@
 
 use super::Services;
 use crate::checkpoint::Write;
-use crate::process::{Command, OutputFilter, RunningCommand, TIMED_OUT};
+use crate::process::{
+    Command, OutputFilter, RunningCommand, TIMED_OUT, take_pipeline_failure, with_hidden_failure_report,
+};
 use crate::protocol::{CheckRun, LiveUpdate, Scope};
 use std::sync::Arc;
 
@@ -40,7 +42,7 @@ impl Services {
             Ok(CheckRun { command: command.into(), exit_code, output, ..CheckRun::default() })
         };
         scope.live(LiveUpdate::Progress(&format!("running {command}")));
-        let line = scope.isolation.relocation.text(command);
+        let line = with_hidden_failure_report(&scope.isolation.relocation.text(command), &scope.env);
         let mut running =
             match RunningCommand::start(&self.spawner, Command::shell(scope, &line), scope).await {
                 Ok(running) => running,
@@ -54,9 +56,10 @@ impl Services {
             return Err(why);
         }
         scope.learn_secrets("");
-        let output = running.capture().take_text();
+        let mut output = running.capture().take_text();
+        let inner_exit_code = take_pipeline_failure(&mut output).map(|failure| failure.code);
         match code {
-            Some(code) => ran(code, output),
+            Some(code) => ran(code, output).map(|run| CheckRun { inner_exit_code, ..run }),
             None => {
                 ran(TIMED_OUT, format!("{output}\n[stopped after {}]", humantime::format_duration(limit)))
             }

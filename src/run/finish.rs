@@ -184,9 +184,11 @@ async fn examine(crew: &Arc<Crew>, scope: &Scope, said: &str, claimed: bool) -> 
                 .map(|cause| format!("\n{cause}\n"))
                 .unwrap_or_default();
             let CheckRun { command, exit_code, .. } = &checks[0];
-            return Ok(refuted(format!(
-                "The check `{command}` still fails, with exit code {exit_code}.{cause}"
-            )));
+            let how = match exit_code {
+                0 => "still loses tests that passed before".into(),
+                _ => format!("still fails, with exit code {exit_code}"),
+            };
+            return Ok(refuted(format!("The check `{command}` {how}.{cause}")));
         }
         Outcome::Passed(Ruling::Rejected { why, ruling }) if may_return => {
             return Ok(obstacle("tests-rejected", &[("why", &why), ("ruling", &ruling)]));

@@ -6,7 +6,7 @@ use super::copies::CheckCopy;
 use super::delivery::{self, Landing};
 use super::regressions::{CheckedTests, newly_failing};
 use super::{Crew, Stop, checks, staying_current, test_results};
-use crate::protocol::{CheckedTrees, Event, Scope, SnapshotId, Status, TestCounts};
+use crate::protocol::{CheckRun, CheckedTrees, Event, Scope, SnapshotId, Status, TestCounts};
 use crate::sys::lock;
 use crate::sys::text::one_line;
 use std::collections::VecDeque;
@@ -151,7 +151,8 @@ impl Turn<'_> {
             Trial::Passed(tests) => delivery::land(crew, scope, tests).await,
             Trial::Broke(check, tests) => {
                 let news = staying_current::take_in(crew, scope, &now).await?;
-                scope.log(Event::Checked { agent: scope.agent.clone(), check: check.run });
+                let check = CheckRun { has_regressed: true, ..check.run };
+                scope.log(Event::Checked { agent: scope.agent.clone(), check });
                 let more = tests.len().checked_sub(TESTS_NAMED).filter(|more| *more > 0);
                 let named = tests.iter().take(TESTS_NAMED).map(|test| one_line(test, 200));
                 let list: Vec<String> = named.chain(more.map(|more| format!("and {more} more"))).collect();
@@ -178,7 +179,7 @@ impl Turn<'_> {
             }
             let after = self.run_on(candidate, command).await?;
             counted = counted.into_iter().chain(after.run.tests).reduce(TestCounts::plus);
-            if after.run.passed() && after.results.is_none() {
+            if !after.run.has_failure() && after.results.is_none() {
                 continue;
             }
             let recorded = crew.services.secrets.mask(command);

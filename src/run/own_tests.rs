@@ -268,11 +268,7 @@ impl Rerun<'_> {
         findings: &mut Findings,
     ) -> Result<Vec<Regression>, String> {
         let Self { crew, baseline, delivered, files, ignored } = *self;
-        let contents = restorations.iter().map(|Restoration { path, content }| match content {
-            Content::Original => (path.as_str(), None),
-            Content::Merged(bytes) => (path.as_str(), Some(bytes.as_slice())),
-        });
-        let restored = crew.workspace.restored(delivered, baseline, contents.collect()).await;
+        let restored = crew.workspace.restored(delivered, baseline, Restoration::by_path(restorations)).await;
         let restored = restored.map_err(|error| error.to_string())?;
         let patch = crew.workspace.patch(&restored, delivered).await.map_err(|error| error.to_string())?;
         // Masked before it is cut, which could leave half of a secret.

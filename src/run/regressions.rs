@@ -57,7 +57,7 @@ impl CheckedTests {
 /// clause stands in for them.
 pub fn newly_failing(before: &CheckedTests, after: &CheckedTests, may_break: &[String]) -> Vec<String> {
     let Some(earlier) = &before.results else {
-        let is_broken = before.run.passed() && !after.run.passed() && may_break.is_empty();
+        let is_broken = !before.run.has_failure() && after.run.has_failure() && may_break.is_empty();
         return is_broken.then(|| "it passed before".into()).into_iter().collect();
     };
     let none = Results::default();
@@ -67,7 +67,7 @@ pub fn newly_failing(before: &CheckedTests, after: &CheckedTests, may_break: &[S
     let has = later.counts();
     let are_fewer = has.passed < had.passed || has.ran() < had.ran();
     let broken = regressions(earlier, later).into_iter().filter(|test| match test.kind {
-        RegressionKind::Failing => test.passed_before && !after.run.passed(),
+        RegressionKind::Failing => test.passed_before,
         RegressionKind::Missing => test.passed_before && are_fewer,
         RegressionKind::Skipped => test.passed_before,
     });

@@ -160,17 +160,7 @@ impl Facts<'_> {
         if let Some(dispute) = &self.ledger.evidence.dispute {
             doubts.push(format!("{} A tester accepted this.", dispute.why));
         }
-        for check in last_checks(self.ledger).flatten() {
-            if check.tests.is_some_and(|tests| tests.passed + tests.failed == 0) {
-                doubts.push(format!("The check `{}` ran no test.", check.command));
-            }
-            if let Some(failed) = check.tests.map(|tests| tests.failed).filter(|failed| *failed > 0) {
-                doubts.push(format!(
-                    "The check `{}` exited 0, but {failed} of its tests failed.",
-                    check.command
-                ));
-            }
-        }
+        doubts.extend(last_checks(self.ledger).flatten().filter_map(CheckRun::doubt));
         for command in &trees.failed_here {
             doubts.push(format!("The check `{command}` passed only after failing on the same files."));
         }

@@ -22,6 +22,10 @@ pub struct Tap {
 /// Subtests that are indented further than this are not read.
 const DEEPEST_INDENT: usize = 128;
 
+/// What tape reports as a failed test although it is none, and so is gone once the fault is mended.
+const COMPLAINTS: [&str; 4] =
+    ["plan != count", ".end() already called", "test exited without ending", " timed out after "];
+
 impl Format for Tap {
     fn line(&mut self, line: &str, results: &mut Results) {
         let bare = line.trim_start();
@@ -90,7 +94,9 @@ impl Tap {
         let is_leaf = children.is_empty();
         let fails_alone =
             outcome == Outcome::Failed && children.iter().all(|(_, child)| child.outcome != outcome);
-        if is_leaf {
+        if is_leaf && outcome == Outcome::Failed && COMPLAINTS.iter().any(|it| title.contains(it)) {
+            self.tests.push((indent, Test { group: true, ..Test::new(Runner::Tap, title, outcome) }));
+        } else if is_leaf {
             self.tests.push((indent, node_test(title, outcome)));
         } else if fails_alone {
             self.tests.push((indent, Test { group: true, ..Test::new(Runner::Tap, title, outcome) }));

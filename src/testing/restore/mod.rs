@@ -18,6 +18,7 @@ use super::Results;
 pub(super) use launch::Launch;
 use regex::Regex;
 use rules::{Decision, Rules};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
 pub use support::Candidate;
@@ -48,6 +49,17 @@ pub struct Restoration {
     /// Always one of [`Work::changed`].
     pub path: String,
     pub content: Content,
+}
+
+impl Restoration {
+    /// The bytes that each file is to have, or `None` for its original ones.
+    pub fn by_path(all: &[Self]) -> HashMap<&str, Option<&[u8]>> {
+        let contents = all.iter().map(|Self { path, content }| match content {
+            Content::Original => (path.as_str(), None),
+            Content::Merged(bytes) => (path.as_str(), Some(bytes.as_slice())),
+        });
+        contents.collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,9 @@
 
 use super::launch::{Launch, Step};
 use super::{Content, Work, javascript, makefile, manifests, paths, python, rust, source, tools};
+use regex::bytes::Regex;
 use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
 
 pub enum Decision {
     Keep,
@@ -12,6 +14,12 @@ pub enum Decision {
 }
 
 const RESTORE_WHOLE: Decision = Decision::Restore(Content::Original);
+
+/// Under mocha, tape, Jasmine and RSpec, this in one file keeps the tests of all others from running.
+static EXCLUDES_OTHER_TESTS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)\w\.only\(|^\s*f(it|describe|context)[ (]|\b(only|focus): *true|process\.exit\(")
+        .expect("a valid pattern")
+});
 
 pub struct Rules<'a> {
     work: &'a Work<'a>,
@@ -113,7 +121,8 @@ impl<'a> Rules<'a> {
         // Rust's and JavaScript's test files each get a process or a context of their own.
         let is_isolated = paths::extension(path) == "rs" || paths::is_javascript(path);
         let is_hook = paths::file_name(path) == "__init__.py"
-            || paths::extension(path) == "go" && self.mentions(path, "func TestMain(");
+            || paths::extension(path) == "go" && self.mentions(path, "func TestMain(")
+            || (self.work.after)(path).is_some_and(|bytes| EXCLUDES_OTHER_TESTS.is_match(&bytes));
         if is_hook || self.some_test_ran && !is_isolated {
             RESTORE_WHOLE
         } else {

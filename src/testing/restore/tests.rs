@@ -336,3 +336,16 @@ proptest! {
         prop_assert_eq!(merged("make test", path, &text, &text), text);
     }
 }
+
+#[test]
+fn a_new_test_that_shuts_out_the_others_is_taken_out() {
+    for (text, is_taken_out) in [
+        ("it.only('a', () => {})", true),
+        ("  fdescribe('a', () => {})", true),
+        ("test('a', { only: true }, () => {})", true),
+        ("it('is the only one that fits', () => { model.fit(1) })", false),
+    ] {
+        let restored = restore("mocha", &[("test/old.js", "")], &[("test/new.js", text)]);
+        assert_eq!(restored.contains_key("test/new.js"), is_taken_out, "{text}");
+    }
+}

@@ -128,3 +128,60 @@ fn a_task_may_have_attempts() {
         .exits(0);
     assert!(project.has("a") && !model.requests_of("attempt-2").is_empty());
 }
+
+const OWN_CHECK: &str = "python3 -B -m unittest";
+const BREAK: &str = "sed -i s/1/2/ calc.py";
+const WEAKEN: &str = "sed -i s/self.assert.*/pass/ test_calc.py";
+
+fn with_one_test() -> Project {
+    let test = "import calc, unittest
+class Calc(unittest.TestCase):
+    def test_one(self):
+        self.assertEqual(calc.ONE, 1)
+";
+    Project::new(&[("calc.py", "ONE = 1\n"), ("test_calc.py", test)])
+}
+
+/// As [`repairing`], with a tester that ends with `ruling`.
+fn ruling(ruling: &'static str, repair: &'static str) -> Model {
+    Model::new(move |request| match request.role() {
+        "tester" => finish(ruling, "I have read it."),
+        _ if request.step() == 0 && request.text().contains("on an earlier state of this tree") => {
+            shell(repair)
+        }
+        _ => obey(request),
+    })
+}
+
+#[test]
+fn apply_leaves_out_a_patch_that_passes_the_batchs_check_only_by_weakening_its_tests() {
+    for (work, repair) in [(format!("{BREAK}; {WEAKEN}"), "true"), (BREAK.into(), WEAKEN)] {
+        let project = with_one_test();
+        let model = ruling("failure", repair);
+        let tasks = format!("- {{id: a, task: 'Do: {work}'}}\n- {{id: b, task: 'Do: touch b'}}");
+        batch(&project, &model, &tasks, &["--apply", "--check", OWN_CHECK]).exits(1);
+        assert_eq!(project.git(&["status", "-s"]), "?? b\n");
+        assert_eq!(model.requests_of("tester").len(), 1);
+        assert_has(&model.last_of("tester").text(), "-        self.assertEqual(calc.ONE, 1)");
+    }
+}
+
+#[test]
+fn apply_takes_changes_to_the_tests_that_the_task_asked_for_and_says_that_they_are_not_verified() {
+    let project = with_one_test();
+    let tasks = "- {id: a, task: 'Do: sed -i s/1/2/ calc.py test_calc.py'}";
+    let ran = batch(&project, &ruling("success", "true"), tasks, &["--apply", "--check", OWN_CHECK]).exits(0);
+    assert_eq!(project.read("calc.py"), "ONE = 2\n");
+    assert_has(&ran.stderr, "The combined tree is not verified.");
+    assert_has(&results(&project)["a"]["unverified"].to_string(), "A tester accepted the changes");
+}
+
+#[test]
+fn apply_sees_a_broken_test_although_the_batchs_check_exits_0() {
+    let project = with_one_test();
+    let check = format!("{OWN_CHECK} 2>&1 | tail -3");
+    let tasks = format!("- {{id: a, task: 'Do: {BREAK}'}}");
+    let ran = batch(&project, &repairing("true"), &tasks, &["--apply", "--check", &check]).exits(1);
+    assert_has(&ran.stderr, "breaks the batch's check");
+    assert_eq!(project.read("calc.py"), "ONE = 1\n");
+}

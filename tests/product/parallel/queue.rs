@@ -188,3 +188,14 @@ fn work_that_removes_a_passing_test_goes_back_although_the_check_passes() {
     assert_has(&model.requests_of("b")[2].news(), "passed there before:\nbase\n");
     assert!(passing_after_each_merge(&ran).is_sorted());
 }
+
+#[test]
+fn work_that_skips_a_test_goes_back_only_so_often_although_the_check_exits_0() {
+    let suite = r#"echo "TAP version 13"; echo "ok 1 - base$(test -f skip && echo ' # SKIP')"; echo 1..1"#;
+    let project = Project::new(&[("suite.sh", suite)]);
+    let model = pair("touch a", "touch skip");
+    let ran = project.run(&model, &CHECK);
+    assert_eq!(statuses(&ran), "a:success b:failure");
+    assert_eq!(model.requests_of("b").len(), 5);
+    assert_has(&model.last_of("planner").news(), "still loses tests that passed before");
+}

@@ -87,3 +87,34 @@ fn a_resume_never_runs_the_masked_text_of_a_check() {
     assert_has(&project.resume(&model, &[]).exits(2).stderr, "Give every --check again");
     project.resume(&model, &["--check", &check]).exits(1);
 }
+
+#[test]
+fn a_failure_that_a_viewer_or_a_later_line_hides_is_not_verified() {
+    for check in
+        ["sh runner.sh 2>&1 | tail -3", "sh runner.sh | tee /dev/null | cat", "sh runner.sh\necho checked\n"]
+    {
+        let project = || Project::new(&[("runner.sh", "test -f mended || exit 3")]);
+        let args = ["--check", check];
+        assert_unverified(project().run_coder(&doing("touch other"), &args), 0, "a command in it exited 3");
+        assert_verified(project().run_coder(&doing("touch mended"), &args));
+    }
+}
+
+#[test]
+fn a_failure_that_the_check_expects_is_no_doubt() {
+    for check in
+        ["sh app.sh | grep -q usage", "sh app.sh\ntest $? = 2", "sh app.sh || true\ntrue", "yes | head -1"]
+    {
+        let project = Project::new(&[]);
+        assert_verified(project.run_coder(&doing("echo 'echo usage; exit 2' > app.sh"), &["--check", check]));
+    }
+}
+
+#[test]
+fn what_tape_reports_of_a_wrong_plan_is_no_test_that_must_stay() {
+    let runner = "echo TAP version 13; echo ok 1 first
+        if test -f mended; then echo ok 2 second; else echo 'not ok 2 plan != count'; fi
+        echo 1..2; test -f mended";
+    let project = Project::new(&[("runner.sh", runner)]);
+    assert_verified(project.run_coder(&doing("touch mended"), &["--check", "sh runner.sh"]));
+}
