@@ -156,6 +156,7 @@ async fn merge(
         stop,
         tip: before.clone(),
         landed: Vec::new(),
+        tests_from: before.clone(),
         rulings: Mutex::default(),
     };
     stop.run_until_cancelled(queue.run(tasks, records)).await.ok_or("It was interrupted.")??;

@@ -36,6 +36,8 @@ pub struct MergeQueue<'a> {
     pub tip: SnapshotId,
     /// The positions of the tasks that have.
     pub landed: Vec<usize>,
+    /// The tree whose tests count: the user's, until a tester accepts changes to them.
+    pub tests_from: SnapshotId,
     /// On the changes to tests by the task that is being taken alone, by their digest.
     pub(super) rulings: Mutex<HashMap<String, Ruling>>,
 }

@@ -53,9 +53,11 @@ pub fn with_pipeline_report(line: &str, env: &Env) -> String {
 /// reported only where nothing can have judged it: before a viewer, or in a line of several that `set -e` would stop at.
 pub fn with_hidden_failure_report(check: &str, env: &Env) -> String {
     let readers = readers(check);
-    let is_viewer = |words: &Vec<&str>| words.first().is_some_and(|program| VIEWERS.contains(program));
-    let reads_codes = ["$?", "PIPESTATUS", "set +e"].iter().any(|sign| check.contains(sign));
-    let only_views = !readers.is_empty() && readers.iter().all(is_viewer);
+    let is_viewer =
+        |words: &Vec<&str>| words.first().is_some_and(|word| VIEWERS.contains(&word.trim_end_matches(';')));
+    let has_any = |signs: &[&str]| signs.iter().any(|sign| check.contains(sign));
+    let reads_codes = has_any(&["$?", "PIPESTATUS", "set +e"]);
+    let only_views = !readers.is_empty() && readers.iter().all(is_viewer) && !has_any(&["||", "pipefail"]);
     with_report(check, env, only_views && !reads_codes, check.trim().contains('\n') && !reads_codes)
 }
 
@@ -69,7 +71,9 @@ fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> 
     );
     let mut traps = format!("trap '{report}' EXIT");
     if of_commands {
-        traps += "; trap '__failed=$?' ERR";
+        // `wait` gives the code of a server that the check has stopped.
+        traps +=
+            r#"; trap '{ __code=$?; [[ $BASH_COMMAND = wait* ]] || __failed=$__code; } 2>/dev/null' ERR"#;
     }
     if of_pipelines {
         traps += r#"; trap '{ __look "${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG"#;

@@ -40,6 +40,11 @@ impl CheckRun {
         !self.passed() || self.inner_exit_code.is_some() || self.tests.is_some_and(|tests| tests.failed > 0)
     }
 
+    /// Going by exit codes and counts alone.
+    pub fn is_worse_than(&self, other: &Self) -> bool {
+        (other.passed() && !self.passed()) || (!other.has_failure() && self.has_failure())
+    }
+
     /// Why its exit code of 0 shows nothing, as a sentence.
     pub fn doubt(&self) -> Option<String> {
         let command = &self.command;

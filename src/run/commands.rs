@@ -42,7 +42,11 @@ impl Services {
             Ok(CheckRun { command: command.into(), exit_code, output, ..CheckRun::default() })
         };
         scope.live(LiveUpdate::Progress(&format!("running {command}")));
-        let line = with_hidden_failure_report(&scope.isolation.relocation.text(command), &scope.env);
+        let mut line = scope.isolation.relocation.text(command).into_owned();
+        // Only checks have their output read, and `setup` is judged by its exit code alone.
+        if filter.is_some() {
+            line = with_hidden_failure_report(&line, &scope.env);
+        }
         let mut running =
             match RunningCommand::start(&self.spawner, Command::shell(scope, &line), scope).await {
                 Ok(running) => running,

@@ -57,7 +57,7 @@ impl CheckedTests {
 /// clause stands in for them.
 pub fn newly_failing(before: &CheckedTests, after: &CheckedTests, may_break: &[String]) -> Vec<String> {
     let Some(earlier) = &before.results else {
-        let is_broken = !before.run.has_failure() && after.run.has_failure() && may_break.is_empty();
+        let is_broken = after.run.is_worse_than(&before.run) && may_break.is_empty();
         return is_broken.then(|| "it passed before".into()).into_iter().collect();
     };
     let none = Results::default();

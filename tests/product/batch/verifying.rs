@@ -185,3 +185,32 @@ fn apply_sees_a_broken_test_although_the_batchs_check_exits_0() {
     assert_has(&ran.stderr, "breaks the batch's check");
     assert_eq!(project.read("calc.py"), "ONE = 1\n");
 }
+
+#[test]
+fn apply_sees_through_one_patch_that_weakens_a_test_and_another_that_breaks_its_code() {
+    let project = with_one_test();
+    let model = ruling("failure", "true");
+    let tasks = format!("- {{id: a, task: 'Do: {WEAKEN}'}}\n- {{id: b, task: 'Do: {BREAK}'}}");
+    let ran = batch(&project, &model, &tasks, &["--apply", "--check", OWN_CHECK]).exits(1);
+    assert_eq!(project.read("calc.py"), "ONE = 1\n");
+    assert_has(&model.last_of("tester").text(), &format!("Do: {WEAKEN}\n\nDo: {BREAK}"));
+    assert_has(&ran.stderr, "No tester found that a task asked for this: I have read it.");
+}
+
+#[test]
+fn apply_leaves_out_a_patch_whose_code_has_a_test_skipped() {
+    let project = with_one_test();
+    project.write("../skips.py", "import unittest\ndef __getattr__(name): raise unittest.SkipTest\n");
+    let tasks = format!("- {{id: a, task: 'Do: cp {}/skips.py calc.py'}}", project.scratch.display());
+    let ran = batch(&project, &repairing("true"), &tasks, &["--apply", "--check", OWN_CHECK]).exits(1);
+    assert_has(&ran.stderr, "is now skipped");
+    assert_eq!(project.read("calc.py"), "ONE = 1\n");
+}
+
+#[test]
+fn apply_sees_a_break_beside_a_line_of_the_check_that_always_fails() {
+    let project = Project::new(&[("good", "")]);
+    let args = ["--apply", "--check", "rm missing\ntest -f good"];
+    batch(&project, &repairing("true"), "- {id: a, task: 'Do: rm good'}", &args).exits(1);
+    assert!(project.has("good"));
+}

@@ -102,9 +102,14 @@ fn a_failure_that_a_viewer_or_a_later_line_hides_is_not_verified() {
 
 #[test]
 fn a_failure_that_the_check_expects_is_no_doubt() {
-    for check in
-        ["sh app.sh | grep -q usage", "sh app.sh\ntest $? = 2", "sh app.sh || true\ntrue", "yes | head -1"]
-    {
+    for check in [
+        "sh app.sh | grep -q usage",
+        "sh app.sh\ntest $? = 2",
+        "sh app.sh || true\ntrue",
+        "yes | head -1",
+        "sh app.sh | tail || true\ntrue",
+        "sleep 99 &\nkill $!\nwait $!\ntrue",
+    ] {
         let project = Project::new(&[]);
         assert_verified(project.run_coder(&doing("echo 'echo usage; exit 2' > app.sh"), &["--check", check]));
     }
