@@ -16,14 +16,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 impl Batch {
-    /// Finds all that would refuse the batch. Nothing has run when it returns. `undo` takes back a run by its id.
+    /// Finds all that would refuse the batch. Nothing has run when it returns. `has_changes` tells whether
+    /// anything that a run wrote is still in its tree.
     pub async fn prepare(
         list: List,
         options: Options,
         (workspace, services): (Workspace, Services),
         mut open: impl AsyncFnMut(&Path) -> Result<Workspace, Problem>,
         mut equip: impl AsyncFnMut(ServiceKey) -> Result<Services, Problem>,
-        undo: impl AsyncFnOnce(&str) -> Result<(), Problem>,
+        has_changes: impl AsyncFnOnce(&str) -> bool,
         tell: Notify,
     ) -> Result<Self, Problem> {
         let List { path, tasks, after, checks, elsewhere } = list;
@@ -58,11 +59,15 @@ impl Batch {
 
         let out = OutputFolder::open(&options.out)?;
         // On a tree that is half written, patches that were good would no longer fit.
-        if let Some(run) = out.unfinished_apply() {
-            undo(&run).await?;
-            out.end_applying().map_err(|error| {
-                Problem::new(format!("--out {}: {error}.", out.folder.display()), "Check its permissions.")
-            })?;
+        if let Some(run) = out.unfinished_apply()
+            && has_changes(&run).await
+        {
+            return Err(Problem::new(
+                "An earlier --apply stopped while it wrote your files, so only a part of its changes may be there.",
+                format!(
+                    "Take that back with `crewhand undo {run}`, or give another --out to start from the tree as it is."
+                ),
+            ));
         }
         let mut trees = Vec::new();
         for (workspace, copied) in workspaces {

@@ -10,7 +10,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
+
+/// How long after its last note a killed run may still have written a file that it had announced.
+const UNNOTED: Duration = Duration::from_secs(3);
 
 const ANNOUNCED: &[u8] = b"!";
 const NOTED: &[u8] = b".";
@@ -167,7 +170,9 @@ impl Abandoned {
             path.ancestors().any(|path| self.noted.contains(path)) || self.noted.contains(Path::new(""));
         let is_announced = covers(&self.announced, path);
         match (&change.before, &change.after) {
-            // A kill in the middle of writing a file leaves no time for a note.
+            // A kill in the middle of writing a file leaves no time for a note. But a much later edit is the user's.
+            (_, Some(Entry::File { .. })) if is_announced => disk::entry_at(&tree.root, path)
+                .is_none_or(|about| disk::changed_at(&about) <= self.last_change + UNNOTED),
             _ if is_announced => true,
             (Some(Entry::Ref { .. }), _) | (_, Some(Entry::Ref { .. })) => {
                 let was_packed = self.noted.contains(&tree.git.common.join("packed-refs"));

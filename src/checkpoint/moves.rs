@@ -1,7 +1,7 @@
 //! The part of a plan that concerns what was too large to keep. That cannot be written, but it can be moved back.
 
 use super::plan::Planner;
-use super::{Entry, Error, Part, SkipReason, Step};
+use super::{Change, Entry, Error, Part, SkipReason, Step};
 use crate::sys::disk;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -13,15 +13,17 @@ pub struct Move {
     pub(super) entry: Entry,
 }
 
+/// The first change to each path, which tells what it held at the start.
+type FirstChanges<'a> = BTreeMap<&'a Path, &'a Change>;
+
 impl Planner<'_> {
-    /// `originals` are the paths that held something unkept before the changes. `saved` are the folders in which
-    /// undos keep what they replaced.
+    /// `saved` are the folders in which undos keep what they replaced.
     pub(super) fn settle_unkept(
         &mut self,
-        originals: &BTreeMap<PathBuf, Entry>,
+        firsts: &FirstChanges<'_>,
         saved: &[PathBuf],
     ) -> Result<(), Error> {
-        let mut waiting = self.find_moved(originals, saved);
+        let mut waiting = self.find_moved(firsts, saved);
         // In a chain, such as a rotation of logs, each move makes room for the next.
         loop {
             let occupied: HashSet<PathBuf> = waiting.iter().map(|moved| moved.from.clone()).collect();
@@ -30,7 +32,7 @@ impl Planner<'_> {
             if ready.is_empty() {
                 break;
             }
-            ready.into_iter().try_for_each(|moved| self.add_move(moved))?;
+            ready.into_iter().try_for_each(|moved| self.add_move(moved, firsts))?;
         }
         self.plan.steps.retain(|_, step| step.now.is_some() || step.target.is_some());
         // This is the only copy, so it stays where it is.
@@ -52,7 +54,9 @@ impl Planner<'_> {
 
     /// Where the originals are now. It is told from the disk, as a checkpoint may keep at one path what it could
     /// not at another.
-    fn find_moved(&self, originals: &BTreeMap<PathBuf, Entry>, saved: &[PathBuf]) -> Vec<Move> {
+    fn find_moved(&self, firsts: &FirstChanges<'_>, saved: &[PathBuf]) -> Vec<Move> {
+        let originals = firsts.iter().filter_map(|(path, first)| Some((*path, first.before.as_ref()?)));
+        let originals: Vec<(&Path, &Entry)> = originals.filter(|(_, entry)| entry.is_unkept()).collect();
         if originals.is_empty() {
             return Vec::new();
         }
@@ -71,7 +75,7 @@ impl Planner<'_> {
             let is_it = |copy: &PathBuf| copy.symlink_metadata().is_ok_and(|it| Entry::unkept(&it) == *entry);
             let copy = || saved.iter().map(|folder| folder.join(to)).find(is_it);
             let from = places.remove(entry).map(PathBuf::from).or_else(copy);
-            moves.extend(from.map(|from| Move { from, to: to.clone(), entry: entry.clone() }));
+            moves.extend(from.map(|from| Move { from, to: to.into(), entry: entry.clone() }));
         }
         moves
     }
@@ -83,12 +87,24 @@ impl Planner<'_> {
             Some(Entry::Folder { .. }) => !self.holds_what_stays(&moved.to),
             _ => true,
         };
-        step.target.as_ref() == Some(&moved.entry) && is_free && !self.is_under_a_file(&moved.to)
+        let is_nested = moved.from.starts_with(&moved.to) || moved.to.starts_with(&moved.from);
+        step.target.as_ref() == Some(&moved.entry)
+            && is_free
+            && !is_nested
+            && !self.is_under_a_file(&moved.to)
     }
 
     /// The steps that remain clear the way for it, and put back what was where it now is.
-    fn add_move(&mut self, moved: Move) -> Result<(), Error> {
+    fn add_move(&mut self, moved: Move, firsts: &FirstChanges<'_>) -> Result<(), Error> {
         let steps = &mut self.plan.steps;
+        // What the moved folder holds under the same names says nothing of these.
+        let inside =
+            firsts.range(moved.from.as_path()..).take_while(|(path, _)| path.starts_with(&moved.from));
+        for (path, first) in inside.filter(|(_, first)| first.before.is_some()) {
+            let step =
+                Step { now: None, target: first.before.clone(), class: first.class, deliberate: false };
+            steps.entry(path.into()).or_insert(step);
+        }
         let took_a_place = steps.get(&moved.from).is_none_or(|step| step.target.is_some());
         if took_a_place && moved.entry.is_folder() {
             // What the two folders had in common leaves with the one, and so is written again for the other.

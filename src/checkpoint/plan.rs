@@ -98,7 +98,7 @@ impl Plan {
         let mut planner = Planner { tree, store, refs, plan: Self::default(), prefer };
         store.transaction(|| {
             histories.iter().try_for_each(|(path, history)| planner.add(path, history))?;
-            planner.settle_unkept(&unkept_originals(&histories), saved)?;
+            planner.settle_unkept(&first_changes(&histories), saved)?;
             planner.settle_git()?;
             planner.find_commits(changes)?;
             planner.find_obstacles();
@@ -145,7 +145,7 @@ impl Planner<'_> {
         }
         let part = self.tree.git.part(path);
         let series = series_of(&own);
-        let now = self.look(path, &part, last.after.as_ref())?;
+        let now = self.look(path, &part, &own)?;
         let mut target = now.clone();
         let deliberate = own.iter().any(|change| change.deliberate);
         let is_in_diff = part == Part::Work && (last.class == Class::Source || deliberate);
@@ -205,7 +205,7 @@ impl Planner<'_> {
     }
 
     /// What is at a path now, which is then in the store.
-    fn look(&self, path: &Path, part: &Part, expected: Option<&Entry>) -> Result<Option<Entry>, Error> {
+    fn look(&self, path: &Path, part: &Part, history: &[&Change]) -> Result<Option<Entry>, Error> {
         if *part == Part::Refs {
             return Ok(self.refs.get(path).map(|value| Entry::Ref { value: value.clone() }));
         }
@@ -213,8 +213,9 @@ impl Planner<'_> {
         let Some(about) = disk::entry_at(&self.tree.root, path) else { return Ok(None) };
         let unkept = Entry::unkept(&about);
         let seen = self.store.seen(path)?.filter(|seen| seen.stamp == stamp(&about));
+        let mut earlier = history.iter().flat_map(|change| [&change.before, &change.after]).flatten();
         Ok(Some(match seen {
-            _ if expected == Some(&unkept) => unkept,
+            _ if earlier.any(|entry| *entry == unkept) => unkept,
             _ if about.is_dir() => Entry::folder(&about),
             Some(seen) => seen.entry,
             None if about.len() > super::limits::Rules::file_limit(Class::Source) => unkept,
@@ -238,7 +239,11 @@ impl Planner<'_> {
             _ if now == after => Cleanly(before.clone()),
             _ if now == before || before == after => Cleanly(now.clone()),
             // An undo that was killed has removed the one, and not yet made the other.
-            (Some(old), Some(new), None) if old.is_folder() != new.is_folder() => Cleanly(before.clone()),
+            (Some(old), Some(new), None)
+                if old.is_unkept() || new.is_unkept() || old.is_folder() != new.is_folder() =>
+            {
+                Cleanly(before.clone())
+            }
             _ if *part == Part::Stash => {
                 let [before, after, now] = [before, after, now].map(|log| self.store.bytes(log.as_ref()));
                 let log = stash::revert(&before?, &after?, &now?);
@@ -322,13 +327,10 @@ impl Planner<'_> {
     }
 }
 
-/// What each path held before its first change that is not the user's, where that was too large to keep.
-fn unkept_originals(histories: &BTreeMap<&Path, Vec<&Change>>) -> BTreeMap<PathBuf, Entry> {
-    let original = |history: &[&Change]| {
-        let first = history.iter().find(|change| !change.author.is_user())?;
-        first.before.clone().filter(Entry::is_unkept)
-    };
-    histories.iter().filter_map(|(path, history)| Some((path.into(), original(history)?))).collect()
+/// Of each path, the first change that is not the user's.
+fn first_changes<'a>(histories: &BTreeMap<&'a Path, Vec<&'a Change>>) -> BTreeMap<&'a Path, &'a Change> {
+    let first = |history: &[&'a Change]| history.iter().copied().find(|change| !change.author.is_user());
+    histories.iter().filter_map(|(path, history)| Some((*path, first(history)?))).collect()
 }
 
 fn series_of(changes: &[&Change]) -> Vec<ChangeSeries> {

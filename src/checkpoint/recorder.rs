@@ -6,9 +6,10 @@ use super::watcher::Watcher;
 use super::{Author, Change, Class, Entry, Error, Session, Tree, mentions};
 use crate::journal::Journal;
 use crate::protocol::{Event, Recorder, Scope};
-use crate::sys::{Env, blocking, lock};
+use crate::sys::{Env, blocking, disk, lock};
 use futures::future::{BoxFuture, Shared};
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -258,7 +259,7 @@ impl Inner {
         })?;
         state.afresh = false;
         state.behind = false;
-        for path in losses(&changes) {
+        for path in losses(&self.tree.root, &changes) {
             let path = path.display();
             let text =
                 format!("The run changed or deleted {path}, which is too large for `undo` to bring back.");
@@ -304,8 +305,10 @@ impl Inner {
 }
 
 /// What the run changed or deleted that was not kept, unless it only moved it or a tool can make it again.
-fn losses(changes: &[Change]) -> impl Iterator<Item = &PathBuf> {
-    let is_still_there = |entry: &Entry| changes.iter().any(|other| other.after.as_ref() == Some(entry));
+fn losses<'a>(root: &'a Path, changes: &'a [Change]) -> impl Iterator<Item = &'a PathBuf> {
+    let identity = |change: &Change| disk::entry_at(root, &change.path).map(|about| Entry::unkept(&about));
+    let present = LazyCell::new(move || changes.iter().filter_map(identity).collect::<HashSet<Entry>>());
+    let is_still_there = move |entry: &Entry| present.contains(entry);
     let is_loss = move |change: &&Change| {
         let matters = match change.class {
             Class::Source | Class::Ignored => true,

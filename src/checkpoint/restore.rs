@@ -34,6 +34,10 @@ impl Plan {
     /// Puts a plain copy of each of the user's files that the plan replaces into `folder`. One that is too large
     /// for the store is moved there. Returns whether there was any.
     pub fn save_replaced(&self, tree: &Tree, store: &Store, folder: &Path) -> Result<bool, Error> {
+        self.with_folders_open(tree, || self.save(tree, store, folder))
+    }
+
+    fn save(&self, tree: &Tree, store: &Store, folder: &Path) -> Result<bool, Error> {
         let mut any = false;
         for (path, step) in self.steps.iter().filter(|(path, _)| tree.git.part(path) == Part::Work) {
             let copy = folder.join(path);
@@ -51,15 +55,20 @@ impl Plan {
 
     /// Writes all but the refs in `done`, which git has moved already.
     pub fn apply(&self, tree: &Tree, store: &Store, done: &BTreeSet<PathBuf>) -> Result<(), Error> {
-        let locked = self.read_only_folders(tree);
-        for (folder, mode) in &locked {
+        self.with_folders_open(tree, || self.write(tree, store, done))?;
+        self.remember(store)
+    }
+
+    fn with_folders_open<T>(&self, tree: &Tree, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        let read_only = self.read_only_folders(tree);
+        for (folder, mode) in &read_only {
             disk::set_mode(folder, mode | 0o700).at(folder)?;
         }
-        let written = self.write(tree, store, done);
-        for (folder, mode) in locked.iter().rev() {
+        let outcome = work();
+        for (folder, mode) in read_only.iter().rev() {
             disk::set_mode(folder, *mode).at(folder)?;
         }
-        written.and_then(|()| self.remember(store))
+        outcome
     }
 
     /// Those whose entries the plan changes, and which are no steps themselves. Each has its mode.

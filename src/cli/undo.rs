@@ -128,6 +128,19 @@ pub async fn undo(
     }
 }
 
+/// Whether an undo of the run would find anything of it in its tree. A run that has been pruned has nothing.
+pub async fn has_changes_left(host: &Host, run: &str) -> bool {
+    let look = async {
+        let dir = host.find_run(Some(run)).ok()?;
+        let journal = Journal::open(&dir, Arc::new(Notes(host.terminal.show)), &host.secrets).ok()?;
+        let root = journal.ledger(|ledger| ledger.tree.clone())?;
+        let mut rewind = Rewind::open(&host.spawner, &host.env, &root, &host.home.data).await.ok()?;
+        wait_for_tree(host, &mut rewind).await.ok()?.then_some(())?;
+        rewind.latest_to_undo(|other| other == run).await.ok()?
+    };
+    look.await.is_some()
+}
+
 /// The tree that the run's checkpoints are of.
 async fn tree_of(
     host: &Host,
@@ -266,7 +279,7 @@ fn report(rewound: &Rewound) -> Vec<String> {
             left(SkipReason::Changed).collect(),
         ),
         (
-            "These are too large for a checkpoint, so they were left as they are:",
+            "These are too large for a checkpoint, so they were not taken back:",
             left(SkipReason::TooLarge).collect(),
         ),
     ];

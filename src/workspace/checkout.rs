@@ -36,7 +36,7 @@ impl Repository {
         if !written.is_empty() {
             self.write_out(root, &written, scratch.path()).await?;
             self.keep_line_endings(root, &scratch.path().join("files"), &written).await?;
-            keep_modes_of_renamed(root, &scratch.path().join("files"), &deleted, &written)?;
+            keep_renamed_private(root, &scratch.path().join("files"), &deleted, &written)?;
         }
         let paths = |files: Vec<Difference>| files.into_iter().map(|file| file.path).collect();
         let staged = Staged {
@@ -146,22 +146,24 @@ impl Staged {
     }
 }
 
-/// A new file that has the content of a deleted one gets its permissions.
-fn keep_modes_of_renamed(
+/// A new file that has the content of a deleted one is open to no more people than that was.
+fn keep_renamed_private(
     root: &Path,
     staged: &Path,
     deleted: &[Difference],
     written: &[Difference],
 ) -> Result<(), Error> {
-    let origins: HashMap<_, _> =
-        deleted.iter().filter_map(|file| Some((file.before?.object, &file.path))).collect();
-    for file in written.iter().filter(|file| file.kind() == ChangeKind::Added) {
-        let Some(origin) = file.after.and_then(|leaf| origins.get(&leaf.object)) else { continue };
-        let both = disk::entry_at(root, origin).zip(disk::entry_at(staged, &file.path));
-        if let Some((old, new)) = both.filter(|(old, new)| old.is_file() && new.is_file()) {
-            disk::set_mode(&staged.join(&file.path), mode_after(disk::mode(&old), disk::mode(&new)))
-                .at(&file.path)?;
+    let mut closed = HashMap::new();
+    for file in deleted {
+        let about = disk::entry_at(root, &file.path).filter(|about| about.is_file() && about.len() > 0);
+        if let Some((leaf, about)) = file.before.zip(about) {
+            *closed.entry(leaf.object).or_insert(0) |= !disk::mode(&about) & 0o077;
         }
+    }
+    for file in written.iter().filter(|file| file.kind() == ChangeKind::Added) {
+        let Some(closed) = file.after.and_then(|leaf| closed.get(&leaf.object)) else { continue };
+        let Some(about) = disk::entry_at(staged, &file.path).filter(fs::Metadata::is_file) else { continue };
+        disk::set_mode(&staged.join(&file.path), disk::mode(&about) & !closed).at(&file.path)?;
     }
     Ok(())
 }

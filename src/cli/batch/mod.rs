@@ -8,11 +8,11 @@ pub use worker::Worker;
 
 use super::flags::{dollars, not_blank};
 use super::signals::Signals;
-use super::undo::{self, Goal};
+use super::undo;
 use super::{Exit, output};
 use crate::batch::queue::{Access, Address};
 use crate::batch::{self, BatchOutcome, Budget, List, Options, ServiceKey, Shard};
-use crate::protocol::{Overrides, Problem, Status};
+use crate::protocol::{Overrides, Status};
 use crate::runtime::Host;
 use crate::sys::text::duration;
 use display::Lines;
@@ -135,9 +135,16 @@ impl Batch {
         };
         let open = async |folder: &Path| host.workspace(folder).await;
         let equip = async |needs| pool.get(needs).await;
-        let undo = async |run: &str| undo_unfinished_apply(host, run).await;
-        let prepared =
-            batch::Batch::prepare(list, options, (workspace, services), open, equip, undo, lines.tell());
+        let has_changes = async |run: &str| undo::has_changes_left(host, run).await;
+        let prepared = batch::Batch::prepare(
+            list,
+            options,
+            (workspace, services),
+            open,
+            equip,
+            has_changes,
+            lines.tell(),
+        );
         let Some(prepared) = signals.interrupt.run_until_cancelled(prepared).await else {
             return Ok(signals.code());
         };
@@ -171,20 +178,4 @@ impl Batch {
 
 fn append(from: &Path, to: &str) -> std::io::Result<()> {
     std::fs::File::options().append(true).create(true).open(to)?.write_all(&std::fs::read(from)?)
-}
-
-async fn undo_unfinished_apply(host: &Host, run: &str) -> Result<(), Problem> {
-    // Once it has been pruned, the tree is all that there is to go by.
-    let Ok(dir) = host.find_run(Some(run)) else { return Ok(()) };
-    let report = undo::undo(host, &dir, Goal::Start, Duration::MAX).await?.map_err(|error| {
-        Problem::new(
-            format!("An earlier --apply stopped while it wrote your files, and cannot be taken back. {error}"),
-            format!("Run `crewhand undo {run}` once that is settled, or give another --out to start from the tree as it is."),
-        )
-    })?;
-    output::progress(&format!(
-        "An earlier --apply stopped while it wrote your files. {}",
-        report.lines.join("\n")
-    ));
-    Ok(())
 }

@@ -115,7 +115,7 @@ fn a_rerun_that_fails_again_keeps_both_patches() {
 }
 
 #[test]
-fn an_apply_that_was_killed_while_it_wrote_is_taken_back_and_done_again() {
+fn an_apply_that_was_killed_while_it_wrote_must_be_undone_and_is_then_done_again() {
     let tasks = "- {id: a, task: 'Do: mv mine moved; echo more >> tracked'}";
     for moment in 1..=4 {
         let project = Project::new(&[("tracked", "one\n")]);
@@ -124,11 +124,24 @@ fn an_apply_that_was_killed_while_it_wrote_is_taken_back_and_done_again() {
         let project = project.with_env("CREWHAND_FAULT", &format!("merge=abort@{moment}"));
         batch(&project, &model, tasks, &["--apply"]);
         let project = project.with_env("CREWHAND_FAULT", "");
-        assert_has(
-            &batch(&project, &model, tasks, &["--apply"]).exits(0).stderr,
-            "An earlier --apply stopped",
-        );
+        // Before the first file, there is nothing to take back.
+        if moment > 1 {
+            assert_has(&batch(&project, &model, tasks, &["--apply"]).exits(2).stderr, "crewhand undo");
+            project.crewhand(&["undo"]).exits(0);
+        }
+        batch(&project, &model, tasks, &["--apply"]).exits(0);
         assert_eq!([project.read("moved"), project.read("tracked")], ["untracked\n", "one\nmore\n"]);
         assert!(!project.has("mine") && begun(&model).len() == 1);
     }
+}
+
+#[test]
+fn an_edit_long_after_an_apply_was_killed_is_not_undone_with_it() {
+    let project = Project::new(&[("a", "1\n"), ("b", "1\n")]).with_env("CREWHAND_FAULT", "merge=abort@2");
+    batch(&project, &obedient(), "- {id: a, task: 'Do: echo 2 | tee a b'}", &["--apply"]);
+    let killed = std::time::Instant::now();
+    wait_until("the kill is seconds ago", || killed.elapsed().as_secs() >= 4);
+    project.write("b", "mine\n");
+    project.crewhand(&["undo"]).exits(0);
+    assert_eq!([project.read("a"), project.read("b")], ["1\n", "mine\n"]);
 }

@@ -93,10 +93,7 @@ fn a_file_too_large_to_keep_is_named_when_it_goes() {
     let project = project(&[]);
     sh(&project, "truncate -s 300M data.csv");
     assert_has(&ran(&project, &["find . -name '*.csv' -delete"]).warnings(), "data.csv");
-    assert_has(
-        &undo(&project, &[]),
-        "too large for a checkpoint, so they were left as they are:\n  data.csv",
-    );
+    assert_has(&undo(&project, &[]), "too large for a checkpoint, so they were not taken back:\n  data.csv");
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn project_with(setup: &str) -> Project {
 /// A script hides what it names, so nothing is kept for being named.
 fn run_script(project: &Project, script: &str) {
     project.write("../move.sh", format!("{LARGE}; {MANY}; {script}"));
-    ran(project, &["bash -e ../move.sh"]);
+    assert_lacks(&ran(project, &["bash -e ../move.sh"]).warnings(), "too large");
 }
 
 /// Each path with its kind, its size and the start of its content.
@@ -34,6 +34,7 @@ fn it_goes_back_wherever_it_went_and_whatever_took_its_place() {
         ("many node_modules", "mv node_modules modules.bak"),
         ("many node_modules", "mv node_modules modules.bak; mkdir node_modules; touch node_modules/new"),
         ("many node_modules; mkdir old; touch old/file old/1", "rm -r old; mv node_modules old"),
+        ("many node_modules", "mv node_modules modules.bak; mkdir node_modules; echo new > node_modules/1"),
         ("large a.log", "mv a.log b.log; echo new > a.log"),
         ("large a.log; large b.log", "mv b.log c.log; mv a.log b.log; large a.log"),
         ("many src/node_modules", "mv src lib; ln -s lib src"),
@@ -54,7 +55,7 @@ fn it_goes_back_wherever_it_went_and_whatever_took_its_place() {
 fn it_stays_where_it_is_if_its_place_cannot_be_cleared() {
     let project = project_with("many node_modules; touch node_modules/mine");
     run_script(&project, "mv node_modules modules.bak; many node_modules; touch made");
-    assert_has(&undo(&project, &[]), "left as they are:\n  modules.bak\n  node_modules");
+    assert_has(&undo(&project, &[]), "not taken back:\n  modules.bak\n  node_modules");
     assert!(project.has("modules.bak/mine") && !project.has("made"));
 }
 
@@ -66,4 +67,29 @@ fn it_stays_where_it_is_if_the_user_has_taken_its_place() {
     undo(&project, &[]);
     assert!(project.has("b.log") && !project.has("made"));
     assert_eq!(project.read("a.log"), "mine\n");
+}
+
+#[test]
+fn a_move_is_finished_after_a_kill_of_the_undo_or_the_redo() {
+    for moment in 1..=4 {
+        let project = project_with("large a.log");
+        let before = outline(&project);
+        run_script(&project, "mv a.log data; echo new > a.log; touch made");
+        let after = outline(&project);
+        for (args, expected) in [(&["undo"][..], &before), (&["undo", "--redo"], &after)] {
+            let killed = project.command(args).env("CREWHAND_FAULT", format!("undo=abort@{moment}")).output();
+            if !killed.unwrap().status.success() {
+                project.crewhand(args).exits(0);
+            }
+            assert_eq!(outline(&project), *expected, "{args:?} {moment}");
+        }
+    }
+}
+
+#[test]
+fn it_stays_where_it_is_if_it_went_into_a_folder_of_its_own_name() {
+    let project = project_with("large a.log");
+    run_script(&project, "mv a.log b.log; mkdir a.log; mv b.log a.log/old.log; touch made");
+    undo(&project, &[]);
+    assert!(project.has("a.log/old.log") && !project.has("made"));
 }
