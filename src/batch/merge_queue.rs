@@ -4,11 +4,10 @@
 
 use super::attempt::AttemptContext;
 use super::meter::UsageMeter;
-use super::own_checks::Ruling;
 use super::recheck::RecheckError;
 use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
-use crate::protocol::{RunSpec, SnapshotId};
+use crate::protocol::{RunSpec, SnapshotId, Usage};
 use crate::run::regressions::CheckedTests;
 use crate::sys::text::{names, tail};
 use futures::StreamExt;
@@ -40,6 +39,13 @@ pub struct MergeQueue<'a> {
     pub tests_from: SnapshotId,
     /// On the changes to tests by the task that is being taken alone, by their digest.
     pub(super) rulings: Mutex<HashMap<String, Ruling>>,
+}
+
+/// What a tester made of some changes to the tests.
+pub(super) struct Ruling {
+    /// What it said, or why it said nothing, unless it accepted them.
+    pub refusal: Option<String>,
+    pub usage: Usage,
 }
 
 /// Why a task's patch cannot land.

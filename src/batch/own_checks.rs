@@ -2,7 +2,7 @@
 //! that passed may fail, and none may pass only because a patch changed the tests.
 
 use super::Record;
-use super::merge_queue::{Failure, MergeQueue, Obstacle, output_of};
+use super::merge_queue::{Failure, MergeQueue, Obstacle, Ruling, output_of};
 use crate::protocol::{RunSpec, SnapshotId, Usage};
 use crate::run::regressions::{CheckedTests, newly_failing};
 use crate::sys::text::{clip, digest, names, one_line};
@@ -18,13 +18,6 @@ const DIFF_SHOWN: usize = 30_000;
 /// Why a task is not verified, whose changes to the tests were asked for.
 pub(super) const CHANGED_TESTS: &str =
     "The batch's check fails with the tests as they were. A tester accepted the changes to them.";
-
-/// What a tester made of some changes to the tests.
-pub(super) struct Ruling {
-    /// What it said, or why it said nothing, unless it accepted them.
-    refusal: Option<String>,
-    usage: Usage,
-}
 
 /// A tree with the tests, and what runs them, as they were before the patches.
 struct OriginalTests {

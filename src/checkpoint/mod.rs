@@ -26,8 +26,7 @@ mod watcher;
 
 pub use entry::{Author, Change, Entry};
 pub use limits::{Class, holds_ignore_rules, too_large};
-pub use moves::Move;
-pub use plan::{Plan, SkipReason, Step};
+pub use plan::{Move, Plan, SkipReason, Step};
 pub use recorder::{Checkpoints, Span, Write};
 pub use repository::{Part, copy_objects};
 pub use scan::settled_stamp;

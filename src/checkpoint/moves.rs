@@ -1,17 +1,10 @@
 //! The part of a plan that concerns what was too large to keep. That cannot be written, but it can be moved back.
 
-use super::plan::Planner;
+use super::plan::{Move, Planner};
 use super::{Change, Entry, Error, Part, SkipReason, Step};
 use crate::sys::disk;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-
-pub struct Move {
-    /// Absolute if it lies among the copies that an undo saved.
-    pub from: PathBuf,
-    pub to: PathBuf,
-    pub(super) entry: Entry,
-}
 
 /// The first change to each path, which tells what it held at the start.
 type FirstChanges<'a> = BTreeMap<&'a Path, &'a Change>;

@@ -2,7 +2,7 @@
 
 use super::merge::{self, Prefer};
 use super::scan::stamp;
-use super::{Author, Change, Class, Entry, Error, Move, Part, Store, Tree, stash};
+use super::{Author, Change, Class, Entry, Error, Part, Store, Tree, stash};
 use crate::sys::disk;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,14 @@ pub struct Step {
     pub target: Option<Entry>,
     pub class: Class,
     pub deliberate: bool,
+}
+
+/// Puts back something that was too large to keep, but was only moved.
+pub struct Move {
+    /// Absolute if it lies among the copies that an undo saved.
+    pub from: PathBuf,
+    pub to: PathBuf,
+    pub(super) entry: Entry,
 }
 
 /// Why a path is not taken back, or not all the way.
