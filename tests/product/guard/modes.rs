@@ -194,6 +194,9 @@ fn gui_commands_inside_a_run_have_its_permissions_whatever_their_flags() {
     assert_has(&click(&["--permissions", "ask", "--allow-app", "awkward"]), "the mode is `ask`");
     assert_has(&click(&["--permissions", "full"]), "not among the allowed applications");
     assert_has(&click(&["--permissions", "full", "--allow-app", "awkward"]), "[exit code 0]");
+    wait_until("the application has had the click", || {
+        desk.project.has("log") && desk.project.read("log").ends_with('\n')
+    });
     assert_eq!(desk.project.read("log"), "Count\n");
 }
 

@@ -179,7 +179,9 @@ fn the_users_sockets_are_closed_but_for_those_in_the_workspace_or_named() {
 
 #[test]
 fn commands_go_on_after_one_has_killed_the_runs_keeper() {
-    let project = Project::new(&[("kill.sh", "kill -9 $(cut -d' ' -f4 /proc/$1/stat)")]);
+    let kill = "keeper=$(cut -d' ' -f4 /proc/$1/stat); kill -9 $keeper || exit
+        while grep -qsv ') Z' /proc/$keeper/stat; do :; done";
+    let project = Project::new(&[("kill.sh", kill)]);
     let calls = [shell("sh kill.sh $PPID"), shell("echo a"), shell("echo b")];
     assert_eq!(attempt(&project, AUTO, calls).1, ["[exit code 0]", "a\n[exit code 0]", "b\n[exit code 0]"]);
 }

@@ -5,7 +5,9 @@ use super::*;
 /// Runs until the fault ends the process. Returns false if the run ended before reaching it.
 fn crash(project: &Project, model: &Model, fault: &str) -> bool {
     let mut command = project.command_with(model, &["run", "Do the task", "--permissions", "full"]);
-    project.start(command.env("CREWHAND_FAULT", fault)).wait().code.is_none()
+    let ran = project.start(command.env("CREWHAND_FAULT", fault)).wait();
+    wait_until("no process is left", || project.processes().is_empty());
+    ran.code.is_none()
 }
 
 #[test]

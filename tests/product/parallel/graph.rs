@@ -87,12 +87,19 @@ fn the_planner_gets_the_facts_beside_each_claim() {
     let project = Project::new(&[("lines", LINES)]);
     let mut checked = coder("checked");
     checked["check"] = json!("seq 3000; echo expected 2, got $((1 + 2)); exit 9");
-    let model = Model::script([
+    let script = [
         ("planner", vec![dispatch(json!([coder("idle"), coder("busy"), checked])), finish("failure", "No.")]),
         ("idle", vec![finish("success", "Fixed the bug.")]),
         ("busy", vec![shell("sed -i 1,3d lines; echo x >> lines"), done()]),
         ("checked", vec![finish("success", "All tests pass.")]),
-    ]);
+    ];
+    // The first failure wakes the planner, which would cancel whatever is still at work.
+    let journal = Journal::of(&project);
+    let model = script_with(script, move |request| {
+        if request.who() == "checked" {
+            journal.wait_for("agent_ended", &["idle", "busy"]);
+        }
+    });
     let ran = project.run(&model, &[]).exits(1);
     assert_eq!(statuses(&ran), "idle:success busy:success checked:failure");
     assert_has(&model.requests_of("checked")[1].news(), "expected 2, got 3");

@@ -12,7 +12,7 @@ fn give_up() -> Response {
 /// when the planner's first call has been taken, and `stalls` in it or else finishes.
 fn woken(project: &Project, replies: Vec<Response>, stalls: bool) -> Model {
     let has_written = Arc::new(AtomicBool::new(false));
-    let runs = project.home.join("runs");
+    let journal = Journal::of(project);
     let plan = dispatch(json!([coder("bad"), coder("slow")]));
     Model::new(move |request| match (request.who(), request.step()) {
         ("planner", 0) => plan.clone(),
@@ -20,8 +20,7 @@ fn woken(project: &Project, replies: Vec<Response>, stalls: bool) -> Model {
         ("slow", 0) => write("slow.txt", "begun"),
         ("slow", 1) => {
             has_written.store(true, Ordering::Relaxed);
-            let journal = runs.read_dir().unwrap().next().unwrap().unwrap().path().join("journal.jsonl");
-            let count = |part| std::fs::read_to_string(&journal).unwrap().matches(part).count();
+            let count = |part| journal.text().matches(part).count();
             wait_until("the planner has acted", || {
                 count(r#""type":"dispatched""#) > 1 || count(r#""name":"finish""#) > 1
             });
@@ -95,12 +94,19 @@ fn work_that_ran_out_of_steps_goes_on_with_its_conflicts_marked() {
     let mut short = coder("b");
     short["max_steps"] = 1.into();
     let again = json!({"id": "again", "role": "coder", "brief": "Go on.", "from": "b", "after": ["a"]});
-    let model = Model::script([
+    let script = [
         ("planner", vec![dispatch(json!([coder("a"), short])), dispatch(json!([again])), done()]),
         ("a", vec![shell("sed -i s/^5/five/ lines"), done()]),
         ("b", vec![shell("sed -i s/^5/V/ lines; touch b")]),
         ("again", vec![done(), shell("grep -c '^<<<' lines; echo both > lines"), done()]),
-    ]);
+    ];
+    // If `a` landed before the first step of `b`, that would take it in and meet no conflict.
+    let journal = Journal::of(&project);
+    let model = script_with(script, move |request| {
+        if request.who() == "a" {
+            journal.wait_for("replied", &["b"]);
+        }
+    });
     let ran = project.run(&model, &[]).exits(0);
     assert_eq!(statuses(&ran), "a:success b:limit again:success");
     assert_has(&model.requests_of("again")[0].news(), "a conflict in:\nlines");

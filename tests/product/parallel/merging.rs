@@ -106,7 +106,7 @@ fn an_ignored_folder_in_the_way_stops_the_merge_before_it_starts() {
     let model = pair("rm -r out; touch first out", "true");
     let ran = project.launch(&model, "run", &["Do the task"]).wait();
     assert_eq!(statuses(&ran), "a:failure b:success");
-    assert_has(&model.last_of("planner").news(), "out/result is in the way");
+    assert_has(&model.last_of("planner").results()[0], "out/result is in the way");
     assert!(project.has("out/result") && !project.has("first"));
 }
 

@@ -7,6 +7,7 @@ mod ignored;
 mod kinds;
 mod leading;
 mod merging;
+pub mod ordering;
 mod property;
 mod queue;
 mod repositories;
@@ -16,10 +17,10 @@ mod verifying;
 mod worktrees;
 
 use crate::harness::*;
+use ordering::{Barrier, Journal, script_with};
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::Mutex;
 
 /// Ten numbered lines, far enough apart for two edits to merge.
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n";
@@ -45,28 +46,35 @@ fn together_with(
 ) -> Model {
     let plan = dispatch(coders.iter().map(|(id, _)| coder(id)).collect());
     let coders: BTreeMap<String, _> = coders.into_iter().map(|(id, replies)| (id.into(), replies)).collect();
-    let arrived = Mutex::new(BTreeSet::new());
+    let started = Barrier::new(coders.len());
     Model::new(move |request| {
         let Some(replies) = coders.get(request.who()) else {
             return if request.step() == 0 { plan.clone() } else { done() };
         };
-        arrived.lock().unwrap().insert(request.who().to_string());
-        wait_until("every coder has started", || arrived.lock().unwrap().len() == coders.len());
+        started.wait(request);
         before(request);
         replies.get(request.step()).cloned().unwrap_or_else(done)
     })
 }
 
-/// Two coders, `a` and `b`, that each run one command.
+/// Two coders, `a` and `b`, that each run one command. Neither finishes until both commands have ended.
 fn pair(a: &str, b: &str) -> Model {
-    together(vec![("a", vec![shell(a)]), ("b", vec![shell(b)])])
+    let worked = Barrier::new(2);
+    together_with(vec![("a", vec![shell(a)]), ("b", vec![shell(b)])], move |request| {
+        if request.step() > 0 {
+            worked.wait(request);
+        }
+    })
 }
 
-/// Two coders, of which `b` goes on only when the work of `a` has been merged.
+/// Two coders, of which `b` goes on only when the work of `a` has been merged. That includes the file
+/// `zz-merged`.
 fn a_then_b(project: &Project, a: &str, b: Vec<Response>) -> Model {
-    let sign = project.dir.join("zz-merged");
+    let journal = Journal::of(project);
     together_with(vec![("a", vec![shell(&format!("{a} && touch zz-merged"))]), ("b", b)], move |request| {
-        wait_until("a is merged", || request.who() == "a" || sign.exists());
+        if request.who() == "b" {
+            journal.wait_for("merged", &["a"]);
+        }
     })
 }
 

@@ -76,12 +76,15 @@ fn trial(seed: u64, kill: bool) {
     let mut run = project.launch(&model, "run", &["Do the task", "--jobs", &rng.u8(2..=6).to_string()]);
     let events = if kill { rng.usize(4..40) } else { usize::MAX };
     wait_until("its moment has come", || run.has_ended() || run.stdout().lines().count() > events);
-    let mut ran = run.kill();
-    if ran.events("result").is_empty() {
-        ran = project.resume(&model, &[]).exits(0);
+    let mut stderr = run.kill().stderr;
+    wait_until("no process is left", || project.processes().is_empty());
+    // The journal decides, as a kill can cut off the last lines of the output.
+    if Journal::of(&project).events("result").is_empty() {
+        stderr = project.resume(&model, &[]).exits(0).stderr;
     }
+    let ran = project.crewhand(&["show", "--json"]).exits(0);
 
-    let context = format!("seed {seed}: {parts:?}\n{}", ran.stderr);
+    let context = format!("seed {seed}: {parts:?}\n{stderr}");
     let mut succeeded = BTreeSet::new();
     for Part { id, after, edit, fails } in &parts {
         let skipped = !after.iter().all(|earlier| succeeded.contains(earlier));

@@ -41,8 +41,17 @@ fn work_that_breaks_a_passing_test_goes_back_with_its_name() {
 
 #[test]
 fn the_planner_is_shown_the_failing_tests_by_file() {
-    let model = Model::script([("planner", vec![finish("failure", "No.")])]);
-    project().run(&model, &CHECK).exits(1);
+    let project = project();
+    let journal = Journal::of(&project);
+    // A check that is too slow for the first message is told of at a later step.
+    let model = Model::new(move |request| {
+        if request.text().contains("Failing tests") {
+            return finish("failure", "No.");
+        }
+        wait_until("the check has run", || !journal.events("checked_before").is_empty());
+        call("read", json!({"path": "suite.sh", "offset": request.step() + 1}))
+    });
+    project.run(&model, &CHECK).exits(1);
     assert_has(&model.last_of("planner").text(), "Failing tests, by file:\na: 1 of 1\nb: 1 of 1");
 }
 
@@ -87,16 +96,10 @@ fn work_that_waits_together_is_checked_together_and_bisected() {
     let part = |id| (id, vec![shell(&format!("echo right > {id}.txt"))]);
     let careless =
         ("d", vec![shell("echo right > d.txt; rm base.txt"), done(), shell("echo right > base.txt")]);
-    let journal = journals.clone();
+    let journal = Journal::of(&project);
     let model = together_with(vec![part("a"), part("b"), part("c"), careless], move |request| {
-        let text = || {
-            std::fs::read_to_string(
-                journal.read_dir().unwrap().next().unwrap().unwrap().path().join("journal.jsonl"),
-            )
-            .unwrap()
-        };
         let turn = ["a", "b", "c", "d"].iter().position(|id| *id == request.who()).unwrap();
-        wait_until("those before it wait", || text().matches(r#""type":"queued""#).count() >= turn);
+        wait_until("those before it wait", || journal.events("queued").len() >= turn);
     });
     let ran = project.run(&model, &["--check", &check]).exits(0);
     assert_eq!(passing_after_each_merge(&ran), [2, 3, 4, 5]);
@@ -116,10 +119,15 @@ fn a_subtasks_own_check_must_pass_on_top_of_what_has_landed() {
     user["check"] = "cat link".into();
     let plan = dispatch(json!([coder("a"), user]));
     let tree = project.dir.clone();
+    let started = Barrier::new(2);
     let model = Model::new(move |request| match (request.who(), request.step()) {
         ("planner", 0) => plan.clone(),
-        ("a", 0) => shell("mv lib core"),
+        ("a", 0) => {
+            started.wait(request);
+            shell("mv lib core")
+        }
         ("b", 0) => {
+            started.wait(request);
             wait_until("a is merged", || tree.join("core").exists());
             calls([("shell", json!({"command": "ln -s lib link"})), ("finish", json!({"status": "success"}))])
         }
@@ -197,5 +205,5 @@ fn work_that_skips_a_test_goes_back_only_so_often_although_the_check_exits_0() {
     let ran = project.run(&model, &CHECK);
     assert_eq!(statuses(&ran), "a:success b:failure");
     assert_eq!(model.requests_of("b").len(), 5);
-    assert_has(&model.last_of("planner").news(), "still loses tests that passed before");
+    assert_has(&model.last_of("planner").results()[0], "still loses tests that passed before");
 }

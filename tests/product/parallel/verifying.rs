@@ -1,6 +1,7 @@
 //! Whether "done" is true: checks, the tester, changed tests and protected files.
 
 use super::*;
+use std::sync::Mutex;
 
 const TEST: &str = "from app import f\n\ndef test_f():\n    assert f() == 2\n";
 

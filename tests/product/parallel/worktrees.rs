@@ -99,7 +99,7 @@ fn a_failed_subtasks_work_stays_on_a_ref_and_out_of_the_tree() {
     assert_eq!(project.git(&["show", &format!("{}:half", saved.trim())]), "done\n");
     assert!(!project.has("half"));
     assert_eq!(worktrees_left(&project), 0);
-    let told = model.last_of("planner").news();
+    let told = model.last_of("planner").results().remove(0);
     assert_has(&told, "half");
     assert_lacks(&told, saved.split('/').nth(2).unwrap());
 }
@@ -151,8 +151,14 @@ fn a_later_subtask_reuses_a_worktree_and_finds_nothing_of_the_last() {
     let spoil = "echo 2 | dd of=node_modules/a/index.js; mkdir build node_modules/b; touch build/x half; git branch mine";
     let work = vec![shell(look), shell(spoil), finish("failure", "No.")];
     let plans = ["1", "2"].map(|n| dispatch(json!([coder(&format!("a{n}")), coder(&format!("b{n}"))])));
-    let model =
-        Model::script([("planner", [&plans[..], &[finish("failure", "No.")]].concat()), ("coder", work)]);
+    let script = [("planner", [&plans[..], &[finish("failure", "No.")]].concat()), ("coder", work)];
+    // Giving up cancels whatever is still at work.
+    let journal = Journal::of(&project);
+    let model = script_with(script, move |request| {
+        if request.who() == "planner" && request.step() == 2 {
+            journal.wait_for("agent_ended", &["a1", "b1", "a2"]);
+        }
+    });
     project.run(&model, &[]).exits(1);
     // The planner goes on at the first failure, so either worktree may be the one that is free.
     let seen_by = |id| model.last_of(id).results()[0].clone();

@@ -1,6 +1,7 @@
 //! `run --branch`.
 
 use super::*;
+use crate::parallel::ordering::wait_until_noted;
 
 const FLAG: &[&str] = &["--branch", "crew/fix"];
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
@@ -210,9 +211,10 @@ fn an_agents_own_commit_is_no_base_for_a_resumed_run() {
 fn a_commit_of_a_call_that_was_killed_is_no_base_either() {
     let project = project();
     project.write("notes.txt", "private\n");
-    let model = running(&format!("touch new; {COMMIT_ALL}; touch $TEST_MARK/committed; sleep 1000"));
+    let model = running(&format!("touch new; {COMMIT_ALL}; touch committed; rm committed; sleep 1000"));
     let run = project.launch(&model, "run", &[&["Do it", "--agent", "coder"], FLAG].concat());
-    wait_until("the commit", || project.scratch.join("committed").exists());
+    wait_until("the commit", || project.processes().contains(&"sleep 1000".into()));
+    wait_until_noted(&project, "committed");
     run.kill();
     wait_until("the command is gone", || project.processes().is_empty());
     project.resume(&model, &[]).exits(0);

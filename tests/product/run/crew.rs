@@ -19,8 +19,11 @@ fn a_coder_an_operator_and_a_tester_do_a_task_and_it_is_verified() {
         {"id": "enter", "role": "gui-operator", "brief": "Enter Ada", "after": ["fix"]},
         {"id": "verify", "role": "tester", "brief": "Look at the diff", "after": ["enter"]},
     ]);
-    let actions =
-        json!([{"action": "input", "name": "Name", "text": "Ada"}, {"action": "click", "name": "Save"}]);
+    let actions = json!([
+        {"action": "input", "name": "Name", "text": "Ada"},
+        {"action": "click", "name": "Save"},
+        {"action": "wait_until", "name": "Saved 1", "timeout": 60},
+    ]);
     let model = Model::script([
         ("planner", vec![dispatch(plan), finish("success", "All three parts are done.")]),
         ("fix", vec![call("edit", json!({"path": "calc.py", "old": "a - b", "new": "a + b"})), done()]),

@@ -11,6 +11,15 @@ fn process(mut arguments: Value) -> Response {
     call("process", arguments)
 }
 
+/// What the coder was told after its first reply. A command's last output may come with the news of its exit.
+fn heard(request: &Request) -> String {
+    let later = request.messages().iter().skip_while(|message| message["role"] != "assistant");
+    later
+        .filter(|message| message["role"] != "assistant")
+        .map(|message| message["content"].to_string())
+        .collect()
+}
+
 /// Starts a program with a terminal, in the sandbox, and types each line once it has answered the last with this text.
 fn converse(project: &Project, command: &str, dialogue: &'static [(&str, &str)]) -> String {
     let start = call("shell", json!({"command": command, "terminal": true}));
@@ -19,9 +28,7 @@ fn converse(project: &Project, command: &str, dialogue: &'static [(&str, &str)])
         let typed = replies.filter(|reply| reply.to_string().contains("input")).count();
         match dialogue.get(typed) {
             _ if request.step() == 0 => start.clone(),
-            Some((awaited, _)) if !request.results().concat().contains(awaited) => {
-                process(json!({"wait": 60}))
-            }
+            Some((awaited, _)) if !heard(request).contains(awaited) => process(json!({"wait": 60})),
             Some((_, line)) => process(json!({"input": line})),
             None => done(),
         }
@@ -33,7 +40,7 @@ fn converse(project: &Project, command: &str, dialogue: &'static [(&str, &str)])
 #[test]
 fn pdb_is_driven_through_a_terminal() {
     let project = Project::new(&[("a.py", "total = 6 * 7\nbreakpoint()\nprint('after')\n")]);
-    let dialogue = &[("(Pdb)", "p total + 1"), ("43", "c"), ("after", "")];
+    let dialogue = &[("(Pdb)", "p total + 1"), ("43", "c"), ("[exit code", "")];
     assert_has(&converse(&project, "python3 a.py", dialogue), "[exit code 0]");
 }
 
@@ -48,19 +55,19 @@ fn node_inspect_is_driven_through_a_terminal() {
 
 #[test]
 fn control_c_reaches_a_command_with_a_terminal() {
-    let command = "trap 'echo caught; exit' INT; test -t 0 && echo ready; while :; do sleep 0.05; done";
+    let command = "trap 'echo caug\\ht; exit' INT; test -t 0 && echo ready; while :; do sleep 0.05; done";
     converse(&Project::new(&[]), command, &[("ready", "\u{3}"), ("caught", "")]);
 }
 
 #[test]
 fn a_build_is_waited_for() {
-    let build = "echo begun; read -r; until [ -e go ]; do sleep 0.05; done; exit 7";
+    let build = "read -r; echo begun; until [ -e go ]; do sleep 0.05; done; exit 7";
     let told = results(
         &Project::new(&[]),
         vec![
             background(build),
             calls([
-                ("process", json!({"id": 1, "input": "\n", "wait": 0})),
+                ("process", json!({"id": 1, "input": "\n", "wait": 100})),
                 ("shell", json!({"command": "touch go"})),
                 ("process", json!({"id": 1, "wait": 100})),
             ]),

@@ -17,13 +17,14 @@ fn two_coders() -> Model {
 fn an_agent_that_panics_or_hangs_goes_on_from_the_journal() {
     for (fault, cause) in [
         ("agent:a=panic@4", "panicked"),
-        ("agent:a=hang@4", "hung for 2s"),
+        ("agent:a=hang@4", "hung for 6s"),
         ("agent:planner=panic@2", "panicked"),
     ] {
         let project = faulty(fault);
         let model = two_coders();
         if fault.contains("hang") {
-            project.settings("limits: {hang_timeout: 2s}");
+            // Long enough that a busy machine makes no other agent look hung.
+            project.settings("limits: {hang_timeout: 6s}");
         }
         let crashes = project.run(&model, &[]).exits(0).events("agent_crashed");
         assert_has(crashes[0]["cause"].as_str().unwrap(), cause);
@@ -42,8 +43,9 @@ fn past_the_cap_the_subtask_fails_its_sibling_succeeds_and_the_planner_hears_why
         ran.result()["subtasks"].as_array().unwrap().iter().map(|s| &s["status"]).collect::<Vec<_>>(),
         ["failure", "success"]
     );
-    assert_has(&model.last_of("planner").news(), "crashed 4 times");
-    assert_has(&model.last_of("planner").news(), "NOT merged");
+    let report = &model.last_of("planner").results()[0];
+    assert_has(report, "crashed 4 times");
+    assert_has(report, "NOT merged");
     assert_eq!(ran.result()["changed_files"], json!(["b"]));
 }
 

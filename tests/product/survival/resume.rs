@@ -1,6 +1,7 @@
 //! `resume`, `show` and `runs`, after each way in which a run can stop.
 
 use crate::harness::*;
+use crate::parallel::ordering::wait_until_noted;
 use rustix::process::Signal;
 use std::io::Write;
 
@@ -19,12 +20,9 @@ fn after_any_signal_nothing_is_left_and_the_open_command_is_not_run_again() {
         let model = Model::coder([shell(stubborn), done()]);
         let started = project.launch(&model, "run", &CODER);
         wait_until("the command runs", || project.processes().contains(&"sleep 77".into()));
-        // What is written in the last moment before kill -9 is kept as the user's.
-        wait_until("the write has been noted", || {
-            let mut files = ignore::Walk::new(project.home.join("trees")).flatten();
-            let has_note = |path| std::fs::read_to_string(path).is_ok_and(|notes| notes.contains("\0.f\0"));
-            code.is_some() || files.any(|file| file.file_name() == "lock" && has_note(file.into_path()))
-        });
+        if signal == Signal::KILL {
+            wait_until_noted(&project, "f");
+        }
         started.signal(signal);
         let ran = started.wait();
         assert_eq!(ran.code, code);

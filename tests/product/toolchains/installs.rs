@@ -27,7 +27,7 @@ const POETRY: Install = Install { add: "poetry add six", import: "poetry run pyt
 const CONDA: Install =
     Install { add: "pip install six && echo six >> requirements.txt", import: "python -c 'import six'" };
 
-/// Holds the coder that installs until its sibling and the user have looked for the package.
+/// Has a sibling look for the package once it is installed, and lets neither land until the user has looked too.
 #[derive(Default)]
 struct Meeting {
     installed: AtomicBool,
@@ -38,14 +38,12 @@ struct Meeting {
 impl Meeting {
     fn answer(&self, install: &Install, request: &Request) -> Response {
         match (order_in(request) == install.add, request.step()) {
-            (true, 1) => {
-                self.installed.store(true, SeqCst);
-                wait_until("the user has looked", || self.user_has_looked.load(SeqCst));
-            }
+            (true, 1) => self.installed.store(true, SeqCst),
             (false, 0) => wait_until("the package is installed", || self.installed.load(SeqCst)),
             (false, 1) => self.sibling_has_looked.store(true, SeqCst),
             _ => {}
         }
+        wait_until("the user has looked", || request.step() == 0 || self.user_has_looked.load(SeqCst));
         obey(request)
     }
 }

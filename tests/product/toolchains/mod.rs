@@ -11,6 +11,7 @@ mod python;
 mod visible;
 
 use crate::harness::*;
+use crate::parallel::ordering::Barrier;
 use index::Index;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
@@ -161,7 +162,12 @@ impl Sample {
     #[track_caller]
     fn assert_parallel_coders_test_their_own_trees(&self) {
         let subtask = |id, value, expected| json!({"id": id, "role": "coder", "brief": order(&self.change_to(value)), "check": self.check(expected)});
-        let model = planning([subtask("fix", 22, 22), subtask("break", 333, 1)], obey);
+        // If the fix landed before the other's first step, that would take it in and find nothing to change.
+        let started = Barrier::new(2);
+        let model = planning([subtask("fix", 22, 22), subtask("break", 333, 1)], move |request| {
+            started.wait(request);
+            obey(request)
+        });
         let args = ["run", "Do the task", "--permissions", "auto", "--check", &self.check(22)];
         let result = self.start(&model, &args).wait().result();
         assert_has(&model.last_of("break").text(), "value is 333");
