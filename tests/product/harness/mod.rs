@@ -1,5 +1,6 @@
 //! What the tests share: a scripted model, scratch projects and ways to wait.
 
+mod latency;
 mod model;
 mod project;
 mod screen;

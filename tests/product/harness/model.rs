@@ -1,5 +1,6 @@
 //! A scripted model behind real HTTP, which keeps every request.
 
+use super::latency::Latency;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -169,13 +170,16 @@ impl Model {
             Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), requests: Arc::default() };
         let requests = model.requests.clone();
         let answer = Arc::new(answer);
+        let latency = Latency::of_this_test();
         std::thread::spawn(move || {
-            for mut client in listener.incoming().flatten() {
+            for (earlier, mut client) in listener.incoming().flatten().enumerate() {
+                let latency = latency.clone();
                 let requests = requests.clone();
                 let answer = answer.clone();
                 std::thread::spawn(move || {
                     if let Some(request) = read_request(&mut client) {
                         requests.lock().unwrap().push(request.clone());
+                        std::thread::sleep(latency.of(request.who(), earlier));
                         drop(respond(&mut client, &request, answer(&request)));
                     }
                 });

@@ -176,6 +176,23 @@ impl Project {
     }
 }
 
+impl Drop for Project {
+    /// Shows how each run ended, since the folder is gone by the time that anyone reads of a failure.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        for run in self.runs().iter().rev().take(2) {
+            let journal = fs::read_to_string(run.join("journal.jsonl")).unwrap_or_default();
+            let lines: Vec<&str> = journal.lines().collect();
+            eprintln!("the end of a run's journal:");
+            for line in &lines[lines.len().saturating_sub(30)..] {
+                eprintln!("{line:.300}");
+            }
+        }
+    }
+}
+
 /// A running command, which is killed on drop.
 pub struct Started {
     pub child: Child,

@@ -13,7 +13,12 @@ fn crew(ran: &Path) -> Model {
     Model::new(move |request| {
         let who = request.who().trim_end_matches("-again");
         let step = request.step();
-        let settled = request.results().iter().filter(|result| !result.contains("Outcome unknown")).count();
+        let results = request.results();
+        let count = |part: &str| results.iter().filter(|result| result.contains(part)).count();
+        // If `a` has ended first, a plan with a message for it is refused, and is sent again without one.
+        let refusals = count("would never read the message");
+        let messages = if refusals == 0 { json!([{"id": "a", "text": "Carry on."}]) } else { json!([]) };
+        let settled = results.len() - count("Outcome unknown") - refusals;
         let logged = |command: String| shell(&format!("echo {who}-{step} >> {ran}; {command}"));
         match (request.role(), settled) {
             ("planner", 0) => dispatch(json!([
@@ -32,7 +37,7 @@ fn crew(ran: &Path) -> Model {
                         {"id": "judge", "role": "tester", "brief": "x", "after": ["last"]},
                     ],
                     "cancel": ["needless"],
-                    "tell": [{"id": "a", "text": "Carry on."}],
+                    "tell": messages,
                     "last": true,
                 }),
             ),
