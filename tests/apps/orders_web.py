@@ -3,6 +3,8 @@
 Each order that the page accepts is appended to OUTPUT as one line of JSON, and so is each other thing that
 is done on the page. The page refuses an order with no customer or with more than 99 pieces. It
 clears the form only after some orders, so that a flow meets both kinds of page.
+
+Charge is answered once the file OUTPUT.decline exists. OUTPUT.declined is made when the page shows that.
 """
 
 import json
@@ -11,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -35,7 +38,7 @@ PAGE = b"""<!doctype html><meta charset=utf-8><title>Orders</title>
 <tr><td><input type=checkbox aria-label="Pick Globex"><td><a href=#globex>Globex</a><td>20
 <td><button onclick="log('Archive Globex')">Archive</button></table>
 <span onclick="log('square')" style="display: inline-block; padding: 10px; background: red"></span>
-<button onclick="setTimeout(() => say('Card declined'), 2500)">Charge</button>
+<button onclick="fetch('/charge').then(() => say('Card declined'))">Charge</button>
 <button onclick="log(notes.innerText)">Keep notes</button>
 <button id=help>Help</button><span>Call the office</span>
 <ul id=queue><li draggable=true>Pack<li draggable=true>Weigh<li draggable=true>Ship</ul>
@@ -70,7 +73,21 @@ class Page(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body if self.path == "/" else b"")
 
+    def decline(self) -> None:
+        while not Path(f"{sys.argv[1]}.decline").exists():
+            time.sleep(0.05)
+        self.send_response(204)
+        self.end_headers()
+        # A browser updates its accessibility tree some time after the page.
+        walk = [sys.executable, str(Path(__file__).with_name("raw_controls.py")), sys.argv[2]]
+        while b"Card declined" not in subprocess.run(walk, stdout=subprocess.PIPE, check=False).stdout:
+            time.sleep(0.05)
+        Path(f"{sys.argv[1]}.declined").touch()
+
     def do_GET(self):
+        if self.path == "/charge":
+            self.decline()
+            return
         self.answer(Path(sys.argv[3]).read_bytes() if sys.argv[3:] else PAGE)
 
     def do_POST(self):

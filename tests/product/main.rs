@@ -32,6 +32,8 @@ mod harness;
 mod hooks;
 #[cfg(target_os = "linux")]
 mod install;
+#[cfg(target_os = "linux")]
+mod isolation;
 mod layout;
 #[cfg(target_os = "linux")]
 mod manual;

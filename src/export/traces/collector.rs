@@ -86,8 +86,7 @@ impl Collector {
             collector.update(|health| health.is_flushed = true);
         }));
         while !health.is_flushed && health.failures == failures {
-            let overdue = health.unanswered.first().map(|sent| *sent + self.patience(&health));
-            let deadline = overdue.map_or(latest, |overdue| overdue.min(latest));
+            let deadline = self.deadline(&health, latest);
             let Some(left) = deadline.checked_duration_since(Instant::now()) else { break };
             health = self.health_changed.wait_timeout(health, left).unwrap_or_else(PoisonError::into_inner).0;
         }
@@ -105,6 +104,11 @@ impl Collector {
     fn update(&self, change: impl FnOnce(&mut Health)) {
         change(&mut lock(&self.health));
         self.health_changed.notify_all();
+    }
+
+    /// When the exit stops waiting: once the oldest open request is overdue, and no later than `latest`.
+    fn deadline(&self, health: &Health, latest: Instant) -> Instant {
+        health.unanswered.first().map_or(latest, |sent| latest.min(*sent + self.patience(health)))
     }
 
     /// How long a request may go unanswered before the exit stops waiting for it.
@@ -174,5 +178,34 @@ impl HttpClient for Collector {
 impl std::fmt::Debug for Collector {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Collector").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn the_exit_waits_only_a_moment_for_a_collector_that_hangs_unless_it_is_known_to_be_slow() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        let env = Env::default().with("OTEL_EXPORTER_OTLP_ENDPOINT", url);
+        let collector = Arc::new(Collector::new(&Settings::read(&env).unwrap(), &env));
+        collector.probe();
+        let is_unsent = |health: &mut Health| health.unanswered.is_empty();
+        let probed = collector.health_changed.wait_timeout_while(
+            lock(&collector.health),
+            Duration::from_mins(2),
+            is_unsent,
+        );
+        let mut health = probed.unwrap().0;
+        let sent = health.unanswered[0];
+        for (slowest, waited) in [(None, 200), (Some(5), 200), (Some(400), 1_200), (Some(900), 2_000)] {
+            health.slowest = slowest.map(Duration::from_millis);
+            assert_eq!(
+                collector.deadline(&health, sent + LONGEST_WAIT) - sent,
+                Duration::from_millis(waited)
+            );
+        }
     }
 }

@@ -1,12 +1,14 @@
 //! Who can use the browser: a coder, a flow, a command and an MCP client.
 
 use super::*;
+use crate::isolation::Port;
 
 #[test]
 fn a_coder_finds_a_failed_request_and_confirms_its_mend_in_four_calls() {
     let page = std::fs::read_to_string(source("tests/apps/orders.html")).unwrap();
     let project = Project::new(&[("orders.html", &page), ("orders.json", "[]")]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let reserved = Port::reserve();
+    let port = reserved.number;
     let serve = json!({"command": format!("python3 -m http.server -b 127.0.0.1 {port}"), "background": true});
     let browse = || ("gui_browse", json!({"url": format!("127.0.0.1:{port}/orders.html")}));
     let mend = json!({"path": "orders.html", "edits": [{"old": "missing.json", "new": "orders.json"}]});

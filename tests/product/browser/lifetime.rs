@@ -1,6 +1,7 @@
 //! The browser's process: what it may reach, and that nothing of it is left.
 
 use super::*;
+use crate::isolation::write_script;
 
 /// Those of the project's browser, with their command lines. They overwrite their environment, so they are known by
 /// their profile.
@@ -123,7 +124,6 @@ fn with_no_browser_the_reply_and_doctor_say_what_to_install() {
 
 #[test]
 fn in_auto_the_browser_cannot_write_outside_the_sandbox() {
-    use std::os::unix::fs::PermissionsExt;
     let site = Site::of("Here");
     for (mode, may_write) in [("auto", false), ("full", true)] {
         let project = Project::plain(&[]);
@@ -131,9 +131,7 @@ fn in_auto_the_browser_cannot_write_outside_the_sandbox() {
         let kept = project.dir.join("../outside/kept");
         // The real browser, behind a script that tries a write first.
         let script = project.dir.join("browser.sh");
-        project
-            .write("browser.sh", format!("#!/bin/sh\necho x > {}\nexec chromium \"$@\"\n", kept.display()));
-        std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&script, &format!("echo x > {}\nexec chromium \"$@\"", kept.display()));
         let project = project.with_env("CREWHAND_BROWSER", script.to_str().unwrap());
         let _turn = turn();
         assert_has(&operate(&project, &operator([site.open()]), &["--permissions", mode])[0], "Here");

@@ -1,8 +1,8 @@
 //! The `gui` commands.
 
 use super::*;
+use crate::isolation::write_script;
 use rustix::process::Signal;
-use std::os::unix::fs::PermissionsExt;
 
 #[test]
 fn gui_desktop_passes_streams_and_the_exit_code_through_and_leaves_nothing() {
@@ -30,8 +30,10 @@ fn what_is_missing_is_named_with_its_fix() {
 fn a_warning_of_the_window_manager_is_not_taken_for_its_being_ready() {
     let _turn = turn();
     let project = Project::plain(&[]);
-    project.write("bin/openbox", "#!/bin/sh\necho 'Openbox-Message: no menu'\necho 'no theme' >&2\nexit 1\n");
-    std::fs::set_permissions(project.dir.join("bin/openbox"), PermissionsExt::from_mode(0o755)).unwrap();
+    write_script(
+        &project.dir.join("bin/openbox"),
+        "echo 'Openbox-Message: no menu'\necho 'no theme' >&2\nexit 1",
+    );
     let path = format!("{}:{}", project.dir.join("bin").display(), std::env::var("PATH").unwrap());
     let project = project.with_env("PATH", &path);
     let ran = project.crewhand(&["gui", "desktop", "--", "touch", "ran"]).exits(2);
@@ -147,6 +149,7 @@ fn the_folder_of_a_killed_desktop_is_swept_and_that_of_a_live_one_is_not() {
     let folder = killed.kill().stdout;
     wait_until("its processes are gone", || project.processes().is_empty());
     project.crewhand(&["gui", "desktop", "--", "true"]).exits(0);
-    assert!(!project.has(folder.trim()), "{folder}");
+    // The desktop of another test may have begun to sweep it first.
+    wait_until("its folder is gone", || !project.has(folder.trim()));
     desk.sh("test -S $XDG_RUNTIME_DIR/bus");
 }

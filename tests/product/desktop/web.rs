@@ -60,8 +60,8 @@ fn what_is_no_field_is_used_too(browser: &str) {
             act(json!([input("Notes", "one"), click("Keep notes")])),
             act(json!([input("Customer", "a red dog"), select("Customer", "red"), {"action": "copy"}])),
             act(json!([click("Charge")])),
-            // The page's own timer is what is waited for, and no call may look at the page meanwhile.
-            shell("sleep 3"),
+            // The charge is declined only now, and no call may look at the page until it shows that.
+            shell("touch out.decline; until [ -e out.declined ]; do sleep 0.05; done"),
             act(json!([click("Pick Globex")])),
         ]
     });

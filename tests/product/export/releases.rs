@@ -2,18 +2,12 @@
 
 use super::github::{GitHub, Job};
 use super::*;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use crate::isolation::write_script;
+use std::path::PathBuf;
 
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const COMMIT: &str = "f58de22a1b2c3d4e5f60718293a4b5c6d7e8f901";
 const ARCHIVE: &str = "crewhand-x86_64-unknown-linux-gnu.tar.gz";
-
-fn write_script(path: &Path, lines: &str) {
-    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    std::fs::write(path, format!("#!/bin/sh\n{lines}\n")).unwrap();
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
-}
 
 /// Packs a script that runs the real executable, and sums it with the workflow's own step.
 fn release() -> (GitHub, PathBuf) {

@@ -1,6 +1,8 @@
 //! OpenTelemetry traces, as a receiver on OpenTelemetry's own message types decodes them.
 
 use super::*;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const CAPTURE: &str = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
@@ -182,32 +184,28 @@ fn a_collector_that_hangs_is_not_waited_for() {
 }
 
 #[test]
-fn the_exit_waits_only_a_moment_for_a_collector_that_hangs() {
+fn the_exit_gives_up_on_a_collector_that_hangs_from_the_start_or_after_its_first_answer() {
     for collector in [Model::any(|_| Response::Stall), Model::new(|_| Response::Stall)] {
-        let project = sending_json_to(&collector);
-        let started = project.launch(&Model::coder([done()]), "run", &["Look", "--agent", "coder"]);
-        wait_until("it has its result", || started.stdout().contains(r#""verified""#));
-        let printed = std::time::Instant::now();
-        let ran = started.wait().exits(0);
-        assert!(printed.elapsed().as_millis() < 1_200, "{:?}", printed.elapsed());
+        let ran = sending_json_to(&collector).run_coder(&Model::coder([done()]), &[]).exits(0);
         assert_has(&ran.stderr, "it did not answer in time");
     }
 }
 
 #[test]
 fn a_collector_that_is_known_to_be_slow_is_waited_for() {
-    let (answered, has_answered) = std::sync::mpsc::channel();
-    let collector = Model::any(move |_| {
-        std::thread::sleep(std::time::Duration::from_millis(400));
-        answered.send(()).ok();
+    // Every answer takes longer than a quick collector is given. The first batch's earns it the longest wait.
+    let batches = AtomicUsize::new(0);
+    let collector = Model::any(move |request| {
+        let is_first = request.method == "POST" && batches.fetch_add(1, Ordering::Relaxed) == 0;
+        std::thread::sleep(Duration::from_millis(if is_first { 700 } else { 300 }));
         status(200, "")
     });
-    let has_answered = std::sync::Mutex::new(has_answered);
-    let model = Model::new(move |_| {
-        has_answered.lock().unwrap().recv().unwrap();
-        done()
-    });
     let project = sending_json_to(&collector);
+    // Each step makes spans for one more batch. The second batch goes out only once the first one's time is noted.
+    let model = Model::new(move |request| {
+        wait_until("a batch for each step so far", || collector.requests().len() >= request.step());
+        if request.step() < 2 { shell("true") } else { done() }
+    });
     assert_lacks(&project.run_coder(&model, &[]).exits(0).stderr, "Spans may be missing");
 }
 

@@ -124,7 +124,7 @@ fn harbor_runs_a_task_on_crewhand_and_scores_it() {
 #[test]
 fn at_harbors_time_limit_crewhand_stops_and_leaves_its_trajectory() {
     let project = Project::plain(&[]);
-    let (folder, result) = trial(&project, &Model::coder([Response::Stall]), 4, "true");
+    let (folder, result) = trial(&project, &Model::coder([Response::Stall]), 1, "true");
     assert_eq!(result["exception_info"]["exception_type"], "AgentTimeoutError");
     let trajectory = std::fs::read_to_string(folder.join("agent/trajectory.json")).unwrap();
     assert_eq!(lines_of_json(&trajectory)[0]["extra"]["status"], "interrupted");

@@ -1,7 +1,7 @@
 //! `crewhand doctor`, on what works and on each thing that a new user gets wrong.
 
 use super::*;
-use std::os::unix::fs::PermissionsExt;
+use crate::isolation::write_script;
 
 fn entry(model: &Model) -> Value {
     json!({"base_url": model.url, "name": "m", "context_window": 32768})
@@ -199,9 +199,7 @@ fn a_system_with_no_sandbox_is_told_what_that_means() {
 #[test]
 fn git_must_be_new_enough_and_the_folder_a_repository() {
     let project = without_programs(with(json!({})));
-    let git = project.scratch.join("bin/git");
-    std::fs::write(&git, "#!/bin/sh\necho git version 2.9.5\n").unwrap();
-    std::fs::set_permissions(git, std::fs::Permissions::from_mode(0o755)).unwrap();
+    write_script(&project.scratch.join("bin/git"), "echo git version 2.9.5");
     assert_has(&finding(&doctor(&project, &[], 1), "git", "failed"), "2.39 or later");
 
     let project = with(json!({}));

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::desktop::{act, id_of, input, launch, operate, operator, turn};
+use crate::isolation::write_script;
 
 const ON: &str = "gui: {pixel_fallback: true}";
 
@@ -71,8 +72,7 @@ fn a_canvas_is_read_once_marked_for_a_model_and_a_near_miss_snaps_to_its_word() 
     let project = Project::plain(&[]);
     project.settings("gui: {pixel_fallback: true, ocr_language: deu}");
     // The real program, behind a script that counts its runs.
-    project.write("bin/tesseract", "#!/bin/sh\necho >> ocr-runs\nexec /usr/bin/tesseract \"$@\"\n");
-    project.start(project.program("chmod").args(["+x", "bin/tesseract"])).wait().exits(0);
+    write_script(&project.dir.join("bin/tesseract"), "echo >> ocr-runs\nexec /usr/bin/tesseract \"$@\"");
     let path = format!("{}/bin:{}", project.dir.display(), std::env::var("PATH").unwrap());
     let project = project.with_env("PATH", &path);
     let model = Model::new(|request| match &request.results()[..] {

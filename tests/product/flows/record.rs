@@ -17,6 +17,13 @@ fn end(desk: &Desk, recorder: Started) -> String {
     flow
 }
 
+/// Where `inventory.py` has its controls. It says so once it is idle, which may be after it has shown them.
+fn places(desk: &Desk) -> Value {
+    let is_written = || desk.project.has("out.places") && desk.project.read("out.places").ends_with('}');
+    wait_until("the places are written", is_written);
+    serde_json::from_str(&desk.project.read("out.places")).unwrap()
+}
+
 /// Clicks at a place in a window, after the moment that a hand takes to get there.
 fn click_at(desk: &Desk, title: &str, place: &Value) {
     // An open list of choices has the same title, and is the younger.
@@ -32,7 +39,7 @@ fn a_recording_replays_in_a_window_that_was_moved_and_resized_and_at_twice_the_s
     let mut desk = inventory("full");
     desk.project.settings("gui: {pixel_fallback: true}");
     desk.open(&app("form.py other"), "form", "Ready");
-    let places: Value = serde_json::from_str(&desk.project.read("out.places")).unwrap();
+    let places = places(&desk);
     let recorder = start(&desk, "inventory");
     desk.sh("xdotool type private && xdotool search --name '^Inventory$' windowactivate --sync");
     let click = |name: &str| click_at(&desk, "Inventory", &places[name]);
@@ -72,7 +79,7 @@ fn a_recording_replays_in_a_window_that_was_moved_and_resized_and_at_twice_the_s
 #[test]
 fn a_click_that_empties_the_form_at_once_loses_none_of_what_was_typed() {
     let desk = inventory("");
-    let places: Value = serde_json::from_str(&desk.project.read("out.places")).unwrap();
+    let places = places(&desk);
     let recorder = start(&desk, "inventory");
     let at =
         |name: &str| format!("xdotool mousemove --window $w {} {} click 1", places[name][0], places[name][1]);

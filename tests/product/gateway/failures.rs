@@ -1,6 +1,7 @@
 //! Retries, the rate-limit gate, fallbacks and waiting for a model.
 
 use super::*;
+use crate::isolation::Port;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Barrier, Mutex};
 use std::time::{Duration, Instant};
@@ -108,7 +109,8 @@ fn a_refused_key_is_not_retried_nor_shown_and_exits_4_in_either_mode() {
 
 #[test]
 fn a_server_that_is_not_there_exits_4_with_the_fix() {
-    let (url, _kept) = nobody();
+    let port = Port::reserve();
+    let url = format!("http://127.0.0.1:{}/v1", port.number);
     let ran = run(&project(), &["--base-url", &url, "--model", "m"]).exits(4);
     assert_eq!(ran.result()["status"], "model_error");
     assert_has(&told(&ran), "that the server is running");
@@ -169,7 +171,7 @@ fn wait_for_model_pauses_the_run_until_the_quota_is_back() {
     let project = project();
     let running = project.launch(&model, "run", &["Task", "--wait-for-model", "8h"]);
     wait_until("it has asked again", || model.requests().len() > 1);
-    assert_has(&running.stdout(), "Waiting up to 8h");
+    wait_until("it says that it waits", || running.stdout().contains("Waiting up to 8h"));
     back.store(true, Ordering::SeqCst);
     running.wait().exits(0);
 }

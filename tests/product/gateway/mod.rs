@@ -84,11 +84,3 @@ fn run(project: &Project, args: &[&str]) -> Ran {
 fn told(ran: &Ran) -> String {
     format!("{}{}", ran.stdout, ran.stderr)
 }
-
-/// A base URL at which connections are refused, for as long as the socket is kept.
-fn nobody() -> (String, std::os::fd::OwnedFd) {
-    use rustix::net::{AddressFamily, SocketAddrV4, SocketType, bind, getsockname, socket};
-    let socket = socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
-    bind(&socket, &"127.0.0.1:0".parse::<SocketAddrV4>().unwrap()).unwrap();
-    (format!("http://{}/v1", SocketAddrV4::try_from(getsockname(&socket).unwrap()).unwrap()), socket)
-}

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::desktop::{Desk, PYTHON, launch};
+use std::os::unix::net::UnixStream;
 
 const FILES: [(&str, &str); 7] = [
     (".gitignore", "__pycache__\n.*_cache\n"),
@@ -123,5 +124,10 @@ impl Stage<'_> {
         let shows = |text: &str| sample.lines().all(|line| text.contains(line.trim()));
         let text = screen.wait_until(sample, |text| shows(text) || text.contains("THE END"));
         assert!(shows(&text), "expected\n{sample}\non\n{text}");
+        drop(screen);
+        // The next terminal has the same socket, and must not reach this one's server as it ends.
+        wait_until("the terminal is gone", || {
+            UnixStream::connect(self.project.scratch.join("tmux")).is_err()
+        });
     }
 }

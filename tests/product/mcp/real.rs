@@ -1,7 +1,8 @@
 //! Servers that others wrote.
 
 use super::*;
-use std::net::{TcpListener, TcpStream};
+use crate::isolation::Port;
+use std::net::TcpStream;
 
 fn with_everything() -> Project {
     let project = project_with_node();
@@ -74,7 +75,8 @@ fn server_everything_works_over_http_and_sse_and_across_a_restart() {
     // The server takes its path in either case. In capitals it gives crewhand no hint of the transport.
     for (transport, path, wrong) in [("streamableHttp", "mcp", "sse"), ("sse", "SSE", "http")] {
         let project = project_with_node();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let reserved = Port::reserve();
+        let port = reserved.number;
         let url = format!("http://127.0.0.1:{port}/{path}");
         let server = serve_everything(&project, transport, port);
 
@@ -117,18 +119,26 @@ fn the_filesystem_and_git_servers_change_the_project() {
         json!({"command": installed("mcp/bin/mcp-server-git"), "args": ["--repository", "${workspace}"]});
     set_servers(&project, json!({"files": {"command": "mcp-server-filesystem"}, "git": git}));
     let outside = project.scratch.join("outside.txt");
-    let last = coder_calls(
-        &project,
-        [
-            call("git__git_log", json!({"repo_path": project.dir})),
-            call("files__write_file", json!({"path": project.dir.join("new.txt"), "content": "by MCP\n"})),
-            call("git__git_add", json!({"repo_path": project.dir, "files": ["new.txt"]})),
-            call("files__write_file", json!({"path": outside, "content": ""})),
-        ],
-    );
-    assert_has(&last.results()[0], "Start");
+    let steps = [
+        call("git__git_log", json!({"repo_path": project.dir})),
+        call("files__write_file", json!({"path": project.dir.join("new.txt"), "content": "by MCP\n"})),
+        call("git__git_add", json!({"repo_path": project.dir, "files": ["new.txt"]})),
+        call("files__write_file", json!({"path": outside, "content": ""})),
+    ];
+    let root = project.dir.display().to_string();
+    let count = steps.len();
+    // It answers calls while it is still taking the roots in, so the steps begin once it lists ours.
+    let model =
+        Model::new(move |request| match request.results().iter().position(|result| result.contains(&root)) {
+            None => call("files__list_allowed_directories", json!({"look": request.step()})),
+            Some(listed) => steps.get(request.step() - listed - 1).cloned().unwrap_or_else(done),
+        });
+    project.run_coder(&model, &[]).exits(0);
+    let last = model.last_of("coder");
+    let results = last.results().split_off(last.step() - count);
+    assert_has(&results[0], "Start");
     assert_eq!(project.git(&["show", ":new.txt"]), "by MCP\n");
-    assert_has(&last.results()[3], "Access denied");
+    assert_has(&results[3], "Access denied");
     assert!(!outside.exists());
     // It declares resources and prompts or not as it likes, but has none.
     assert!(!last.tools().contains(&"git__read_resource"));

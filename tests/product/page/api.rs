@@ -49,8 +49,9 @@ fn a_bad_request_says_what_to_do_and_starts_nothing() {
     }
     assert!(project.runs().is_empty() && model.requests().is_empty());
 
-    let run = server.begin();
-    server.newest_is("success");
+    // A run of the server's own would take a stop for as long as it is closing, after its result.
+    project.run_coder(&model, &[]).exits(0);
+    let run = server.newest_is("success");
     std::fs::create_dir_all(project.runs()[0].join("output")).unwrap();
     std::fs::write(project.runs()[0].join("output/notes.png"), "text").unwrap();
     for path in ["nothing/events".into(), "..%2Fruns/diff".into(), format!("{run}/pictures/notes.png")] {

@@ -1,9 +1,13 @@
 // Visits to runs of a few agents, and to the list of runs.
 
 const assert = require("node:assert/strict");
+const { execFileSync } = require("node:child_process");
 const { clipped, loaded, openTab, press, relay, scrolledToEnd, see, until } = require("./user.cjs");
 
 /** @import { Page } from "playwright-core" */
+
+/** Gives a command to the test's terminal. @param {...string} words */
+const tmux = (...words) => execFileSync("tmux", ["-S", "../tmux", ...words], { encoding: "utf8" });
 
 /** Where in its picture the mark is. @param {Page} page */
 const markOf = (page) =>
@@ -204,7 +208,9 @@ module.exports = {
     await page.locator("nav a").first().filter({ hasText: "needs you" }).click();
     await until(page, "needs you");
     await see(page, ".question", /coder waits for an answer where this run was started.*touch made/);
-    require("node:child_process").execFileSync("tmux", ["-S", "../tmux", "send-keys", "y", "Enter"]);
+    // The page may have the question before the terminal does, which drops what was typed until then.
+    while (!tmux("capture-pane", "-p", "-J").includes("[y]es")) await page.waitForTimeout(20);
+    tmux("send-keys", "y", "Enter");
     await openTab(page, "Checks");
     await see(page, ".file", "running now");
     assert.equal(await page.locator(".question").count(), 0);
