@@ -217,7 +217,7 @@ pub fn describe<'a>(event: &'a Event, ledger: &Ledger) -> Option<(&'a str, Strin
         Event::SaidTo { agent, .. } => (agent, "gets your message at its next step".into(), plain.dim()),
         Event::StopAsked { agent } => (agent, "is being stopped by the user".into(), plain.dim()),
         Event::AgentEnded { agent, ending } if agent != TOP => {
-            let is_unread = ledger.agents.get(agent).is_some_and(|it| it.unread && it.steps > 0);
+            let is_unread = ledger.agents.get(agent).is_some_and(|it| it.missed_a_message());
             let unread = if is_unread { " (it never read its last message)" } else { "" };
             (
                 agent,

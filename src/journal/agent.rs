@@ -221,6 +221,11 @@ impl Agent {
         }
     }
 
+    /// Whether a message came after its last reply. One that has taken no step has only its brief unread.
+    pub fn missed_a_message(&self) -> bool {
+        self.unread && self.steps > 0
+    }
+
     /// Takes over the history of the agent that it continues.
     pub(super) fn inherit(&mut self, history: Vec<Arc<Message>>, digest: Option<HistorySummary>) {
         self.weight = history.iter().map(|message| weight(message)).sum();

@@ -143,8 +143,8 @@ async fn examine(crew: &Arc<Crew>, scope: &Scope, said: &str, claimed: bool) -> 
     let mut merged = Vec::new();
     let mut outcome = if scope.subtask().is_some() {
         checks::run_own_check(crew, scope).await?;
-        // A check can take minutes. An agent that has taken no step has only its brief unread.
-        if crew.agent(&scope.agent, |agent| agent.unread && agent.steps > 0 && !agent.is_queued) {
+        // A check can take minutes.
+        if crew.agent(&scope.agent, |agent| agent.missed_a_message() && !agent.is_queued) {
             return Ok(Finding::Obstacle(UNREAD_MESSAGE.into()));
         }
         Outcome::of_own_check(checks::failed_now(crew, scope))

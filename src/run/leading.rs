@@ -5,6 +5,7 @@ use super::attempts::{self, Stage};
 use super::finish::Claim;
 use super::plan::{Until, inherit};
 use super::{Stop, report, review, structured_output, tell};
+use crate::journal;
 use crate::protocol::{AgentId, Answer, CallId, Dispatch, Event, Output, Question, Status, Topic};
 
 /// Stands for the call where a `finish` that gives up cancels the subtasks that are still at work.
@@ -63,7 +64,10 @@ impl Agent {
                 && ledger.agents.get(&self.scope.agent).is_some_and(|top| !top.unread);
             let all_succeeded = ended.iter().all(|id| ledger.status(id) == Status::Success)
                 && ledger.unmended().next().is_none();
-            (is_last && is_done && all_succeeded && !ended.is_empty())
+            // A message that reached a subtask in the merge queue asked for work that was never done.
+            let all_read =
+                !ended.iter().filter_map(|id| ledger.agents.get(id)).any(journal::Agent::missed_a_message);
+            (is_last && is_done && all_succeeded && all_read && !ended.is_empty())
                 .then(|| report::closing_summary(ledger, &ended))
         });
         let Some(summary) = summary else { return Ok(Some(Output::text(reports))) };

@@ -87,8 +87,7 @@ pub fn outcome(ledger: &Ledger, subtask: &Subtask, words: usize) -> String {
     facts.extend(agent.tests_after_merge.map(|tests| {
         format!("After its merge, {} of the user's tests passed and {} failed.", tests.passed, tests.failed)
     }));
-    let is_unread = agent.unread && agent.steps > 0;
-    facts.extend(is_unread.then(|| "It ended without reading its last message.".into()));
+    facts.extend(agent.missed_a_message().then(|| "It ended without reading its last message.".into()));
     let steps = count(agent.steps, "step");
     format!("{title}, in {steps}\n{}\n{files}\n{}", said.join("\n"), facts.join("\n")).trim_end().into()
 }

@@ -18,8 +18,8 @@ use serde_json::Value;
 use std::time::Duration;
 use tokio::time::timeout;
 
-/// For all the questions to one server together.
-const DEADLINE: Duration = Duration::from_secs(1);
+/// For all the questions to one server together. A server on a busy machine needs seconds.
+const DEADLINE: Duration = Duration::from_secs(5);
 const ANSWER_LIMIT: usize = 8 << 20;
 
 #[derive(Debug, Default)]

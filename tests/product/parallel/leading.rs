@@ -245,3 +245,28 @@ fn a_coder_finishes_in_the_reply_of_its_last_edit_unless_that_fails() {
     assert_has(&model.last_of("coder").news(), "an earlier call in this reply failed");
     assert_eq!((model.requests().len(), project.read("a.txt")), (2, "new".into()));
 }
+
+#[test]
+fn a_last_plan_does_not_end_the_run_over_a_message_that_came_too_late() {
+    let project = Project::new(&[]);
+    let told =
+        format!("grep -q 'dispatched.*Use tabs' {}/*/journal.jsonl", project.home.join("runs").display());
+    project.write("check.sh", format!("[ ! -e late.txt ] || until {told}; do sleep 0.05; done\n"));
+    let journal = Journal::of(&project);
+    let model = Model::new(move |request| match (request.who(), request.step()) {
+        ("planner", 0) => dispatch(json!([coder("bad"), coder("late")])),
+        ("planner", 1) => {
+            let tell = json!([{"id": "late", "text": "Use tabs."}]);
+            let plan = json!({"subtasks": [coder("again")], "tell": tell, "last": true});
+            call("dispatch", plan)
+        }
+        ("bad", _) => {
+            journal.wait_for("queued", &["late"]);
+            give_up()
+        }
+        (who @ ("late" | "again"), 0) => write(&format!("{who}.txt"), who),
+        _ => done(),
+    });
+    project.run(&model, &["--check", "sh check.sh"]).exits(0);
+    assert_has(&model.last_of("planner").news(), "It ended without reading its last message.");
+}
