@@ -1,17 +1,13 @@
 //! What a checkpoint keeps of a tree, and what is too large for it.
 
 use super::patterns::Patterns;
+use crate::sys::generated::{self, CACHE_TAG};
 use crate::sys::{Env, disk, git};
 use gix_ignore::glob::pattern::Case;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
-
-/// Folders that a tool can fill again, known by their name or by a file in them.
-const GENERATED: [&str; 7] = [".cache", ".gradle", ".next", ".tox", ".venv", "__pycache__", "node_modules"];
-const GENERATED_SIGNS: [&str; 2] = [CACHE_TAG, "pyvenv.cfg"];
-const CACHE_TAG: &str = "CACHEDIR.TAG";
 
 /// Files up to each of these sizes have a reserve of their own, which larger ones cannot use up.
 const RESERVED_SIZES: [u64; 2] = [16 << 10, 1 << 20];
@@ -70,7 +66,6 @@ pub struct Rules {
     root: PathBuf,
     env: Env,
     has_git: bool,
-    case: Case,
     /// The files that git tracks although a rule ignores them, and the folders above them.
     tracked: HashSet<PathBuf>,
     /// Of each folder that has been asked about.
@@ -81,6 +76,8 @@ struct FolderRules {
     patterns: Option<Patterns>,
     /// It is the top of a repository, in which the rules from above do not hold.
     is_top: bool,
+    /// As the settings of the repository have it, if it is the top of one.
+    case: Case,
 }
 
 impl Rules {
@@ -89,7 +86,6 @@ impl Rules {
             root: root.into(),
             env: env.clone(),
             has_git: root.join(".git").exists(),
-            case: git::Config::read(root, git::git_dir(root).as_deref(), env).case,
             tracked: tracked.iter().flat_map(|file| file.ancestors()).map(Into::into).collect(),
             folders: HashMap::new(),
         }
@@ -146,8 +142,7 @@ impl Rules {
         let ignored = matches!(around, Class::Ignored | Class::Build)
             || (self.has_git
                 && (self.ignores(path, is_folder) || (is_folder && self.is_ignored_cache(path))));
-        let has_sign = || GENERATED_SIGNS.iter().any(|sign| self.root.join(path).join(sign).exists());
-        let is_generated = || is_named(&GENERATED) || (is_folder && has_sign());
+        let is_generated = || is_folder && generated::is_generated(&self.root.join(path));
         if self.holds_tracked(path) {
             if ignored { Class::Ignored } else { Class::Source }
         } else if ignored && is_generated() {
@@ -185,14 +180,12 @@ impl Rules {
 
     fn ignores(&mut self, path: &Path, is_folder: bool) -> bool {
         let spelt = disk::for_git(path);
+        let case = self.rules_of(Path::new("")).case;
         for folder in path.ancestors().skip(1) {
-            if !self.folders.contains_key(folder) {
-                self.folders.insert(folder.into(), FolderRules::read(&self.root.join(folder), &self.env));
-            }
-            let FolderRules { patterns, is_top } = &self.folders[folder];
+            let FolderRules { patterns, is_top, .. } = self.rules_of(folder);
             let verdict = |patterns: &Patterns| {
                 let inside = &spelt[disk::for_git(folder).len()..];
-                patterns.ignores(inside.strip_prefix(b"/").unwrap_or(inside), is_folder, self.case)
+                patterns.ignores(inside.strip_prefix(b"/").unwrap_or(inside), is_folder, case)
             };
             if let Some(is_ignored) = patterns.as_ref().and_then(verdict) {
                 return is_ignored;
@@ -202,18 +195,27 @@ impl Rules {
         }
         false
     }
+
+    fn rules_of(&mut self, folder: &Path) -> &FolderRules {
+        if !self.folders.contains_key(folder) {
+            self.folders.insert(folder.into(), FolderRules::read(&self.root.join(folder), &self.env));
+        }
+        &self.folders[folder]
+    }
 }
 
 impl FolderRules {
     fn read(folder: &Path, env: &Env) -> Self {
         let is_top = folder.join(".git").exists();
         let mut files = Vec::new();
+        let mut case = Case::Sensitive;
         if is_top {
             let config = git::Config::read(folder, git::git_dir(folder).as_deref(), env);
             files.extend(config.excludes.iter().filter_map(|file| git::read_rules(file)));
+            case = config.case;
         }
         files.extend(git::read_gitignore(&folder.join(".gitignore")));
-        Self { patterns: Patterns::parse(&files), is_top }
+        Self { patterns: Patterns::parse(&files), is_top, case }
     }
 }
 

@@ -5,11 +5,9 @@ mod tester;
 use super::verdict::{Testers, Trees};
 use super::{Baseline, Crew};
 use crate::protocol::{ChangeKind, CheckRun, CheckedTrees, SnapshotId, Status, TOP};
+use crate::sys::generated::PYTHON_CACHES;
 use crate::workspace::Workspace;
 use std::collections::BTreeSet;
-
-/// Merely running code fills these folders, in a project that does not ignore them.
-const CACHES: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 type Paths = BTreeSet<String>;
 
@@ -84,7 +82,7 @@ impl<'a> Comparison<'a> {
 
     async fn differences(&self, from: &SnapshotId, to: &SnapshotId) -> Option<Paths> {
         let changes = self.workspace.changes(from, to).await.ok()?;
-        let is_cache = |path: &str| path.split('/').any(|folder| CACHES.contains(&folder));
+        let is_cache = |path: &str| path.split('/').any(|folder| PYTHON_CACHES.contains(&folder));
         let paths = changes.into_iter().map(|change| change.path);
         Some(paths.filter(|path| !is_cache(path) && !self.by_products.contains(path)).collect())
     }

@@ -4,6 +4,7 @@
 pub mod disk;
 mod env;
 pub mod fault;
+pub mod generated;
 pub mod git;
 #[cfg(target_os = "linux")]
 pub mod inotify;

@@ -7,6 +7,7 @@ use super::git::older_than;
 use super::{At, Error, Folders, gone, store};
 use crate::checkpoint::{Class, Entry, Plan, Step, Store};
 use crate::protocol::{Change, ChangeKind, SnapshotId};
+use crate::sys::generated::is_generated;
 use crate::sys::{disk, text};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -28,8 +29,7 @@ const BUDGET: u64 = 4 << 20;
 /// A manifest that no run keeps goes at this age.
 const UNKEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-/// Folders that tools fill, and that a project would have git ignore.
-const GENERATED: [&str; 7] = [".git", ".hg", ".svn", ".cache", ".venv", "__pycache__", "node_modules"];
+const VERSION_CONTROL: [&str; 3] = [".git", ".hg", ".svn"];
 
 pub struct Manifests {
     root: PathBuf,
@@ -168,8 +168,7 @@ fn list(folder: &Path, room: usize) -> Option<Vec<DirEntry>> {
 }
 
 fn generated(folder: &DirEntry) -> bool {
-    GENERATED.iter().any(|name| folder.file_name() == *name)
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|sign| folder.path().join(sign).exists())
+    VERSION_CONTROL.iter().any(|name| folder.file_name() == *name) || is_generated(&folder.path())
 }
 
 fn stamp(entry: &DirEntry, budget: &mut u64) -> Option<Stamp> {

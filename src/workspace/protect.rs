@@ -1,6 +1,7 @@
 //! The files that `--protect` covers, read from the disk so that no route to a change is missed.
 
 use crate::protocol::{Place, Problem};
+use crate::sys::generated::PYTHON_CACHES;
 use crate::sys::{disk, git, text};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use sha2::{Digest, Sha256};
@@ -11,9 +12,6 @@ use std::path::{Component, Path, PathBuf};
 
 /// The most entries that are looked at for one glob.
 const WALK_LIMIT: usize = 2_000_000;
-
-/// Running the protected tests fills these, and that is no change to the tests.
-const CACHES: [&str; 5] = [".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 /// The digest of each covered file, by its path from the top of the workspace. It blocks.
 ///
@@ -43,7 +41,7 @@ pub fn protected(place: &Place, glob: &str) -> Result<BTreeMap<String, String>, 
 
 /// A cache, or a linked worktree kept in the tree, as crewhand's are when its folder lies there.
 fn is_foreign(entry: &ignore::DirEntry) -> bool {
-    CACHES.iter().any(|name| entry.file_name() == *name)
+    PYTHON_CACHES.iter().chain(&[".git"]).any(|name| entry.file_name() == *name)
         || (entry.file_type().is_some_and(|kind| kind.is_dir()) && git::is_linked_worktree(entry.path()))
 }
 
