@@ -1,13 +1,14 @@
 //! Writing differences to a tree's files, so that a crash leaves each file whole: old or new.
 
 use super::database::object_id;
-use super::differences::Difference;
+use super::differences::{Difference, Leaf};
 use super::git::{ProcessMutexGuard, Repository};
+use super::modes::{Privacy, with_executable_bit};
 use super::{At, Error, gone, inside};
 use crate::checkpoint::PARTIAL;
 use crate::protocol::ChangeKind;
 use crate::sys::{blocking, disk, fault};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,6 +26,9 @@ pub struct Staged {
     scratch: TempDir,
     written: Vec<PathBuf>,
     deleted: Vec<PathBuf>,
+    /// The written files that become executable, or stop being so.
+    toggled: HashSet<PathBuf>,
+    privacy: Privacy,
 }
 
 impl Repository {
@@ -33,11 +37,15 @@ impl Repository {
         let files = differences.into_iter().filter(|difference| !difference.is_submodule());
         let (deleted, written): (Vec<_>, Vec<_>) = files.partition(|file| file.kind() == ChangeKind::Deleted);
         let scratch = self.scratch()?;
+        let mut privacy = Privacy::default();
         if !written.is_empty() {
             self.write_out(root, &written, scratch.path()).await?;
             self.keep_line_endings(root, &scratch.path().join("files"), &written).await?;
-            keep_renamed_private(root, &scratch.path().join("files"), &deleted, &written)?;
+            privacy = Privacy::of_renames(root, &scratch.path().join("files"), &deleted, &written)?;
         }
+        let kind = |leaf: Option<Leaf>| leaf.map(|leaf| leaf.kind);
+        let toggled = written.iter().filter(|file| kind(file.before) != kind(file.after));
+        let toggled = toggled.map(|file| file.path.clone()).collect();
         let paths = |files: Vec<Difference>| files.into_iter().map(|file| file.path).collect();
         let staged = Staged {
             root: root.into(),
@@ -45,6 +53,8 @@ impl Repository {
             scratch,
             written: paths(written),
             deleted: paths(deleted),
+            toggled,
+            privacy,
         };
         blocking(move || staged.obstacle().map_or(Ok(staged), |path| Err(Error::InTheWay(path)))).await
     }
@@ -86,6 +96,12 @@ impl Staged {
         self.scratch.path().join("files").join(path)
     }
 
+    /// Makes the files, and the folders that are new, as private as they are in the tree that they come from.
+    pub fn with_privacy_of(mut self, source: &Path) -> Self {
+        self.privacy.follow(source, &self.written);
+        self
+    }
+
     /// Whether a file that would be replaced has been saved since `time`.
     pub fn overtaken(&self, time: SystemTime) -> bool {
         let saved = |file: &PathBuf| disk::entry_at(&self.root, file)?.modified().ok();
@@ -104,7 +120,7 @@ impl Staged {
             }
             for file in &self.written {
                 fault::pass("merge");
-                replace(&self.file(file), &self.root.join(file)).at(&self.root.join(file))?;
+                self.make_folders(file).and_then(|()| self.replace(file)).at(&self.root.join(file))?;
             }
             fault::pass("merge");
             self.deleted.iter().for_each(|file| self.prune(file));
@@ -121,7 +137,7 @@ impl Staged {
             !deleted.contains(file) && disk::entry_at(&self.root, file).is_some_and(|found| !found.is_dir())
         };
         self.written.iter().find_map(|file| {
-            if let Some(above) = file.ancestors().skip(1).find(|folder| stays(folder)) {
+            if let Some(above) = disk::file_above(&self.root, file).filter(|above| !deleted.contains(above)) {
                 return Some(above.into());
             }
             disk::entry_at(&self.root, file).filter(fs::Metadata::is_dir)?;
@@ -130,6 +146,49 @@ impl Staged {
                 .filter_map(|found| Some(found.ok()?.path().strip_prefix(&self.root).ok()?.to_path_buf()))
                 .find(|found| stays(found))
         })
+    }
+
+    /// Makes the missing folders above a file.
+    fn make_folders(&self, file: &Path) -> io::Result<()> {
+        let missing = file.ancestors().skip(1).take_while(|folder| !self.root.join(folder).exists());
+        for folder in missing.collect::<Vec<_>>().into_iter().rev() {
+            let usual = disk::mode(&self.file(folder).metadata()?);
+            let denied = self.privacy.denied(folder, usual);
+            let target = self.root.join(folder);
+            if denied == 0 {
+                fs::create_dir_all(&target)?;
+            } else {
+                disk::make_private_folder(&target)?;
+                disk::set_mode(&target, usual & !denied)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn replace(&self, file: &Path) -> io::Result<()> {
+        let staged = self.file(file);
+        let target = self.root.join(file);
+        let new = staged.symlink_metadata()?;
+        let usual = disk::mode(&new);
+        let mut mode = usual;
+        match target.symlink_metadata() {
+            // Only empty folders are left in it.
+            Ok(old) if old.is_dir() => fs::remove_dir_all(&target)?,
+            Ok(old) if old.is_file() && self.toggled.contains(file) => {
+                mode = with_executable_bit(disk::mode(&old), usual);
+            }
+            // Where `core.fileMode` is off, git may be wrong about the executable bit.
+            Ok(old) if old.is_file() => mode = disk::mode(&old),
+            _ => {}
+        }
+        if new.is_file() {
+            disk::set_mode(&staged, mode & !self.privacy.denied(file, usual))?;
+        }
+        let partial = target.with_file_name(PARTIAL);
+        // Synced first, or a power cut could leave an empty file in the old one's place.
+        let whole = copy(&staged, &partial).and_then(|()| disk::sync_content(&partial));
+        let moved = whole.and_then(|()| fs::rename(&partial, &target));
+        moved.inspect_err(|_| drop(fs::remove_file(&partial)))
     }
 
     fn delete(&self, file: &Path) -> io::Result<()> {
@@ -146,28 +205,6 @@ impl Staged {
     }
 }
 
-/// A new file that has the content of a deleted one is open to no more people than that was.
-fn keep_renamed_private(
-    root: &Path,
-    staged: &Path,
-    deleted: &[Difference],
-    written: &[Difference],
-) -> Result<(), Error> {
-    let mut closed = HashMap::new();
-    for file in deleted {
-        let about = disk::entry_at(root, &file.path).filter(|about| about.is_file() && about.len() > 0);
-        if let Some((leaf, about)) = file.before.zip(about) {
-            *closed.entry(leaf.object).or_insert(0) |= !disk::mode(&about) & 0o077;
-        }
-    }
-    for file in written.iter().filter(|file| file.kind() == ChangeKind::Added) {
-        let Some(closed) = file.after.and_then(|leaf| closed.get(&leaf.object)) else { continue };
-        let Some(about) = disk::entry_at(staged, &file.path).filter(fs::Metadata::is_file) else { continue };
-        disk::set_mode(&staged.join(&file.path), disk::mode(&about) & !closed).at(&file.path)?;
-    }
-    Ok(())
-}
-
 /// Removes what a crash left of a file that was being written beside one of these.
 pub fn sweep(root: &Path, differences: &[Difference]) {
     for difference in differences {
@@ -180,22 +217,6 @@ pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     gone(fs::remove_file(to))?;
     if from.is_symlink() { disk::symlink(fs::read_link(from)?, to) } else { fs::copy(from, to).map(drop) }
-}
-
-fn replace(staged: &Path, target: &Path) -> io::Result<()> {
-    match (target.symlink_metadata(), staged.symlink_metadata()?) {
-        // Only empty folders are left in it.
-        (Ok(old), _) if old.is_dir() => fs::remove_dir_all(target)?,
-        (Ok(old), new) if old.is_file() && new.is_file() => {
-            disk::set_mode(staged, mode_after(disk::mode(&old), disk::mode(&new)))?;
-        }
-        _ => {}
-    }
-    let partial = target.with_file_name(PARTIAL);
-    // Synced first, or a power cut could leave an empty file in the old one's place.
-    let whole = copy(staged, &partial).and_then(|()| disk::sync_content(&partial));
-    let moved = whole.and_then(|()| fs::rename(&partial, target));
-    moved.inspect_err(|_| drop(fs::remove_file(&partial)))
 }
 
 fn text_of(file: &Path) -> Option<Vec<u8>> {
@@ -213,13 +234,4 @@ fn with_endings_of(old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
         None => line.to_vec(),
     };
     Some(new.split_inclusive(|byte| *byte == b'\n').flat_map(convert).collect())
-}
-
-/// git knows only whether a file is executable. A private file stays private.
-fn mode_after(old: u32, new: u32) -> u32 {
-    match (old & 0o100 != 0, new & 0o100 != 0) {
-        (false, true) => old | (old & 0o444) >> 2,
-        (true, false) => old & !0o111,
-        _ => old,
-    }
 }

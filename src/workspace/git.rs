@@ -200,7 +200,7 @@ impl Call<'_> {
 
     /// Runs it. Any exit code but those expected is an error.
     pub async fn finish(self, expected: &[i32]) -> Result<Finished, Error> {
-        let name = self.command.args.get(2 * OVERRIDES.len()).cloned().unwrap_or_default();
+        let name = self.command.args.iter().step_by(2).find(|arg| *arg != "-c").cloned().unwrap_or_default();
         let said = match self.spawner.output(self.command, &self.input, PATIENCE).await {
             Ok(finished) if expected.contains(&finished.code) => return Ok(finished),
             Ok(finished) if finished.stderr.is_empty() => format!("exit code {}", finished.code),
@@ -259,10 +259,13 @@ impl Repository {
     /// Runs git on the user's tree or on a worktree, given by its top. A worktree's own `.git` is its agent's to
     /// change, so it is never obeyed: there git uses the user's repository, and an index of crewhand's.
     pub fn at(&self, root: &Path, args: &[&str]) -> Call<'_> {
-        let call = self.with_own_objects(self.git.at(root, args));
         if root == self.users_root {
-            return call;
+            return self.with_own_objects(self.git.at(root, args));
         }
+        // The user's setting is about the disk that their own tree is on.
+        let has_modes = disk::keeps_executable_bit(&own_folder_of(root));
+        let settings: &[&str] = if has_modes { &["-c", "core.fileMode=true"] } else { &[] };
+        let call = self.with_own_objects(self.git.at(root, &[settings, args].concat()));
         call.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", root).index(&index_of(root))
     }
 

@@ -104,7 +104,7 @@ impl Repository {
         if self.place.worktree {
             Record::read(&self.place.root)?.deliver(&touched, &self.place.root)?;
         }
-        staged.write(turn).await?;
+        staged.with_privacy_of(root).write(turn).await?;
         record.base = work.into();
         record.unmarked.clear();
         record.enter(Phase::Ready, root)?;
@@ -137,7 +137,8 @@ impl Repository {
         turn: &ProcessMutexGuard,
     ) -> Result<(), Error> {
         let Phase::Marking { from, to, conflicts } = record.phase.clone() else { return Ok(()) };
-        self.stage(root, self.differences(&from, &to).await?).await?.write(turn).await?;
+        let staged = self.stage(root, self.differences(&from, &to).await?).await?;
+        staged.with_privacy_of(&self.place.root).write(turn).await?;
         let is_unmarked = |file: &&String| contested_path(file).is_none() && !has_markers(&root.join(file));
         record.unmarked = conflicts.iter().filter(is_unmarked).cloned().collect();
         for file in &record.unmarked {

@@ -16,6 +16,7 @@ mod in_process;
 mod legacy;
 mod manifest;
 mod merge;
+mod modes;
 mod objects;
 mod patches;
 mod protect;

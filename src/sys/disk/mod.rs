@@ -44,6 +44,20 @@ pub fn entry_at(root: &Path, path: &Path) -> Option<Metadata> {
     folders.all(|folder| !root.join(folder).is_symlink()).then_some(about)
 }
 
+/// The file or link that stands where `path` needs a folder, in the tree at `root`.
+pub fn file_above<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
+    path.ancestors().skip(1).find(|folder| entry_at(root, folder).is_some_and(|about| !about.is_dir()))
+}
+
+/// Whether files in this folder have the executable bit that they are given.
+pub fn keeps_executable_bit(folder: &Path) -> bool {
+    let Ok(file) = tempfile::NamedTempFile::new_in(folder) else { return false };
+    [0o700, 0o600].into_iter().all(|wanted| {
+        let about = set_mode(file.path(), wanted).and_then(|()| file.path().metadata());
+        about.is_ok_and(|about| mode(&about) & 0o700 == wanted)
+    })
+}
+
 /// When a folder's entries last changed, if that is so long ago that their next change will give it another time.
 pub fn settled_time(folder: &Path) -> Option<SystemTime> {
     folder.metadata().ok()?.modified().ok().filter(|time| time.elapsed().is_ok_and(|age| age > TIME_STEP))

@@ -10,6 +10,7 @@ use crate::sys::{Env, blocking, disk};
 use crate::workspace::Error;
 use crate::workspace::git::{Repository, fields, path};
 use crate::workspace::in_process::{BYTECODE, Index, WorkTree};
+use crate::workspace::modes::Privacy;
 use crate::workspace::snapshot::FILE_LIMIT;
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
@@ -41,6 +42,8 @@ pub struct Inventory {
     pub inside: Vec<Item>,
     pub outside: Vec<(Outside, Item)>,
     pub toolchains: Toolchains,
+    /// Of the files that a snapshot holds, though it does not hold this.
+    pub privacy: Privacy,
     /// The user's branches and tags, as the lines of a `packed-refs` file.
     pub refs: Arc<[u8]>,
     /// Folders of crewhand's own, which are left out.
@@ -91,7 +94,8 @@ impl Inventory {
             let survey = Survey { excluded: &excluded, limit, watcher: &watcher, earlier };
             let (inside, outside) = survey.run(&root, copied, toolchains.outside(copied));
             let tree = Arc::new(assemble(&root, &inside, &listed));
-            Self { began, holds_home, tree, inside, outside, toolchains, refs, excluded }
+            let privacy = Privacy::of(&root, &listed.files);
+            Self { began, holds_home, tree, inside, outside, toolchains, privacy, refs, excluded }
         })
         .await)
     }

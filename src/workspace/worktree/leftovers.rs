@@ -200,7 +200,7 @@ impl Search {
         for top in tops.iter().filter(|top| top.parent().is_none_or(|parent| !is_ignored(parent))) {
             match Kind::of(&self.root, top) {
                 // To put it back would replace the agent's file or link with a folder.
-                _ if self.has_lost_its_folder(top) => {}
+                _ if disk::file_above(&self.root, top).is_some() => {}
                 Kind::Other => found.extend(self.changed(top).into_iter().chain(self.deleted(top))),
                 Kind::Build if !self.was_there(top) && !Kind::is_cache(&self.root.join(top)) => {
                     leftovers.products.push(top.clone());
@@ -218,13 +218,6 @@ impl Search {
         leftovers.products.extend(products.into_iter().filter(|file| !files.contains(file)));
         leftovers.files = files.into_iter().filter(is_changed).collect();
         leftovers
-    }
-
-    /// Whether a file or a link has taken the place of a folder above the path.
-    fn has_lost_its_folder(&self, path: &Path) -> bool {
-        let is_replaced =
-            |folder: &Path| disk::entry_at(&self.root, folder).is_some_and(|about| !about.is_dir());
-        path.ancestors().skip(1).any(is_replaced)
     }
 
     fn was_there(&self, path: &Path) -> bool {

@@ -205,6 +205,8 @@ impl Worktree {
                 self.on_site(move |worktree_dir, _| worktree_dir.remove_litter(&own, untracked)).await?;
             }
             repository.check_out(root, snapshot).await?;
+            let inventory = view.inventory.clone();
+            self.on_site(move |worktree_dir, _| inventory.privacy.impose(&worktree_dir.root)).await?;
             Ok::<_, Error>(copied_at)
         };
         let (copied_at, start) = tokio::try_join!(files, repository.starting_commit(snapshot))?;

@@ -7,6 +7,7 @@ mod ignored;
 mod kinds;
 mod leading;
 mod merging;
+mod modes;
 pub mod ordering;
 mod property;
 mod queue;
