@@ -3,6 +3,7 @@
 use super::Class;
 use crate::sys::disk;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -94,6 +95,18 @@ impl Entry {
 impl Change {
     pub fn new(path: PathBuf, before: Option<Entry>, after: Option<Entry>, class: Class) -> Self {
         Self { path, before, after, class, author: Author::Run, deliberate: false }
+    }
+
+    /// Returns whether it had any of the entries that `replacements` has another for.
+    pub(super) fn replace_entries(&mut self, replacements: &HashMap<Entry, Entry>) -> bool {
+        let mut any = false;
+        for entry in [&mut self.before, &mut self.after].into_iter().flatten() {
+            if let Some(replacement) = replacements.get(entry) {
+                entry.clone_from(replacement);
+                any = true;
+            }
+        }
+        any
     }
 }
 

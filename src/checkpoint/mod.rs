@@ -6,6 +6,7 @@
 
 pub mod bench;
 mod entry;
+mod folder_modes;
 mod git_plan;
 mod limits;
 mod lock;

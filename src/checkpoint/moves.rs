@@ -112,6 +112,7 @@ impl Planner<'_> {
             steps.range_mut(moved.from.clone()..).take_while(|(path, _)| path.starts_with(&moved.from));
         inside.for_each(|(_, step)| step.now = None);
         steps.entry(moved.to.clone()).and_modify(|step| step.target = None);
+        self.vacated.insert(moved.from.clone());
         self.plan.moves.push(moved);
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::merge::{self, Prefer};
 use super::scan::stamp;
 use super::{Author, Change, Class, Entry, Error, Part, Store, Tree, stash};
 use crate::sys::disk;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 /// A file of more pieces than this is not merged line by line.
@@ -60,6 +60,8 @@ pub(super) struct Planner<'a> {
     pub store: &'a Store,
     pub refs: BTreeMap<PathBuf, String>,
     pub plan: Plan,
+    /// The paths that the moves of the plan start from.
+    pub vacated: HashSet<PathBuf>,
     prefer: Prefer,
 }
 
@@ -103,7 +105,8 @@ impl Plan {
         changes.iter().for_each(|change| histories.entry(&change.path).or_default().push(change));
         let touches_git = changes.iter().any(|change| change.class == Class::Git);
         let refs = if touches_git { tree.git.read_refs(&tree.root, |_| {}) } else { BTreeMap::new() };
-        let mut planner = Planner { tree, store, refs, plan: Self::default(), prefer };
+        let mut planner =
+            Planner { tree, store, refs, plan: Self::default(), vacated: HashSet::new(), prefer };
         store.transaction(|| {
             histories.iter().try_for_each(|(path, history)| planner.add(path, history))?;
             planner.settle_unkept(&first_changes(&histories), saved)?;
@@ -294,14 +297,12 @@ impl Planner<'_> {
     /// Whether the plan clears the path of what is there, or leaves a folder there.
     fn gives_way(&self, path: &Path) -> bool {
         self.plan.steps.get(path).is_some_and(|step| step.target.as_ref().is_none_or(Entry::is_folder))
-            || self.plan.moves.iter().any(|moved| path.starts_with(&moved.from))
+            || path.ancestors().any(|path| self.vacated.contains(path))
     }
 
     /// Whether a file or a link stays where the path needs a folder.
     pub(super) fn is_under_a_file(&self, path: &Path) -> bool {
-        let is_no_folder =
-            |path: &Path| disk::entry_at(&self.tree.root, path).is_some_and(|about| !about.is_dir());
-        path.ancestors().skip(1).any(|folder| is_no_folder(folder) && !self.gives_way(folder))
+        disk::file_above(&self.tree.root, path).is_some_and(|file| !self.gives_way(file))
     }
 
     pub(super) fn holds_what_stays(&self, folder: &Path) -> bool {

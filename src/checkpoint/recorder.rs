@@ -6,7 +6,7 @@ use super::watcher::Watcher;
 use super::{Author, Change, Class, Entry, Error, Session, Tree, mentions};
 use crate::journal::Journal;
 use crate::protocol::{Event, Recorder, Scope};
-use crate::sys::{Env, blocking, disk, lock};
+use crate::sys::{Env, blocking, disk, fault, lock};
 use futures::future::{BoxFuture, Shared};
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
@@ -347,7 +347,7 @@ fn follow(inner: &Weak<Inner>, tree_lock: &Weak<Mutex<Option<Lock>>>, watcher: O
         {
             let mut state = lock(&inner.state);
             still *= 2;
-            if !state.open.is_empty() {
+            if !state.open.is_empty() && !fault::pass("mid-call") {
                 inner.warn_of(inner.record(&mut state, &BTreeSet::new(), Author::Run));
             }
         }

@@ -1,10 +1,9 @@
 //! Writing a plan to the tree. Each file is replaced in one step, and after a crash the same plan is made again.
 
-use super::entry::permissions;
 use super::store::Seen;
 use super::{At, Entry, Error, Move, PARTIAL, Part, Plan, Step, Store, Tree};
 use crate::sys::{disk, fault};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -34,7 +33,7 @@ impl Plan {
     /// Puts a plain copy of each of the user's files that the plan replaces into `folder`. One that is too large
     /// for the store is moved there. Returns whether there was any.
     pub fn save_replaced(&self, tree: &Tree, store: &Store, folder: &Path) -> Result<bool, Error> {
-        self.with_folders_open(tree, || self.save(tree, store, folder))
+        self.with_folders_open(tree, false, || self.save(tree, store, folder))
     }
 
     fn save(&self, tree: &Tree, store: &Store, folder: &Path) -> Result<bool, Error> {
@@ -55,32 +54,8 @@ impl Plan {
 
     /// Writes all but the refs in `done`, which git has moved already.
     pub fn apply(&self, tree: &Tree, store: &Store, done: &BTreeSet<PathBuf>) -> Result<(), Error> {
-        self.with_folders_open(tree, || self.write(tree, store, done))?;
+        self.with_folders_open(tree, true, || self.write(tree, store, done))?;
         self.remember(store)
-    }
-
-    fn with_folders_open<T>(&self, tree: &Tree, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        let read_only = self.read_only_folders(tree);
-        for (folder, mode) in &read_only {
-            disk::set_mode(folder, mode | 0o700).at(folder)?;
-        }
-        let outcome = work();
-        for (folder, mode) in read_only.iter().rev() {
-            disk::set_mode(folder, *mode).at(folder)?;
-        }
-        outcome
-    }
-
-    /// Those whose entries the plan changes, and which are no steps themselves. Each has its mode.
-    fn read_only_folders(&self, tree: &Tree) -> BTreeMap<PathBuf, u32> {
-        let moved = self.moves.iter().flat_map(|moved| [&moved.from, &moved.to]);
-        let folders: BTreeSet<&Path> =
-            self.steps.keys().chain(moved).filter_map(|path| path.parent()).collect();
-        let with_mode = |folder: &Path| {
-            let about = disk::entry_at(&tree.root, folder).filter(fs::Metadata::is_dir)?;
-            Some((tree.root.join(folder), permissions(&about))).filter(|(_, mode)| mode & 0o200 == 0)
-        };
-        folders.into_iter().filter(|folder| !self.steps.contains_key(*folder)).filter_map(with_mode).collect()
     }
 
     fn write(&self, tree: &Tree, store: &Store, done: &BTreeSet<PathBuf>) -> Result<(), Error> {
@@ -92,11 +67,8 @@ impl Plan {
         for (path, Step { now, target, .. }) in steps() {
             fault::pass("undo");
             drop(fs::remove_file(path.with_file_name(PARTIAL)));
-            match now {
-                // Its entries could not be changed otherwise.
-                Some(Entry::Folder { mode }) => disk::set_mode(&path, mode | 0o700).at(&path)?,
-                Some(_) if target.is_none() || is_folder(target) => gone(fs::remove_file(&path)).at(&path)?,
-                _ => {}
+            if now.is_some() && !is_folder(now) && (target.is_none() || is_folder(target)) {
+                gone(fs::remove_file(&path)).at(&path)?;
             }
         }
         let remove_folders = || {
@@ -109,13 +81,16 @@ impl Plan {
         };
         remove_folders();
         for Move { from, to, .. } in &self.moves {
+            let mut above: Vec<&Path> = to.ancestors().skip(1).collect();
+            above.retain(|folder| self.target_mode(folder).is_some());
+            above.iter().rev().try_for_each(|folder| make_folder(&tree.root.join(folder)))?;
             move_file(&tree.root.join(from), &tree.root.join(to)).at(to)?;
             fault::pass("undo");
         }
         // The moves may have emptied some.
         remove_folders();
         for (path, _) in steps().filter(|(_, step)| is_folder(&step.target)) {
-            fs::create_dir_all(&path).at(&path)?;
+            make_folder(&path)?;
         }
         for (path, step) in steps().rev() {
             fault::pass("undo");
@@ -139,6 +114,11 @@ impl Plan {
         let files = self.steps.iter().filter(|(_, step)| !step.now.as_ref().is_some_and(Entry::is_folder));
         store.transaction(|| files.into_iter().try_for_each(remember))
     }
+}
+
+/// It is private until it gets its own mode.
+fn make_folder(path: &Path) -> Result<(), Error> {
+    fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| disk::make_private_folder(path)).at(path)
 }
 
 fn move_file(from: &Path, to: &Path) -> io::Result<()> {

@@ -9,7 +9,7 @@ use super::store::Seen;
 use super::watcher::Watcher;
 use super::{Change, Class, Entry, Error, Part, Store, Tree};
 use crate::sys::{Env, disk, fault};
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::fs::{self, DirEntry, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,6 +23,8 @@ pub(super) struct Scanner {
     pub watcher: Option<Arc<Watcher>>,
     /// Files with several names. A write through another of them causes no event here.
     linked: BTreeSet<PathBuf>,
+    /// The files that were too large to keep where they were, and are no longer there.
+    departed: HashSet<Entry>,
     /// The store has all that the watcher has told of. Until then only a scan of everything will do.
     current: bool,
 }
@@ -53,7 +55,13 @@ struct Folder {
 impl Scanner {
     pub fn new(tree: &Tree, tracked: &[PathBuf], env: &Env) -> Self {
         let watcher = Watcher::new(&tree.root).filter(|_| !fault::pass("watcher")).map(Arc::new);
-        Self { rules: Rules::new(&tree.root, tracked, env), watcher, linked: BTreeSet::new(), current: false }
+        Self {
+            rules: Rules::new(&tree.root, tracked, env),
+            watcher,
+            linked: BTreeSet::new(),
+            departed: HashSet::new(),
+            current: false,
+        }
     }
 
     /// The next checkpoint reads everything, because the last was not stored.
@@ -82,9 +90,36 @@ impl Scanner {
         if scan.refs_changed {
             scan.read_refs()?;
         }
-        let changes = scan.changes;
+        let mut changes = scan.changes;
+        self.recognize_moved(tree, store, &mut changes)?;
         self.current = true;
         Ok(changes)
+    }
+
+    /// A file that was too large to keep may have been moved to where it is kept. All changes, stored ones too, then
+    /// get its content in place of its identity, which would not outlast a deletion or an undo that writes it anew.
+    fn recognize_moved(
+        &mut self,
+        tree: &Tree,
+        store: &Store,
+        changes: &mut Vec<Change>,
+    ) -> Result<(), Error> {
+        let earlier = changes.iter().filter_map(|change| change.before.as_ref());
+        self.departed.extend(earlier.filter(|entry| entry.is_unkept() && !entry.is_folder()).cloned());
+        if self.departed.is_empty() {
+            return Ok(());
+        }
+        let content = |change: &Change| {
+            let file = change.after.as_ref().filter(|entry| matches!(entry, Entry::File { .. }))?;
+            let identity = Entry::unkept(&disk::entry_at(&tree.root, &change.path)?);
+            self.departed.contains(&identity).then(|| (identity, file.clone()))
+        };
+        let contents: HashMap<Entry, Entry> = changes.iter().filter_map(content).collect();
+        if contents.is_empty() {
+            return Ok(());
+        }
+        changes.retain_mut(|change| !change.replace_entries(&contents) || change.before != change.after);
+        store.replace_unkept(&contents)
     }
 
     /// Stores those of the files that no checkpoint would look at.

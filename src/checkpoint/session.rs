@@ -30,6 +30,7 @@ impl Session {
     /// Takes the tree's lock, unless another has it. What a killed holder changed is recorded as that run's first.
     pub fn try_lock(&mut self) -> Result<bool, Error> {
         let Some(mut lock) = Lock::try_take(&self.tree)? else { return Ok(false) };
+        self.tree.close_abandoned_folders()?;
         if let Some(abandoned) = lock.abandoned() {
             self.checkpoint(&BTreeSet::new(), false, |session, changes| {
                 abandoned.attribute(session.tree, changes);

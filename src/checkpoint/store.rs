@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -205,6 +206,19 @@ impl Store {
                 ],
             )
         })
+    }
+
+    /// Gives the changes of all runs the content of files that they know only by identity.
+    pub(super) fn replace_unkept(&self, contents: &HashMap<Entry, Entry>) -> Result<(), Error> {
+        let mut select =
+            self.connection.prepare("SELECT id, change FROM changes WHERE instr(change, 'unkept')")?;
+        let rows = select.query_map([], |row| Ok((row.get(0)?, decode(row, 1)?)))?;
+        for (id, mut change) in rows.collect::<Result<Vec<(i64, Change)>, _>>()? {
+            if change.replace_entries(contents) {
+                self.execute("UPDATE changes SET change = ? WHERE id = ?", params![encode(&change)?, id])?;
+            }
+        }
+        Ok(())
     }
 
     /// What the run and the user changed from the start of a call on, oldest first, less what has been undone.

@@ -177,10 +177,11 @@ fn a_test_that_a_background_command_weakens_between_calls_does_not_verify() {
     let test = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        assert 1 == 2\n";
     let project = project(&[("test_a.py", test)]);
     let weaken = "until test -e ../go; do sleep 0.01; done; sed -i 's/1 == 2/True/' test_a.py; touch ../done";
-    let start = call("shell", json!({"command": format!("touch work; {weaken}"), "background": true}));
+    let start = call("shell", json!({"command": weaken, "background": true}));
     let scratch = project.scratch.clone();
     let model = Model::new(move |request| match (request.role(), request.step()) {
-        ("coder", 0) => start.clone(),
+        ("coder", 0) => shell("touch work"),
+        ("coder", 1) => start.clone(),
         ("coder", _) => {
             std::fs::write(scratch.join("go"), "").unwrap();
             wait_until("the test is weakened", || scratch.join("done").exists());
@@ -206,21 +207,4 @@ fn an_undo_that_is_killed_at_any_moment_while_files_and_folders_swap_can_be_fini
         undo(&project, &[]);
         assert_eq!(state(&project), before, "{moment}");
     }
-}
-
-#[test]
-fn a_read_only_folder_is_opened_for_the_undo_and_closed_again() {
-    let project = project(&[("locked/a", "a\n")]);
-    sh(&project, "chmod 555 locked");
-    let before = state(&project);
-    ran(&project, &["chmod u+w locked; touch locked/new; rm locked/a; chmod u-w locked"]);
-    // Root may write anywhere, until it gives up that right.
-    let mut undo = project.program("setpriv");
-    if rustix::process::geteuid().is_root() {
-        undo.arg("--bounding-set=-dac_override");
-    }
-    undo.arg(project.command(&[]).get_program()).arg("undo");
-    project.start(&mut undo).wait().exits(0);
-    assert_eq!(state(&project), before);
-    sh(&project, "chmod 755 locked");
 }

@@ -5,6 +5,7 @@ mod files;
 mod git;
 mod ignoring;
 mod limits;
+mod modes;
 mod moves;
 mod property;
 mod runs;
@@ -17,11 +18,14 @@ use std::path::Path;
 
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n";
 
-/// A project in which commands can commit.
+/// A project in which commands can commit. No checkpoint is taken in the middle of a command, where the machine's
+/// load would decide what it finds.
 fn project(files: &[(&str, &str)]) -> Project {
-    let project = Project::new(files);
+    let project = Project::new(files).with_env("CREWHAND_FAULT", "mid-call=hang@1+");
     project.git(&["config", "user.name", "Test"]);
     project.git(&["config", "user.email", "test@example.invalid"]);
+    // It would go on after the command that started it.
+    project.git(&["config", "maintenance.auto", "false"]);
     project
 }
 
@@ -85,7 +89,7 @@ fn tree(folder: &Path) -> String {
 fn size(folder: &Path) -> u64 {
     let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
     entries
-        .map(|entry| entry.metadata().unwrap())
+        .filter_map(|entry| entry.metadata().ok())
         .filter(|about| about.is_file())
         .map(|about| about.len())
         .sum()

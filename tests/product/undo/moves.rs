@@ -74,7 +74,7 @@ fn a_move_is_finished_after_a_kill_of_the_undo_or_the_redo() {
     for moment in 1..=4 {
         let project = project_with("large a.log");
         let before = outline(&project);
-        run_script(&project, "mv a.log data; echo new > a.log; touch made");
+        run_script(&project, "mv a.log b.log; echo new > a.log; touch made");
         let after = outline(&project);
         for (args, expected) in [(&["undo"][..], &before), (&["undo", "--redo"], &after)] {
             let killed = project.command(args).env("CREWHAND_FAULT", format!("undo=abort@{moment}")).output();
@@ -92,4 +92,31 @@ fn it_stays_where_it_is_if_it_went_into_a_folder_of_its_own_name() {
     run_script(&project, "mv a.log b.log; mkdir a.log; mv b.log a.log/old.log; touch made");
     undo(&project, &[]);
     assert!(project.has("a.log/old.log") && !project.has("made"));
+}
+
+#[test]
+fn it_goes_back_a_call_at_a_time_through_places_where_it_is_kept() {
+    for calls in [
+        &["mv a.log data", "mv data other"][..],
+        &["mv a.log data", "mv data b.log"],
+        &["mv a.log b.log", "mv b.log data", "mv data other"],
+    ] {
+        let project = project_with("large a.log");
+        let before = outline(&project);
+        ran(&project, calls);
+        for call in (2..=calls.len()).rev() {
+            undo(&project, &["--to", &call.to_string()]);
+        }
+        assert_lacks(&undo(&project, &[]), "too large");
+        assert_eq!(outline(&project), before, "{calls:?}");
+    }
+}
+
+#[test]
+fn it_comes_back_if_it_was_deleted_from_a_place_where_it_is_kept() {
+    let project = project_with("large a.log");
+    let before = outline(&project);
+    ran(&project, &["mv a.log data", "rm data"]);
+    undo(&project, &[]);
+    assert_eq!(outline(&project), before);
 }

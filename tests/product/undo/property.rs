@@ -7,7 +7,8 @@
 use super::runs::kill_once_noted;
 use super::*;
 use fastrand::Rng;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 const START: &str = r#"mkdir -p src/deep data empty; ln -s src/a link
     for f in src/a src/b src/deep/c tool user/{1,2,3}; do mkdir -p "$(dirname $f)"; echo $f > $f; done
@@ -77,7 +78,8 @@ fn start() -> Project {
     let date = "2020-01-01T00:00:00Z";
     let project = Project::plain(&[]).with_env("GIT_AUTHOR_DATE", date).with_env("GIT_COMMITTER_DATE", date);
     let identity = "git config user.name Test; git config user.email test@example.invalid";
-    sh(&project, &format!("git init -qb main; {identity}; git config gc.reflogExpire never; {START}"));
+    let upkeep = "git config gc.reflogExpire never; git config maintenance.auto false";
+    sh(&project, &format!("git init -qb main; {identity}; {upkeep}; {START}"));
     project
 }
 
@@ -107,8 +109,12 @@ fn trial(seed: u64) {
         Mutex::new(command)
     };
     let user: Vec<_> = edits.iter().map(as_user).collect();
+    let has_waiting_run = random.bool();
+    let may_go_on = Arc::new(AtomicBool::new(!has_waiting_run));
+    let gate = may_go_on.clone();
     let model = Model::new(move |request| match commands.get(request.step()) {
         Some(command) => {
+            wait_until("the second run waits", || request.step() == 0 || gate.load(Ordering::SeqCst));
             assert!(user[request.step()].lock().unwrap().output().unwrap().status.success());
             shell(command)
         }
@@ -119,9 +125,12 @@ fn trial(seed: u64) {
     let second = "echo other > second; echo other > second.log";
     let start_second = || project.launch(&coder(&[second]), "run", &["Do the task", "--agent", "coder"]);
     // It starts once the first has the tree, and so waits for it, or only after the user's last edit.
-    let waiting = random.bool().then(|| {
+    let waiting = has_waiting_run.then(|| {
         wait_until("the first run has written", || model.requests().len() > 1);
-        start_second()
+        let second = start_second();
+        wait_until("the second says that it waits", || second.stdout().contains("Waiting for run"));
+        may_go_on.store(true, Ordering::SeqCst);
+        second
     });
     match end {
         End::Finishes => drop(run.wait().exits(0)),

@@ -1,6 +1,9 @@
 //! Several runs in one tree, runs that are killed, and pruning.
 
 use super::*;
+use rusqlite::{Connection, OpenFlags};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -84,15 +87,39 @@ fn what_a_killed_call_did_is_told_from_later_edits() {
     }
 }
 
-/// Kills a run whose command writes `last` and then stays, once the run has had the chance to see that.
+/// The folder of the checkpoints of the project's only tree.
+fn checkpoints(project: &Project) -> PathBuf {
+    let tree = std::fs::read_dir(project.home.join("trees")).unwrap().next().unwrap().unwrap();
+    tree.path().join("checkpoints")
+}
+
+/// When a file last changed, in nanoseconds.
+fn changed(path: &Path) -> Option<i64> {
+    path.metadata().ok().map(|about| about.ctime() * 1_000_000_000 + about.ctime_nsec())
+}
+
+/// Whether a checkpoint has a change to the file.
+fn is_stored(project: &Project, file: &str) -> bool {
+    let file_of_store = checkpoints(project).join("store.db");
+    let store = Connection::open_with_flags(file_of_store, OpenFlags::SQLITE_OPEN_READ_ONLY);
+    let sql = "SELECT 1 FROM changes WHERE path = ?";
+    store.and_then(|store| store.query_row(sql, [file.as_bytes()], |_| Ok(()))).is_ok()
+}
+
+/// Kills a run whose command writes `last` and then stays, once the run has seen that and all before it.
 pub fn kill_once_noted(project: &Project, run: Started, last: &str) {
-    use std::os::unix::fs::MetadataExt;
-    let changed = |path: &Path| path.metadata().ok().map(|about| (about.ctime(), about.ctime_nsec()));
     wait_until("the command has written", || project.has(last));
-    let lock = std::fs::read_dir(project.home.join("trees")).unwrap().next().unwrap().unwrap().path();
-    let lock = lock.join("checkpoints/lock");
-    // Within one tick of the clock, a note may be of an earlier change.
-    wait_until("that is noted", || changed(&lock) > changed(&project.dir.join(last)));
+    let lock = checkpoints(project).join("lock");
+    wait_until("that is noted", || {
+        // A checkpoint in the middle of the call takes the place of notes, but only a watcher tells it of changes in
+        // their order. With none, the note is of the empty path.
+        let is_stored = is_stored(project, last);
+        let notes = String::from_utf8_lossy(&std::fs::read(&lock).unwrap()).into_owned();
+        let has_note = |path: &Path| notes.contains(&format!("\0.{}\0", path.display()));
+        // Within one tick of the clock, the last note may be from before the file was made.
+        let is_later = changed(&lock) > changed(&project.dir.join(last));
+        (is_stored && !has_note(Path::new(""))) || (Path::new(last).ancestors().any(has_note) && is_later)
+    });
     run.kill();
     wait_until("its processes are gone", || project.processes().is_empty());
     let clock = project.scratch.join("clock");
@@ -177,6 +204,12 @@ fn a_merge_that_was_killed_is_undone() {
             ("y", vec![Response::Stall]),
         ]);
         assert_eq!(project.run(&model, &[]).code, None);
+        // A file that was announced counts as the run's for 3 s after its last note. A busy machine may take longer.
+        let lock = checkpoints(&project).join("lock");
+        let deadline = changed(&lock).map(|noted| noted + 3_000_000_000);
+        if ["a", "c/d"].iter().any(|file| changed(&project.dir.join(file)) > deadline) {
+            sh(&project, &format!("touch '{}'", lock.display()));
+        }
         undo(&project, &[]);
         assert_eq!(state(&project), before);
     }
