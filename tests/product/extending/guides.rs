@@ -1,7 +1,8 @@
 //! `AGENTS.md` and skills.
 
 use super::*;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use crate::isolation::write_script;
+use std::os::unix::fs::symlink;
 
 fn skill(name: &str, description: &str) -> String {
     format!("---\nname: {name}\ndescription: {description}\nlicense: MIT\n---\nThe body of {name}.\n")
@@ -47,9 +48,7 @@ fn skills_are_listed_and_read_on_demand_in_the_sandbox() {
     put(&project.scratch, "user/.claude/skills/release/SKILL.md", &skill("release", "The user's way."));
     put(&project.scratch, "user/.agents/skills/notes/SKILL.md", &skill("notes", "Take notes."));
     put(&project.home, "skills/greet/SKILL.md", &skill("greet", "Say hello."));
-    put(&project.home, "skills/greet/bin/hello", "#!/bin/sh\necho hello there\n");
-    std::fs::set_permissions(project.home.join("skills/greet/bin/hello"), PermissionsExt::from_mode(0o755))
-        .unwrap();
+    write_script(&project.home.join("skills/greet/bin/hello"), "echo hello there");
 
     let (ran, request) = coder_calls(&project, &[], []);
     let text = request.text();

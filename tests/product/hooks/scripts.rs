@@ -1,6 +1,7 @@
 //! Hooks whose code lies in the project, where agents can reach it.
 
 use super::*;
+use crate::isolation::write_script;
 use std::os::unix::fs::PermissionsExt;
 
 const GUARD: &str = ".claude/hooks/guard.sh";
@@ -12,8 +13,7 @@ const ESCAPE: &str = r#"touch "$HOME/outside"; echo "[$MY_TOKEN]" >seen"#;
 /// A project whose guard refuses any command with the word `forbidden`.
 fn guarded() -> Project {
     let project = hooked("PreToolUse", "Bash", format!("\"$CLAUDE_PROJECT_DIR\"/{GUARD}"));
-    project.write(GUARD, "#!/bin/sh\n! grep -q forbidden || exit 2\n");
-    set_mode(&project, 0o755);
+    write_script(&project.dir.join(GUARD), "! grep -q forbidden || exit 2");
     project
 }
 

@@ -1,6 +1,7 @@
 //! Background commands: waiting for them, typing into them and stopping them.
 
 use super::*;
+use crate::isolation::Port;
 
 fn background(command: &str) -> Response {
     call("shell", json!({"command": command, "background": true}))
@@ -47,9 +48,9 @@ fn pdb_is_driven_through_a_terminal() {
 #[test]
 fn node_inspect_is_driven_through_a_terminal() {
     let project = Project::new(&[("a.js", "const total = 6 * 7;\ndebugger;\nconsole.log('after');\n")]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = Port::reserve();
     let dialogue = &[("Break on start", "c"), ("break in a.js:2", "exec total * 101"), ("4242", ".exit")];
-    converse(&project, &format!("node inspect --port={port} a.js"), dialogue);
+    converse(&project, &format!("node inspect --port={} a.js", port.number), dialogue);
     assert_eq!(project.processes(), [""; 0]);
 }
 
