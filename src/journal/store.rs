@@ -6,9 +6,12 @@ use crate::sys::disk;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 pub const FILE: &str = "journal.jsonl";
+
+/// How long a process that only looks at a journal's lock may keep another from taking it.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn id_of(dir: &Path) -> String {
     dir.file_name().unwrap_or_default().to_string_lossy().into()
@@ -30,13 +33,7 @@ pub(super) fn create(runs: &Path) -> Result<(PathBuf, File), Problem> {
     let made = disk::make_private_folder(&dir)
         .and_then(|()| disk::with_mode(0o600).read(true).append(true).create_new(true).open(dir.join(FILE)));
     let file = made.map_err(|error| unusable(runs, &error))?;
-    // Whoever asks if the run is running holds the lock for a moment.
-    while let Err(refusal) = disk::try_lock(&file) {
-        match refusal {
-            TryLockError::WouldBlock => std::thread::yield_now(),
-            TryLockError::Error(error) => return Err(unusable(runs, &error)),
-        }
-    }
+    lock(&dir, &file)?;
     Ok((dir, file))
 }
 
@@ -47,14 +44,25 @@ pub fn claim(dir: &Path) -> Result<File, Problem> {
         .append(true)
         .open(dir.join(FILE))
         .map_err(|error| unusable(dir, &error))?;
-    match disk::try_lock(&file) {
-        Ok(()) => Ok(file),
-        Err(TryLockError::Error(error)) => Err(unusable(dir, &error)),
-        Err(TryLockError::WouldBlock) => Err(Problem::new(
-            format!("Run {} is already running in another process.", id_of(dir)),
-            "Wait for it to end, or stop it first.",
-        )),
+    lock(dir, &file)?;
+    Ok(file)
+}
+
+/// Whoever asks if the run is running shares the lock for a moment, and is waited for. Its owner is not.
+fn lock(dir: &Path, file: &File) -> Result<(), Problem> {
+    let started = Instant::now();
+    while let Err(refusal) = disk::try_lock(file) {
+        if let TryLockError::Error(error) = refusal {
+            return Err(unusable(dir, &error));
+        } else if is_running(dir) || started.elapsed() > LOCK_PATIENCE {
+            return Err(Problem::new(
+                format!("Run {} is already running in another process.", id_of(dir)),
+                "Wait for it to end, or stop it first.",
+            ));
+        }
+        std::thread::sleep(Duration::from_millis(1));
     }
+    Ok(())
 }
 
 /// Windows lets no file be cut through a handle that appends.

@@ -91,7 +91,7 @@ impl Tail {
             each(self.lines, String::from_utf8_lossy(&line).trim());
             line.clear();
         }
-        // Trying the lock could make a resume fail, so it is tried only while the answer is open. A run
+        // Trying the lock holds up a resume, so it is tried only while the answer is open. A run
         // writes its result before it lets go, which the next reading finds.
         if self.offset == start && self.is_running() {
             self.abandoned = !store::is_running(&self.dir);

@@ -126,19 +126,30 @@ fn a_filter_reaches_the_oldest_of_two_thousand_runs() {
     assert_has(server.get("runs?status=good").json(400)["fix"].as_str().unwrap(), "success");
 }
 
-#[test]
-fn a_run_that_is_still_closing_is_resumed_once_it_has_closed() {
+/// Asks for a resume while the journal has this lock, which is then given up.
+fn is_resumed_after(lock: fn(&std::fs::File) -> std::io::Result<()>) {
     let project = Project::new(&[]);
     let model = Model::coder([finish("blocked", "Which one?"), done()]);
     project.run_coder(&model, &[]).exits(5);
     let server = Server::start(&project, &model, &[]);
     let run = server.newest_is("blocked");
-    // A run keeps this lock after its result, for as long as its servers and desktops take to close.
     let journal = std::fs::File::open(project.runs()[0].join("journal.jsonl")).unwrap();
-    journal.lock().unwrap();
+    lock(&journal).unwrap();
     let mut answer = server.open(&format!("POST /api/runs/{run}/resume"), &server.credentials(), "{}");
     answer.get_ref().set_read_timeout(Some(std::time::Duration::from_millis(500))).unwrap();
     assert!(answer.fill_buf().is_err(), "it was answered while the journal was locked");
     journal.unlock().unwrap();
     server.newest_is("success");
+}
+
+#[test]
+fn a_run_that_is_still_closing_is_resumed_once_it_has_closed() {
+    // A run keeps this lock after its result, for as long as its servers and desktops take to close.
+    is_resumed_after(std::fs::File::lock);
+}
+
+#[test]
+fn a_look_at_whether_a_run_is_running_does_not_refuse_its_resume() {
+    // An open page takes this lock for a moment, ten times a second.
+    is_resumed_after(std::fs::File::lock_shared);
 }
