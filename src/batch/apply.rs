@@ -102,9 +102,7 @@ async fn apply_all(
     match interrupt.run_until_cancelled(check(batch, scope_in(&batch.trees[0]))).await {
         Some(Ok(_)) if batch.checks.is_empty() => {}
         Some(Ok(mut doubts)) => {
-            let has_changed_tests = |record: &Record| {
-                record.applied && record.result.unverified.iter().any(|why| why == CHANGED_TESTS)
-            };
+            let has_changed_tests = |record: &Record| record.applied && record.changed_tests;
             doubts.extend(records.iter().any(has_changed_tests).then(|| CHANGED_TESTS.into()));
             let must_be_verified = batch.jobs.iter().any(|prepared| prepared.task.run_spec.require_verified);
             if doubts.is_empty() {
@@ -158,6 +156,7 @@ async fn merge(
         landed: Vec::new(),
         tests_from: before.clone(),
         rulings: Mutex::default(),
+        own_checks: Mutex::default(),
     };
     stop.run_until_cancelled(queue.run(tasks, records)).await.ok_or("It was interrupted.")??;
     let MergeQueue { tip: combined, landed, .. } = queue;

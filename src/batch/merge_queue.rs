@@ -4,10 +4,11 @@
 
 use super::attempt::AttemptContext;
 use super::meter::UsageMeter;
+use super::own_checks::{CheckKey, Ruling};
 use super::recheck::RecheckError;
 use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
-use crate::protocol::{RunSpec, SnapshotId, Usage};
+use crate::protocol::{RunSpec, SnapshotId};
 use crate::run::regressions::CheckedTests;
 use crate::sys::text::{names, tail};
 use futures::StreamExt;
@@ -37,15 +38,10 @@ pub struct MergeQueue<'a> {
     pub landed: Vec<usize>,
     /// The tree whose tests count: the user's, until a tester accepts changes to them.
     pub tests_from: SnapshotId,
-    /// On the changes to tests by the task that is being taken alone, by their digest.
+    /// On the changes to tests that the tip or the task being taken has, by their digest.
     pub(super) rulings: Mutex<HashMap<String, Ruling>>,
-}
-
-/// What a tester made of some changes to the tests.
-pub(super) struct Ruling {
-    /// What it said, or why it said nothing, unless it accepted them.
-    pub refusal: Option<String>,
-    pub usage: Usage,
+    /// The last run of each of the batch's own checks, on the tip and on the tree that may become it.
+    pub(super) own_checks: Mutex<HashMap<CheckKey, Arc<CheckedTests>>>,
 }
 
 /// Why a task's patch cannot land.

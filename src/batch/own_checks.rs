@@ -2,22 +2,40 @@
 //! that passed may fail, and none may pass only because a patch changed the tests.
 
 use super::Record;
-use super::merge_queue::{Failure, MergeQueue, Obstacle, Ruling, output_of};
+use super::merge_queue::{Failure, MergeQueue, Obstacle, output_of};
 use crate::protocol::{RunSpec, SnapshotId, Usage};
+use crate::run::own_tests::{Comparison, DIFF_SHOWN, IgnoredFiles, REVIEWER, fails_more};
 use crate::run::regressions::{CheckedTests, newly_failing};
+use crate::sys::lock;
 use crate::sys::text::{clip, digest, names, one_line};
-use crate::sys::{blocking, disk, lock};
-use crate::testing::{self, RegressionKind, Restoration, Work};
+use crate::testing::{self, RegressionKind, Restoration};
 use std::collections::HashSet;
-
-const REVIEWER: &str = "tester";
-
-/// In bytes, of the changes to tests that the tester is shown.
-const DIFF_SHOWN: usize = 30_000;
+use std::mem;
+use std::sync::Arc;
 
 /// Why a task is not verified, whose changes to the tests were asked for.
 pub(super) const CHANGED_TESTS: &str =
     "The batch's check fails with the tests as they were. A tester accepted the changes to them.";
+
+/// What a tester made of some changes to the tests.
+pub(super) struct Ruling {
+    /// What it said, or why it said nothing, unless it accepted them.
+    refusal: Option<String>,
+    /// What no task's record has been charged yet.
+    usage: Usage,
+    /// A check was seen to fail more without the changes.
+    is_relied_on: bool,
+}
+
+/// All that a run of one of the batch's checks depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct CheckKey {
+    tree: SnapshotId,
+    command: String,
+    setup: Option<String>,
+    /// The address of the task's settings, which tasks share if they can.
+    settings: usize,
+}
 
 /// A tree with the tests, and what runs them, as they were before the patches.
 struct OriginalTests {
@@ -37,20 +55,20 @@ impl MergeQueue<'_> {
         if !self.has_batch_checks || self.batch.checks.is_empty() || *candidate == self.tip {
             return Ok(None);
         }
-        let id = &records[group[0]].id;
-        let run = async |tree: &SnapshotId, command: &String| {
-            self.batch.run_own_check(&self.batch.jobs[group[0]], tree, command).await
-        };
+        let task = group[0];
+        let id = &records[task].id;
         let original = self.with_original_tests(candidate).await?;
         for command in &self.batch.checks {
-            let after = run(candidate, command).await?;
+            let after = self.check_afresh(task, candidate, command).await?;
             let restored = match &original {
-                Some(original) => Some(run(&original.tree, command).await?),
+                Some(original) => {
+                    Some(self.batch.run_own_check(&self.batch.jobs[task], &original.tree, command).await?)
+                }
                 None => None,
             };
-            let as_written = restored.as_ref().unwrap_or(&after);
+            let as_written = restored.as_ref().unwrap_or(&*after);
             if after.run.has_failure() || as_written.run.tests.is_some_and(|tests| tests.skipped > 0) {
-                let before = run(&self.tip, command).await?;
+                let before = self.check_tip(task, command).await?;
                 let mut broken = newly_skipped(&before, as_written, &after);
                 if after.run.has_failure() && broken.is_empty() {
                     broken = newly_failing(&before, &after, &[]);
@@ -60,17 +78,32 @@ impl MergeQueue<'_> {
                     return Ok(Some(Obstacle { why, output: output_of(&after), ..Obstacle::default() }));
                 }
             }
-            let Some(original) = original.as_ref().filter(|_| fails_more(as_written, &after)) else {
+            let Some(original) = &original else { continue };
+            let files = names(&original.files);
+            let is_relied_on = fails_more(as_written, &after.run, None);
+            // Later, the patch that mends the last failure would get the blame for these changes.
+            let is_inconclusive =
+                after.results.is_none() && after.run.has_failure() && as_written.run.has_failure();
+            let why = if is_relied_on {
+                format!("With `{id}`, `{command}` fails without the batch's changes to {files}.")
+            } else if is_inconclusive && !self.restorations(&self.tip, candidate).await?.is_empty() {
+                format!(
+                    "With `{id}`, `{command}` fails either way, so it cannot show whether the batch's changes \
+                     to {files} weaken a test."
+                )
+            } else {
                 continue;
             };
-            let files = names(&original.files);
-            let why = format!("With `{id}`, `{command}` fails without the batch's changes to {files}.");
             let mut obstacle = Obstacle { why, output: output_of(as_written), ..Obstacle::default() };
             // A group is bisected until the one task is found.
             if group.len() > 1 {
                 return Ok(Some(obstacle));
             }
-            if let Some(refusal) = self.refusal(group[0], candidate, original, &obstacle, records).await? {
+            let key = self.seek_ruling(task, candidate, original, &obstacle, records).await?;
+            let mut rulings = lock(&self.rulings);
+            let Some(ruling) = rulings.get_mut(&key) else { continue };
+            ruling.is_relied_on |= is_relied_on;
+            if let Some(refusal) = &ruling.refusal {
                 obstacle.why += &format!(" No tester found that a task asked for this: {refusal}");
                 return Ok(Some(obstacle));
             }
@@ -78,30 +111,65 @@ impl MergeQueue<'_> {
         Ok(None)
     }
 
+    fn check_key(&self, task: usize, tree: &SnapshotId, command: &str) -> CheckKey {
+        let prepared = &self.batch.jobs[task];
+        CheckKey {
+            tree: tree.clone(),
+            command: command.into(),
+            setup: prepared.setup.clone(),
+            settings: Arc::as_ptr(&prepared.services.config).addr(),
+        }
+    }
+
+    /// Runs a check, and keeps the result in case `tree` becomes the tip.
+    async fn check_afresh(
+        &self,
+        task: usize,
+        tree: &SnapshotId,
+        command: &String,
+    ) -> Result<Arc<CheckedTests>, Failure> {
+        let checked = Arc::new(self.batch.run_own_check(&self.batch.jobs[task], tree, command).await?);
+        let mut known = lock(&self.own_checks);
+        if *tree != self.tip {
+            known.retain(|key, _| key.tree == *tree || key.tree == self.tip);
+        }
+        known.insert(self.check_key(task, tree, command), checked.clone());
+        Ok(checked)
+    }
+
+    async fn check_tip(&self, task: usize, command: &String) -> Result<Arc<CheckedTests>, Failure> {
+        let known = lock(&self.own_checks).get(&self.check_key(task, &self.tip, command)).cloned();
+        match known {
+            Some(checked) => Ok(checked),
+            None => self.check_afresh(task, &self.tip, command).await,
+        }
+    }
+
+    /// What must be put back in `candidate` for it to have the tests of `baseline`.
+    async fn restorations(
+        &self,
+        baseline: &SnapshotId,
+        candidate: &SnapshotId,
+    ) -> Result<Vec<Restoration>, Failure> {
+        let workspace = &self.tree.workspace;
+        let changes = workspace.changes(baseline, candidate).await?;
+        let tasks: Vec<&str> = self.batch.jobs.iter().map(|prepared| &*prepared.task.run_spec.task).collect();
+        let comparison = Comparison {
+            workspace,
+            place: workspace.place(),
+            checks: &self.batch.checks,
+            asked: tasks.join("\n"),
+            baseline,
+            delivered: Some(candidate),
+            changes: &changes,
+        };
+        Ok(comparison.restorations(IgnoredFiles::new(), Vec::new()).await)
+    }
+
     /// `None` if the patches leave the tests as they are, or only add some.
     async fn with_original_tests(&self, candidate: &SnapshotId) -> Result<Option<OriginalTests>, Failure> {
         let workspace = &self.tree.workspace;
-        let changes = workspace.changes(&self.tests_from, candidate).await?;
-        let changed: Vec<String> = changes.into_iter().map(|change| change.path).collect();
-        let own = workspace.clone();
-        let unpatched = self.tests_from.clone();
-        let patched = candidate.clone();
-        let checks = self.batch.checks.clone();
-        let runtime = tokio::runtime::Handle::current();
-        let restorations = blocking(move || {
-            let file_at = |tree: &SnapshotId, path: &str| runtime.block_on(own.file_at(tree, path)).ok()?;
-            let place = own.place();
-            testing::restorations(&Work {
-                changed: &changed,
-                support: &[],
-                before: &|path| file_at(&unpatched, path),
-                after: &|path| file_at(&patched, path),
-                checks: &checks,
-                folder: &disk::slashed(place.cwd.strip_prefix(&place.root).unwrap_or(&place.cwd)),
-                baseline: &[],
-            })
-        })
-        .await;
+        let restorations = self.restorations(&self.tests_from, candidate).await?;
         if restorations.is_empty() {
             return Ok(None);
         }
@@ -111,20 +179,20 @@ impl MergeQueue<'_> {
     }
 
     /// Has a fresh tester rule on the changes to the tests. Its ruling on one set of changes stands.
-    /// `None` if it accepts them.
-    async fn refusal(
+    /// Returns its key in `rulings`.
+    async fn seek_ruling(
         &self,
         task: usize,
         candidate: &SnapshotId,
         original: &OriginalTests,
         obstacle: &Obstacle,
         records: &[Record],
-    ) -> Result<Option<String>, Failure> {
+    ) -> Result<String, Failure> {
         let prepared = &self.batch.jobs[task];
         let patch = self.tree.workspace.patch(&original.tree, candidate).await?;
         let key = digest(&patch);
-        if let Some(ruling) = lock(&self.rulings).get(&key) {
-            return Ok(ruling.refusal.clone());
+        if lock(&self.rulings).contains_key(&key) {
+            return Ok(key);
         }
         let own = &prepared.task.run_spec;
         let patch = String::from_utf8_lossy(&patch);
@@ -154,26 +222,29 @@ impl MergeQueue<'_> {
         };
         let context = self.context_for(task, candidate);
         let outcome = Box::pin(prepared.attempt(run_spec, &context)).await;
-        let ruling = match outcome.map(|outcome| outcome.record) {
-            Ok(record) => Ruling {
-                refusal: (!record.succeeded()).then(|| one_line(&record.result.summary, 300)),
-                usage: record.result.usage,
-            },
-            Err(why) => Ruling { refusal: Some(why), usage: Usage::default() },
+        let (refusal, usage) = match outcome.map(|outcome| outcome.record) {
+            Ok(record) => {
+                ((!record.succeeded()).then(|| one_line(&record.result.summary, 300)), record.result.usage)
+            }
+            Err(why) => (Some(why), Usage::default()),
         };
-        Ok(lock(&self.rulings).entry(key).or_insert(ruling).refusal.clone())
+        lock(&self.rulings).insert(key.clone(), Ruling { refusal, usage, is_relied_on: false });
+        Ok(key)
     }
 
-    /// Moves the rulings so far to the record of the task that has just been taken alone.
+    /// Enters the rulings so far in the record of the task that has just been taken alone. An acceptance that no
+    /// check has relied on yet is kept for when one does.
     pub(super) fn enter_rulings(&mut self, record: &mut Record) {
-        let rulings: Vec<Ruling> = lock(&self.rulings).drain().map(|(_, ruling)| ruling).collect();
-        let result = &mut record.result;
-        rulings.iter().for_each(|ruling| result.usage += ruling.usage);
-        if record.left_out.is_none() && rulings.iter().any(|ruling| ruling.refusal.is_none()) {
+        let mut rulings = lock(&self.rulings);
+        rulings.values_mut().for_each(|ruling| record.result.usage += mem::take(&mut ruling.usage));
+        rulings.retain(|_, ruling| record.left_out.is_none() && ruling.refusal.is_none());
+        if rulings.values().any(|ruling| ruling.is_relied_on) {
+            rulings.clear();
             self.tests_from = self.tip.clone();
-            result.verified = false;
-            result.unverified.retain(|why| why != CHANGED_TESTS);
-            result.unverified.push(CHANGED_TESTS.into());
+            record.result.verified = false;
+            if !mem::replace(&mut record.changed_tests, true) {
+                record.result.unverified.push(CHANGED_TESTS.into());
+            }
         }
     }
 }
@@ -187,11 +258,4 @@ fn newly_skipped(before: &CheckedTests, as_written: &CheckedTests, delivered: &C
     };
     let also_delivered = HashSet::<String>::from_iter(skipped(delivered));
     skipped(as_written).into_iter().filter(|test| also_delivered.contains(test)).collect()
-}
-
-/// Where all tests are new there is none left to run, which most runners call a failure.
-fn fails_more(as_written: &CheckedTests, delivered: &CheckedTests) -> bool {
-    let failed = |check: &CheckedTests| check.run.tests.map_or(0, |tests| tests.failed);
-    let had_none = as_written.results.as_ref().is_some_and(testing::Results::ran_no_test);
-    failed(as_written) > failed(delivered) || (as_written.run.is_worse_than(&delivered.run) && !had_none)
 }

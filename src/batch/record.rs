@@ -27,6 +27,9 @@ pub struct Record {
     /// Why `--apply` left it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
+    /// The batch's check passes only by changes to the tests, which a tester accepted when this patch went in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed_tests: bool,
     pub fingerprint: String,
     /// The snapshot of the user's tree that the batch started from.
     pub tree: Option<SnapshotId>,
@@ -61,6 +64,7 @@ impl Record {
             patch: None,
             applied: false,
             left_out: None,
+            changed_tests: false,
             fingerprint: String::new(),
             tree: None,
         }

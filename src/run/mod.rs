@@ -29,7 +29,7 @@ mod map;
 mod merge_queue;
 mod outcome;
 mod outside;
-mod own_tests;
+pub mod own_tests;
 pub mod plan;
 mod ports;
 mod project_files;

@@ -2,25 +2,28 @@
 //! or what starts them, they are put back in a copy of the tree and run again.
 
 mod additions;
+mod original;
 mod unrun;
 
+pub use original::{Comparison, IgnoredFiles, fails_more};
+
 use super::copies::CheckCopy;
+use super::regressions::CheckedTests;
 use super::{Crew, Stop, report, test_results};
 use crate::protocol::{Change, ChangeKind, CheckRun, SnapshotId};
+use crate::sys::disk;
 use crate::sys::text::{clip, names};
-use crate::sys::{blocking, disk};
-use crate::testing::{self, Candidate, Content, Regression, RegressionKind, Restoration, Results, Work};
-use crate::workspace::is_manifest;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use crate::testing::{self, Content, Regression, RegressionKind, Restoration, Results};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
-/// The most that a tester is shown of the changes to tests, and of a failing check's output.
-const DIFF_SHOWN: usize = 30_000;
-const OUTPUT_SHOWN: usize = 3_000;
+/// The role that rules on changes to the tests.
+pub const REVIEWER: &str = "tester";
 
-/// The most changed files for which the tree is searched, to learn whether only tests name them.
-const SEARCH_LIMIT: usize = 100;
+/// The most that a tester is shown of the changes to tests, and of a failing check's output.
+pub const DIFF_SHOWN: usize = 30_000;
+const OUTPUT_SHOWN: usize = 3_000;
 
 /// Why the user's own tests are not known to pass.
 #[derive(Default)]
@@ -32,15 +35,14 @@ pub struct Findings {
     pub outputs: Vec<String>,
 }
 
-/// What each ignored file that the run wrote held before, if it existed.
-type IgnoredFiles = BTreeMap<String, Option<Vec<u8>>>;
-
 /// What is known of one `--check`.
 struct Suite<'a> {
     command: &'a str,
     before: Option<Results>,
     /// Empty for a runner that we do not know.
     delivered: Results,
+    /// The run that gave `delivered`.
+    last: CheckRun,
 }
 
 /// The checks have just passed on the snapshot `delivered`. `None` means that all is well.
@@ -95,7 +97,8 @@ fn suites(crew: &Crew) -> Result<Vec<Suite<'_>>, Stop> {
         let last =
             crew.journal.ledger(|ledger| ledger.checks().iter().find(|run| run.command == recorded).cloned());
         let load = |run: Option<CheckRun>| run.map_or(Ok(None), |run| test_results::load(crew, &run));
-        suites.push(Suite { command, before: load(before)?, delivered: load(last)?.unwrap_or_default() });
+        let delivered = load(last.clone())?.unwrap_or_default();
+        suites.push(Suite { command, before: load(before)?, delivered, last: last.unwrap_or_default() });
     }
     Ok(suites)
 }
@@ -145,43 +148,6 @@ pub async fn altered(crew: &Crew, baseline: &SnapshotId, changes: &[Change]) -> 
     altered
 }
 
-/// The changed files that are data or helpers of the tests, though they lie among the source.
-async fn test_support(crew: &Crew, baseline: &SnapshotId, changes: &[Change]) -> Option<Vec<String>> {
-    let workspace = &crew.workspace;
-    let text_of = async |path: &str| {
-        let bytes = workspace.file_at(baseline, path).await.ok().flatten().unwrap_or_default();
-        String::from_utf8_lossy(&bytes).into_owned()
-    };
-    let messages = crew.journal.ledger(|ledger| ledger.messages.join("\n"));
-    let asked = [crew.run_spec.task.clone(), messages, crew.run_spec.checks.join("\n")].join("\n");
-    let mut candidates = Vec::new();
-    for Change { path, kind, .. } in changes {
-        if *kind != ChangeKind::Added && !is_manifest(path) {
-            candidates.extend(Candidate::of(path, &asked).map(|candidate| (path, candidate)));
-        }
-    }
-    candidates.truncate(SEARCH_LIMIT);
-    let mut support = Vec::new();
-    for (path, candidate) in candidates {
-        if !candidate.is_data() && !candidate.asserts(&text_of(path).await) {
-            continue;
-        }
-        let mut users = workspace.files_naming(baseline, candidate.name()).await.ok()?;
-        users.retain(|file| file != path);
-        if users.is_empty() || !users.iter().all(|file| Candidate::is_tests(file)) {
-            continue;
-        }
-        let files = workspace.files_of(baseline).await.ok()?;
-        for user in &users {
-            if candidate.tests_other_code(&text_of(user).await, &files) {
-                support.push(path.clone());
-                break;
-            }
-        }
-    }
-    Some(support)
-}
-
 /// The files among the changes that must be put back for the tree to hold the user's own tests.
 async fn restorations(
     crew: &Crew,
@@ -190,41 +156,17 @@ async fn restorations(
     ignored: IgnoredFiles,
     earlier: Vec<Results>,
 ) -> Vec<Restoration> {
-    let support = test_support(crew, baseline, changes).await.unwrap_or_default();
-    let workspace = crew.workspace.clone();
-    let place = crew.top.place.clone();
-    let checks = crew.run_spec.checks.clone();
-    let baseline = baseline.to_owned();
-    let changed: BTreeSet<&String> =
-        changes.iter().map(|change| &change.path).chain(ignored.keys()).collect();
-    let changed: Vec<String> = changed.into_iter().cloned().collect();
-    let kinds: HashMap<String, ChangeKind> =
-        changes.iter().map(|change| (change.path.clone(), change.kind)).collect();
-    let runtime = tokio::runtime::Handle::current();
-    blocking(move || {
-        let after = |path: &str| read_inside(&place.root, path);
-        let before = |path: &str| match kinds.get(path) {
-            _ if ignored.contains_key(path) => ignored[path].clone(),
-            None => after(path),
-            Some(ChangeKind::Added) => None,
-            Some(_) => runtime.block_on(workspace.file_at(&baseline, path)).unwrap_or_else(|_| {
-                // Without git the old text is gone. Bytes that are not UTF-8 make a file count whole.
-                Some([after(path).unwrap_or_default(), vec![0xff]].concat())
-            }),
-        };
-        let folder = disk::slashed(place.cwd.strip_prefix(&place.root).unwrap_or(&place.cwd));
-        let baseline: Vec<&Results> = earlier.iter().collect();
-        testing::restorations(&Work {
-            changed: &changed,
-            support: &support,
-            before: &before,
-            after: &after,
-            checks: &checks,
-            folder: &folder,
-            baseline: &baseline,
-        })
-    })
-    .await
+    let messages = crew.journal.ledger(|ledger| ledger.messages.join("\n"));
+    let comparison = Comparison {
+        workspace: &crew.workspace,
+        place: &crew.top.place,
+        checks: &crew.run_spec.checks,
+        asked: format!("{}\n{messages}", crew.run_spec.task),
+        baseline,
+        delivered: None,
+        changes,
+    };
+    comparison.restorations(ignored, earlier).await
 }
 
 /// A file of the tree, unless the path or a link leads out of it.
@@ -288,30 +230,20 @@ impl Rerun<'_> {
         }
         let mut lost = Vec::new();
         for suite in suites {
-            let ran = copy.run(crew, suite.command).await.map_err(Stop::into_text)?;
-            let results = test_results::load(crew, &ran).map_err(Stop::into_text)?;
-            if !suite.passes(&ran, results.as_ref()) {
+            let run = copy.run(crew, suite.command).await.map_err(Stop::into_text)?;
+            let results = test_results::load(crew, &run).map_err(Stop::into_text)?;
+            let as_written = CheckedTests { run, results };
+            if fails_more(&as_written, &suite.last, suite.before.as_ref()) {
                 findings
                     .sentences
                     .push(format!("Without the changes to {files}, `{}` fails.", suite.command));
-                findings.outputs.push(report::check(&ran, OUTPUT_SHOWN));
+                findings.outputs.push(report::check(&as_written.run, OUTPUT_SHOWN));
             }
-            let results = results.unwrap_or_default();
+            let results = as_written.results.unwrap_or_default();
             lost.extend(suite.before.iter().flat_map(|before| lost_tests(before, &results)));
             // This also covers the tests that could not even be loaded before the work.
             lost.extend(lost_tests(&results, &suite.delivered));
         }
         Ok(lost)
-    }
-}
-
-impl Suite<'_> {
-    /// Whether a run of the user's own tests is a pass. Where all tests are new there is none left to run,
-    /// which most runners call a failure.
-    fn passes(&self, ran: &CheckRun, results: Option<&Results>) -> bool {
-        let Some(results) = results else { return ran.passed() };
-        let had_none = results.ran_no_test() && self.before.as_ref().is_none_or(Results::ran_no_test);
-        let no_more_fail = results.counts().failed <= self.delivered.counts().failed;
-        !results.stopped_early && no_more_fail && (ran.passed() || had_none)
     }
 }

@@ -2,14 +2,12 @@
 //! so finishing again does not get a second opinion.
 
 use super::confirmation::Confirmation;
-use super::own_tests::{self, Findings};
+use super::own_tests::{self, Findings, REVIEWER};
 use super::sections::{joined, section};
 use super::{Crew, Stop, report};
 use crate::journal::Ledger;
 use crate::protocol::{Dispatch, Event, HarnessPlan, SnapshotId, Status, Subtask, TOP, TestDispute};
 use crate::sys::text::digest;
-
-const REVIEWER: &str = "tester";
 
 /// How often one finish may meet a dispute. More arise only if the testers themselves keep changing tests.
 const DISPUTE_LIMIT: u32 = 4;

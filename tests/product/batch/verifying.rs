@@ -214,3 +214,40 @@ fn apply_sees_a_break_beside_a_line_of_the_check_that_always_fails() {
     batch(&project, &repairing("true"), "- {id: a, task: 'Do: rm good'}", &args).exits(1);
     assert!(project.has("good"));
 }
+
+/// Two assertions that fail, under a runner that prints nothing.
+fn with_an_unknown_runner() -> Project {
+    Project::new(&[("tests/run.sh", "set -e\ntest -f one\ntest -f two\n")])
+}
+
+const DROP_THEN_MEND: &str =
+    "- {id: drop, task: 'Do: sed -i /one/d tests/run.sh'}\n- {id: mend, task: 'Do: touch two'}";
+const UNKNOWN_RUNNER: [&str; 3] = ["--apply", "--check", "sh tests/run.sh"];
+
+#[test]
+fn apply_blames_the_patch_that_weakens_a_failing_check_and_not_the_one_that_then_makes_it_pass() {
+    let project = with_an_unknown_runner();
+    let ran = batch(&project, &ruling("failure", "true"), DROP_THEN_MEND, &UNKNOWN_RUNNER).exits(1);
+    assert_has(&ran.stderr, "were left out: drop.");
+    assert_eq!(project.git(&["status", "-s"]), "?? two\n");
+}
+
+#[test]
+fn an_accepted_change_to_a_failing_check_is_ruled_on_once_and_stays_unverified_in_a_rerun() {
+    let project = with_an_unknown_runner();
+    let model = ruling("success", "true");
+    for _ in 0..2 {
+        let ran = batch(&project, &model, DROP_THEN_MEND, &UNKNOWN_RUNNER).exits(0);
+        assert_has(&ran.stderr, "The combined tree is not verified.");
+    }
+    assert_eq!(model.requests_of("tester").len(), 1);
+}
+
+#[test]
+fn apply_runs_the_batchs_check_once_on_the_tree_that_it_compares_with() {
+    let project = Project::new(&[("good", "")]);
+    let check = format!("echo tree: * >> {}/log; test -f good", project.scratch.display());
+    let tasks = "- {id: a, task: 'Do: mv good a'}\n- {id: b, task: 'Do: touch b'}";
+    batch(&project, &repairing("true"), tasks, &["--apply", "--check", &check]).exits(1);
+    assert_eq!(project.read("../log").matches("tree: good\n").count(), 1);
+}

@@ -61,6 +61,13 @@ fn a_planners_run_is_reviewed_too() {
 }
 
 #[test]
+fn a_weakened_test_is_reviewed_although_a_viewer_hides_its_exit_code() {
+    let project = Project::new(&[("tests/run.sh", "test -f mended\n")]);
+    let model = reviewed(vec![shell("echo true > tests/run.sh"), done()], finish("failure", "No."));
+    assert_unverified(project.run_coder(&model, &["--check", "sh tests/run.sh | tail"]), 1, "tests/run.sh");
+}
+
+#[test]
 fn an_added_test_needs_no_review() {
     let add = format!("{FIX}; printf '\\n    def test_more(self):\\n        pass\\n' >> test_calc.py");
     let ran = buggy().run_coder(&doing(&add), &UNITTEST);
