@@ -11,6 +11,24 @@ const REPORT: &str = "[a command in a pipeline exited ";
 /// A DEBUG trap runs before each command. Its last argument keeps `$_` as it was, and 141 is SIGPIPE.
 const WATCH: &str = r#"__failed=; __look() { while (($# > 2)); do case $1 in 0|141) ;; *) __failed=$1;; esac; shift; done; }; "#;
 
+/// Ends what is put before a line. Both share the first line, so that bash's line numbers stay right.
+const WATCH_END: &str = ": watched; ";
+
+/// For a line that sets an EXIT trap, which would replace the report. Its trap runs first, unwatched and with the `$?`
+/// that it would have had, which a bare `exit` in it passes on.
+const CHAIN_EXIT_TRAP: &str = concat!(
+    r#"__status() { return $__code; }; "#,
+    r#"__keep() { __code=$?; [[ $__code = 0 ]] || __failed=; __status; }; "#,
+    r#"trap() { builtin trap "$@" || return; "#,
+    r#"[[ $BASH_SUBSHELL = 0 && " ${*:2} " =~ \ (EXIT|exit|0)\  ]] || return 0; "#,
+    r#"[[ $1 != -- ]] || shift; [[ $1 != -[lp]* ]] || return 0; "#,
+    r#"builtin trap '{ __keep && :; builtin trap - DEBUG ERR; __status && :; } 2>/dev/null; "#,
+    r#"'"${1#-}"$'\n{ :; } 2>/dev/null; '"$__report" EXIT; }; "#,
+);
+
+/// A line's own traps of these kinds would be disturbed by [`CHAIN_EXIT_TRAP`].
+const SHARED_TRAPS: [&str; 3] = ["DEBUG", "ERR", "RETURN"];
+
 /// What programs that ignore SIGPIPE say when `head` has had enough.
 const CLOSED_PIPE: [&str; 3] = ["Broken pipe", "broken pipe", "EPIPE"];
 
@@ -62,14 +80,18 @@ pub fn with_hidden_failure_report(check: &str, env: &Env) -> String {
 }
 
 fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> String {
-    if !(of_pipelines || of_commands) || !ShellProgram::of(env).is_bash() {
+    let has_word = |word: &str| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == word);
+    let sets_trap = has_word("trap");
+    let shares_trap = sets_trap && SHARED_TRAPS.into_iter().any(has_word);
+    let replaces_report = shares_trap && has_word("EXIT");
+    if !(of_pipelines || of_commands) || replaces_report || !ShellProgram::of(env).is_bash() {
         return line.into();
     }
     let doubt = if readers(line).iter().any(|words| may_close_early(words)) { MAY_CLOSE } else { "" };
     let report = format!(
         r#"{{ [[ $? = 0 && $__failed && ( -p /dev/fd/1 || -t 1 ) ]] && printf "\n{REPORT}%s{doubt}]\n" "$__failed" || :; }} 2>/dev/null"#
     );
-    let mut traps = format!("trap '{report}' EXIT");
+    let mut traps = format!(r#"__report='{report}'; trap "$__report" EXIT"#);
     if of_commands {
         // `wait` gives the code of a server that the check has stopped.
         traps +=
@@ -78,11 +100,22 @@ fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> 
     if of_pipelines {
         traps += r#"; trap '{ __look "${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG"#;
     }
-    format!("{WATCH}{traps}\n{line}")
+    let chain = if sets_trap && !shares_trap { CHAIN_EXIT_TRAP } else { "" };
+    format!("{WATCH}{traps}; {chain}{WATCH_END}{line}")
+}
+
+/// Bash quotes a line that it cannot parse, with what was put before it.
+fn unwatch_quoted_line(output: &mut String) {
+    if let Some(start) = output.find(WATCH)
+        && let Some(length) = output[start..].find(WATCH_END)
+    {
+        output.replace_range(start..start + length + WATCH_END.len(), "");
+    }
 }
 
 /// Takes the report off the end of a command's output.
 pub fn take_pipeline_failure(output: &mut String) -> Option<PipelineFailure> {
+    unwatch_quoted_line(output);
     let (before, code) = output.strip_suffix(']')?.rsplit_once(REPORT)?;
     let is_doubtful = code.ends_with(MAY_CLOSE);
     let code = code.trim_end_matches(MAY_CLOSE).parse().ok()?;

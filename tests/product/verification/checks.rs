@@ -50,7 +50,8 @@ fn a_check_that_failed_only_before_the_work_on_the_same_tree_is_not_verified() {
 
 #[test]
 fn a_bug_that_a_background_command_restores_as_it_ends_goes_back_to_the_agent() {
-    let restorer = "trap 'git show HEAD:calc.py > calc.py; exit' TERM; touch ../ready; sleep 900 & wait";
+    let restorer = "bug=$(git show HEAD:calc.py)
+        trap 'echo \"$bug\" > calc.py; exit' TERM; touch ../ready; sleep 900 & wait";
     let ready = shell("until test -f ../ready; do sleep 0.05; done");
     let model = Model::coder([shell(FIX), background(restorer), ready, done()]);
     assert_unverified(buggy().run_coder(&model, &UNITTEST), 1, "exited 1");
@@ -90,9 +91,12 @@ fn a_resume_never_runs_the_masked_text_of_a_check() {
 
 #[test]
 fn a_failure_that_a_viewer_or_a_later_line_hides_is_not_verified() {
-    for check in
-        ["sh runner.sh 2>&1 | tail -3", "sh runner.sh | tee /dev/null | cat", "sh runner.sh\necho checked\n"]
-    {
+    for check in [
+        "sh runner.sh 2>&1 | tail -3",
+        "sh runner.sh | tee /dev/null | cat",
+        "sh runner.sh\necho checked\n",
+        "trap 'echo cleaned' EXIT; sh runner.sh | tail -3",
+    ] {
         let project = || Project::new(&[("runner.sh", "test -f mended || exit 3")]);
         let args = ["--check", check];
         assert_unverified(project().run_coder(&doing("touch other"), &args), 0, "a command in it exited 3");
@@ -108,10 +112,30 @@ fn a_failure_that_the_check_expects_is_no_doubt() {
         "sh app.sh || true\ntrue",
         "yes | head -1",
         "sh app.sh | tail || true\ntrue",
-        "sleep 99 &\nkill $!\nwait $!\ntrue",
+        "sh -c 'kill $$' &\nwait $!\ntrue",
+        "trap 'sh app.sh; sh app.sh | cat' EXIT\ntrue",
+        "set -e\ntrap 'test -f none && rm none' EXIT\ntrue",
     ] {
         let project = Project::new(&[]);
         assert_verified(project.run_coder(&doing("echo 'echo usage; exit 2' > app.sh"), &["--check", check]));
+    }
+}
+
+#[test]
+fn a_check_keeps_the_exit_code_that_its_own_trap_passes_on() {
+    let check = ["--check", "trap 'echo cleaned; exit' EXIT\necho a | cat\nexit 3", "--no-baseline"];
+    let model = doing("touch a");
+    assert_unverified(Project::new(&[]).run_coder(&model, &check), 1, "exited 3");
+    assert_has(&model.last_of("coder").news(), "a\ncleaned");
+}
+
+#[test]
+fn the_shells_errors_name_and_quote_a_checks_lines_as_they_were_written() {
+    for (check, error) in
+        [("true\nno-such-program", "line 2: no-such-program"), ("if then | tail", "line 1: `if then | tail'")]
+    {
+        let ran = Project::new(&[]).run_coder(&doing("touch a"), &["--check", check, "--no-baseline"]);
+        assert_has(ran.events("checked")[0]["check"]["output"].as_str().unwrap(), error);
     }
 }
 
