@@ -73,3 +73,13 @@ pub async fn monitor(context: Context, generation: watch::Sender<Generation>, se
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_request_that_gets_no_answer_is_reported() {
+        assert!(Stall::default().goes_on(Instant::now() - DEADLINE).is_some());
+    }
+}

@@ -168,11 +168,14 @@ fn a_worker_that_is_stopped_gives_its_task_back() {
 fn workers_whose_endpoint_is_down_stop_the_batch() {
     let nats = Nats::start(Project::plain(&[]), &[]);
     let project = Project::new(&[]);
-    let _worker = worker(&unused(), &nats.url, "full", &[]);
-    batch(&project, &unused(), &numbered(30, "true {{item}}"), &["--queue", &nats.url]).exits(4);
-    // Tasks are submitted side by side, so any of them may be among the first.
-    let results = results(&project);
-    assert!((1..=30).any(|number| results[&format!("t-{number}")]["status"] == "pending"));
+    // The later tasks never end, so the worker cannot fail them all before the submitter has heard of any.
+    let down = Model::new(|request| match order(request).parse().unwrap() {
+        ..=8_u32 => status(401, "{}"),
+        _ => Response::Stall,
+    });
+    let _worker = worker(&down, &nats.url, "full", &[]);
+    batch(&project, &unused(), &numbered(30, "{{item}}"), &["--queue", &nats.url]).exits(4);
+    assert_eq!(results(&project)["t-30"]["status"], "pending");
 }
 
 #[test]

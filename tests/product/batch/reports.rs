@@ -2,6 +2,8 @@
 
 use super::*;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const NASTY: &str = "]]></failure><script>x</script> & \"q\" \u{1b}[31m\0\u{ffff} | a\n::error::x\n# h\n![i](http://e.invalid/i) `c` **b** @all https://e.invalid";
 
@@ -83,14 +85,21 @@ fn a_terminal_gets_a_bar_with_an_estimate() {
         "t.yaml",
         &format!("defaults: {{agent: coder}}\ntasks:\n{}", numbered(3, "true {{item}}")),
     )]);
-    let model = obedient();
+    let is_shown = Arc::new(AtomicBool::new(false));
+    let gate = is_shown.clone();
+    let model = Model::new(move |request| {
+        wait_until("the bar is drawn", || order(request) == "true 1" || gate.load(Ordering::SeqCst));
+        obey(request)
+    });
     let line = format!(
         "stty cols 100 rows 24; {EXECUTABLE} batch t.yaml --out ../out --jobs 1 --model m --base-url {}",
         model.url
     );
-    let shown = project
-        .start(project.program("script").env("TERM", "xterm").args(["-qec", &line, "/dev/null"]))
-        .wait();
-    let shown = shown.exits(0).stdout;
-    assert!(shown.contains("1/3 in ") && shown.contains(" left") && !shown.contains("started"), "{shown}");
+    let started =
+        project.start(project.program("script").env("TERM", "xterm").args(["-qec", &line, "/dev/null"]));
+    wait_until("the bar has an estimate", || {
+        ["1/3 in ", " left"].iter().all(|part| started.stdout().contains(part))
+    });
+    is_shown.store(true, Ordering::SeqCst);
+    assert_lacks(&started.wait().exits(0).stdout, "started");
 }

@@ -43,7 +43,8 @@ fn each_task_gives_a_patch_and_the_checkout_is_untouched() {
         ["dirty\nuntracked\n", "\0\x01", "half\n"]
     );
     assert!(!project.has("gone.txt"));
-    assert_has(&model.requests()[0].text(), "new.txt");
+    let idle = model.requests().into_iter().find(|request| order(request) == "nothing").unwrap();
+    assert_has(&idle.text(), "new.txt");
 }
 
 #[test]
@@ -52,7 +53,12 @@ fn a_reused_worktree_keeps_what_setup_made_and_nothing_of_the_last_task() {
     let count = project.scratch.join("setups");
     project.settings(&format!("setup: echo >> {}; mkdir deps; touch deps/lib ready", count.display()));
     let line = "test -f deps/lib -a -f ready -a ! -e x.log -a $(cat a.txt) = a && touch x.log ok{{item}} && echo b > a.txt && git add -A";
-    batch(&project, &obedient(), &numbered(6, line), &["--jobs", "2"]).exits(0);
+    let setups = count.clone();
+    let model = Model::new(move |request| {
+        wait_until("both jobs have a worktree", || std::fs::read(&setups).unwrap().len() >= 2);
+        obey(request)
+    });
+    batch(&project, &model, &numbered(6, line), &["--jobs", "2"]).exits(0);
     assert_eq!(std::fs::read_to_string(count).unwrap(), "\n\n");
     for n in 1..=6 {
         assert_eq!(results(&project)[&format!("t-{n}")]["changed_files"], json!(["a.txt", format!("ok{n}")]));

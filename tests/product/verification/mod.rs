@@ -10,6 +10,7 @@ mod runners;
 mod testers;
 
 use crate::harness::*;
+use std::path::{Path, PathBuf};
 
 const BUG: &str = "def add(a, b):\n    return a - b\n";
 const FIX: &str = "sed -i 's/a - b/a + b/' calc.py";
@@ -33,6 +34,18 @@ fn buggy() -> Project {
 /// A coder that runs one line and claims success.
 fn doing(line: &str) -> Model {
     Model::coder([shell(line), done()])
+}
+
+/// Holds a model's reply until the check has run on the tree as it was, in the project with this `home`.
+fn wait_for_baseline(home: &Path) {
+    let has_it = |run: PathBuf| {
+        std::fs::read_to_string(run.join("journal.jsonl"))
+            .is_ok_and(|text| text.contains("\"checked_before\""))
+    };
+    wait_until("the baseline has ended", || {
+        let runs = std::fs::read_dir(home.join("runs")).unwrap().map(|entry| entry.unwrap().path());
+        runs.filter(|run| run.is_dir()).all(has_it)
+    });
 }
 
 fn subtask(id: &str, role: &str, after: &[&str]) -> Value {

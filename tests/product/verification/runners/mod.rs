@@ -39,7 +39,15 @@ impl Sample {
             .with_env("RUSTUP_HOME", &rustup)
             .with_env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go-build"))
             .with_env("npm_config_update_notifier", "false");
-        let model = Model::script([("coder", vec![shell(line), done()]), ("tester", vec![done()])]);
+        let home = project.home.clone();
+        let work = shell(line);
+        let model = Model::new(move |request| match (request.role(), request.step()) {
+            ("coder", 0) => work.clone(),
+            _ => {
+                super::wait_for_baseline(&home);
+                done()
+            }
+        });
         let result = project
             .run_coder(&model, &["--check", self.check, "--permissions", self.permissions])
             .exits(0)
