@@ -14,12 +14,12 @@ const WATCH: &str = r#"__failed=; __look() { while (($# > 2)); do case $1 in 0|1
 /// Ends what is put before a line. Both share the first line, so that bash's line numbers stay right.
 const WATCH_END: &str = ": watched; ";
 
-/// For a line that sets an EXIT trap, which would replace the report. Its trap runs first, unwatched and with the `$?`
+/// For a line that may set an EXIT trap, which would replace the report. Its trap runs first, unwatched and with the `$?`
 /// that it would have had, which a bare `exit` in it passes on.
 const CHAIN_EXIT_TRAP: &str = concat!(
     r#"__status() { return $__code; }; "#,
     r#"__keep() { __code=$?; [[ $__code = 0 ]] || __failed=; __status; }; "#,
-    r#"trap() { builtin trap "$@" || return; "#,
+    r#"shopt -oq posix || trap() { builtin trap "$@" || return; "#,
     r#"[[ $BASH_SUBSHELL = 0 && " ${*:2} " =~ \ (EXIT|exit|0)\  ]] || return 0; "#,
     r#"[[ $1 != -- ]] || shift; [[ $1 != -[lp]* ]] || return 0; "#,
     r#"builtin trap '{ __keep && :; builtin trap - DEBUG ERR; __status && :; } 2>/dev/null; "#,
@@ -81,8 +81,9 @@ pub fn with_hidden_failure_report(check: &str, env: &Env) -> String {
 
 fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> String {
     let has_word = |word: &str| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == word);
-    let sets_trap = has_word("trap");
-    let shares_trap = sets_trap && SHARED_TRAPS.into_iter().any(has_word);
+    let sources = has_word("source") || line.split([' ', '\n', ';']).any(|word| word == ".");
+    let may_set_trap = has_word("trap") || sources;
+    let shares_trap = has_word("trap") && SHARED_TRAPS.into_iter().any(has_word);
     let replaces_report = shares_trap && has_word("EXIT");
     if !(of_pipelines || of_commands) || replaces_report || !ShellProgram::of(env).is_bash() {
         return line.into();
@@ -100,7 +101,7 @@ fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> 
     if of_pipelines {
         traps += r#"; trap '{ __look "${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG"#;
     }
-    let chain = if sets_trap && !shares_trap { CHAIN_EXIT_TRAP } else { "" };
+    let chain = if may_set_trap && !shares_trap { CHAIN_EXIT_TRAP } else { "" };
     format!("{WATCH}{traps}; {chain}{WATCH_END}{line}")
 }
 
