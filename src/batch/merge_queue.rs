@@ -4,11 +4,10 @@
 
 use super::attempt::AttemptContext;
 use super::meter::UsageMeter;
-use super::own_checks::{CheckKey, Ruling};
 use super::recheck::RecheckError;
 use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
-use crate::protocol::{RunSpec, SnapshotId};
+use crate::protocol::{RunSpec, SnapshotId, Usage};
 use crate::run::regressions::CheckedTests;
 use crate::sys::text::{names, tail};
 use futures::StreamExt;
@@ -42,6 +41,26 @@ pub struct MergeQueue<'a> {
     pub(super) rulings: Mutex<HashMap<String, Ruling>>,
     /// The last run of each of the batch's own checks, on the tip and on the tree that may become it.
     pub(super) own_checks: Mutex<HashMap<CheckKey, Arc<CheckedTests>>>,
+}
+
+/// What a tester made of some changes to the tests.
+pub(super) struct Ruling {
+    /// What it said, or why it said nothing, unless it accepted them.
+    pub refusal: Option<String>,
+    /// What no task's record has been charged yet.
+    pub usage: Usage,
+    /// A check was seen to fail more without the changes.
+    pub is_relied_on: bool,
+}
+
+/// All that a run of one of the batch's checks depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct CheckKey {
+    pub tree: SnapshotId,
+    pub command: String,
+    pub setup: Option<String>,
+    /// The address of the task's settings, which tasks share if they can.
+    pub settings: usize,
 }
 
 /// Why a task's patch cannot land.

@@ -2,7 +2,7 @@
 //! that passed may fail, and none may pass only because a patch changed the tests.
 
 use super::Record;
-use super::merge_queue::{Failure, MergeQueue, Obstacle, output_of};
+use super::merge_queue::{CheckKey, Failure, MergeQueue, Obstacle, Ruling, output_of};
 use crate::protocol::{RunSpec, SnapshotId, Usage};
 use crate::run::own_tests::{Comparison, DIFF_SHOWN, IgnoredFiles, REVIEWER, fails_more};
 use crate::run::regressions::{CheckedTests, newly_failing};
@@ -16,26 +16,6 @@ use std::sync::Arc;
 /// Why a task is not verified, whose changes to the tests were asked for.
 pub(super) const CHANGED_TESTS: &str =
     "The batch's check fails with the tests as they were. A tester accepted the changes to them.";
-
-/// What a tester made of some changes to the tests.
-pub(super) struct Ruling {
-    /// What it said, or why it said nothing, unless it accepted them.
-    refusal: Option<String>,
-    /// What no task's record has been charged yet.
-    usage: Usage,
-    /// A check was seen to fail more without the changes.
-    is_relied_on: bool,
-}
-
-/// All that a run of one of the batch's checks depends on.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct CheckKey {
-    tree: SnapshotId,
-    command: String,
-    setup: Option<String>,
-    /// The address of the task's settings, which tasks share if they can.
-    settings: usize,
-}
 
 /// A tree with the tests, and what runs them, as they were before the patches.
 struct OriginalTests {

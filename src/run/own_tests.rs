@@ -5,6 +5,7 @@ mod additions;
 mod original;
 mod unrun;
 
+use original::read_inside;
 pub use original::{Comparison, IgnoredFiles, fails_more};
 
 use super::copies::CheckCopy;
@@ -167,12 +168,6 @@ async fn restorations(
         changes,
     };
     comparison.restorations(ignored, earlier).await
-}
-
-/// A file of the tree, unless the path or a link leads out of it.
-fn read_inside(root: &Path, path: &str) -> Option<Vec<u8>> {
-    let real = dunce::canonicalize(root.join(path)).ok()?;
-    (real.starts_with(root) && real.is_file()).then(|| std::fs::read(real).ok())?
 }
 
 /// Replaces or removes a file of a copy. A copy may link to the user's files, and those are never written.

@@ -1,13 +1,13 @@
 //! Finding what to put back for a tree to hold the user's own tests, and judging a run of those. A run and a
 //! batch's `--apply` share these rules.
 
-use super::read_inside;
 use crate::protocol::{Change, ChangeKind, CheckRun, Place, SnapshotId};
 use crate::run::regressions::CheckedTests;
 use crate::sys::{blocking, disk};
 use crate::testing::{self, Candidate, Restoration, Results, Work};
 use crate::workspace::{Workspace, is_manifest};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 /// The most changed files for which the tree is searched, to learn whether only tests name them.
 const SEARCH_LIMIT: usize = 100;
@@ -109,6 +109,12 @@ impl Comparison<'_> {
         }
         Some(support)
     }
+}
+
+/// A file of the tree, unless the path or a link leads out of it.
+pub(super) fn read_inside(root: &Path, path: &str) -> Option<Vec<u8>> {
+    let real = dunce::canonicalize(root.join(path)).ok()?;
+    (real.starts_with(root) && real.is_file()).then(|| std::fs::read(real).ok())?
 }
 
 /// Whether a check does worse with the user's own tests than with the `delivered` ones. Where all tests are new
