@@ -3,6 +3,7 @@
 mod outages;
 
 use super::*;
+use crate::isolation::Port;
 use rustix::process::Signal;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,13 +12,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 struct Nats {
     machine: Project,
     server: Option<Started>,
-    port: String,
+    /// It is held while the server is down.
+    port: Port,
     url: String,
 }
 
 impl Nats {
     fn start(machine: Project, args: &[&str]) -> Self {
-        let mut nats = Self { machine, server: None, port: "-1".into(), url: String::new() };
+        let port = Port::reserve();
+        let url = format!("nats://127.0.0.1:{}", port.number);
+        let mut nats = Self { machine, server: None, port, url };
         nats.restart(args);
         nats
     }
@@ -27,12 +31,9 @@ impl Nats {
         self.server = None;
         let mut command = self.machine.program("nats-server");
         command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
-        command.args(["-js", "-sd", ".", "-a", "127.0.0.1", "-p", &self.port]).args(args);
+        command.args(["-js", "-sd", ".", "-a", "127.0.0.1", "-p", &self.port.number.to_string()]).args(args);
         let server = self.machine.start(&mut command);
         wait_until("NATS is ready", || server.stderr().contains("Server is ready"));
-        let log = server.stderr();
-        self.port = log.split("connections on 127.0.0.1:").nth(1).unwrap().lines().next().unwrap().into();
-        self.url = format!("nats://127.0.0.1:{}", self.port);
         self.server = Some(server);
     }
 }

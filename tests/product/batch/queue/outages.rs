@@ -2,7 +2,7 @@
 
 use super::*;
 use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::time::Duration;
 
 const STREAMS: [&str; 3] = ["CREWHAND_TASKS", "CREWHAND_RESULTS", "OBJ_crewhand"];
@@ -14,14 +14,15 @@ const RETRY: Duration = Duration::from_secs(2);
 struct Cluster {
     nodes: Vec<Nats>,
     routes: Vec<String>,
+    _ports: [Port; 3],
 }
 
 impl Cluster {
     /// Starts the first `running` of them.
     fn start(running: usize) -> Self {
-        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let routes = listeners.map(|listener| format!("nats://{}", listener.local_addr().unwrap()));
-        let mut cluster = Self { nodes: Vec::new(), routes: routes.into() };
+        let ports = [(); 3].map(|()| Port::reserve());
+        let routes = ports.iter().map(|port| format!("nats://127.0.0.1:{}", port.number)).collect();
+        let mut cluster = Self { nodes: Vec::new(), routes, _ports: ports };
         (0..running).for_each(|_| cluster.add_node());
         cluster
     }
