@@ -78,7 +78,9 @@ impl Project {
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
         let identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"];
-        let output = self.program("git").args(identity).args(args).output().unwrap();
+        // It would go on in the background, and change the repository under the test.
+        let no_maintenance = ["-c", "maintenance.auto=false"];
+        let output = self.program("git").args(identity).args(no_maintenance).args(args).output().unwrap();
         assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8_lossy(&output.stdout).into()
     }
