@@ -9,7 +9,7 @@ use crate::protocol::{Event, Recorder, Scope};
 use crate::sys::{Env, blocking, disk, fault, lock};
 use futures::future::{BoxFuture, Shared};
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -55,6 +55,8 @@ struct State {
     afresh: bool,
     /// The last checkpoint after a write failed, so the next has the run's changes.
     behind: bool,
+    /// By path, all that has changed since losses were last looked for.
+    unjudged: BTreeMap<PathBuf, Change>,
 }
 
 /// What is known beforehand of something that can write.
@@ -231,8 +233,21 @@ impl Inner {
         })
     }
 
-    /// Takes a checkpoint, and gives what changed since the last one to `author`.
+    /// Takes a checkpoint, and warns of what `undo` cannot bring back.
     fn record(&self, state: &mut State, named: &BTreeSet<PathBuf>, author: Author) -> Result<(), Error> {
+        self.checkpoint(state, named, author)?;
+        let changes: Vec<Change> = std::mem::take(&mut state.unjudged).into_values().collect();
+        for path in losses(&self.tree.root, &changes) {
+            let path = path.display();
+            let text =
+                format!("The run changed or deleted {path}, which is too large for `undo` to bring back.");
+            drop(self.journal.record(Event::Warning { text }));
+        }
+        Ok(())
+    }
+
+    /// Gives what changed since the last checkpoint to `author`.
+    fn checkpoint(&self, state: &mut State, named: &BTreeSet<PathBuf>, author: Author) -> Result<(), Error> {
         let Some(session) = &mut state.session else { return Ok(()) };
         let run = &self.journal.id;
         state.behind = author == Author::Run;
@@ -259,11 +274,9 @@ impl Inner {
         })?;
         state.afresh = false;
         state.behind = false;
-        for path in losses(&self.tree.root, &changes) {
-            let path = path.display();
-            let text =
-                format!("The run changed or deleted {path}, which is too large for `undo` to bring back.");
-            drop(self.journal.record(Event::Warning { text }));
+        for change in changes {
+            let after = change.after.clone();
+            state.unjudged.entry(change.path.clone()).or_insert(change).after = after;
         }
         Ok(())
     }
@@ -348,7 +361,8 @@ fn follow(inner: &Weak<Inner>, tree_lock: &Weak<Mutex<Option<Lock>>>, watcher: O
             let mut state = lock(&inner.state);
             still *= 2;
             if !state.open.is_empty() && !fault::pass("mid-call") {
-                inner.warn_of(inner.record(&mut state, &BTreeSet::new(), Author::Run));
+                // What is gone now may be back by the end of the call, so nothing counts as lost yet.
+                inner.warn_of(inner.checkpoint(&mut state, &BTreeSet::new(), Author::Run));
             }
         }
     }

@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use tempfile::TempDir;
 
-/// A larger file gets the line endings that git gives it.
-const TEXT_LIMIT: u64 = 4 << 20;
+/// A folder with this bit gives its group to what is made in it.
+const SET_GROUP_ID: u32 = 0o2000;
 
 /// New files, made ready outside the tree.
 pub struct Staged {
@@ -78,7 +78,7 @@ impl Repository {
     async fn keep_line_endings(&self, root: &Path, staged: &Path, files: &[Difference]) -> Result<(), Error> {
         for file in files.iter().filter(|file| file.kind() == ChangeKind::Modified) {
             let new = staged.join(&file.path);
-            let texts = text_of(&root.join(&file.path)).zip(text_of(&new));
+            let texts = disk::small_text(&root.join(&file.path)).zip(disk::small_text(&new));
             let Some(text) = texts.and_then(|(old, new)| with_endings_of(&old, &new)) else { continue };
             let hash = self.at(root, &["hash-object", "--stdin", "--path"]).args([&file.path]);
             let object = object_id(&hash.input(text.clone()).text().await?)?;
@@ -96,7 +96,7 @@ impl Staged {
         self.scratch.path().join("files").join(path)
     }
 
-    /// Makes the files, and the folders that are new, as private as they are in the tree that they come from.
+    /// Makes the new files and folders as private as they are in the tree that they come from.
     pub fn with_privacy_of(mut self, source: &Path) -> Self {
         self.privacy.follow(source, &self.written);
         self
@@ -159,7 +159,8 @@ impl Staged {
                 fs::create_dir_all(&target)?;
             } else {
                 disk::make_private_folder(&target)?;
-                disk::set_mode(&target, usual & !denied)?;
+                let inherited = disk::mode(&target.metadata()?) & SET_GROUP_ID;
+                disk::set_mode(&target, (usual & !denied) | inherited)?;
             }
         }
         Ok(())
@@ -170,19 +171,20 @@ impl Staged {
         let target = self.root.join(file);
         let new = staged.symlink_metadata()?;
         let usual = disk::mode(&new);
-        let mut mode = usual;
-        match target.symlink_metadata() {
-            // Only empty folders are left in it.
-            Ok(old) if old.is_dir() => fs::remove_dir_all(&target)?,
+        let mode = match target.symlink_metadata() {
             Ok(old) if old.is_file() && self.toggled.contains(file) => {
-                mode = with_executable_bit(disk::mode(&old), usual);
+                with_executable_bit(disk::mode(&old), usual)
             }
             // Where `core.fileMode` is off, git may be wrong about the executable bit.
-            Ok(old) if old.is_file() => mode = disk::mode(&old),
-            _ => {}
-        }
+            Ok(old) if old.is_file() => disk::mode(&old),
+            _ => usual & !self.privacy.denied(file, usual),
+        };
         if new.is_file() {
-            disk::set_mode(&staged, mode & !self.privacy.denied(file, usual))?;
+            disk::set_mode(&staged, mode)?;
+        }
+        if target.symlink_metadata().is_ok_and(|old| old.is_dir()) {
+            // Only empty folders are left in it.
+            fs::remove_dir_all(&target)?;
         }
         let partial = target.with_file_name(PARTIAL);
         // Synced first, or a power cut could leave an empty file in the old one's place.
@@ -217,11 +219,6 @@ pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     gone(fs::remove_file(to))?;
     if from.is_symlink() { disk::symlink(fs::read_link(from)?, to) } else { fs::copy(from, to).map(drop) }
-}
-
-fn text_of(file: &Path) -> Option<Vec<u8>> {
-    file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= TEXT_LIMIT)?;
-    fs::read(file).ok().filter(|bytes| !bytes.contains(&0))
 }
 
 /// `new` with the line ending that `old` starts with, unless it has that already.

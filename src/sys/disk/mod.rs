@@ -49,6 +49,12 @@ pub fn file_above<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
     path.ancestors().skip(1).find(|folder| entry_at(root, folder).is_some_and(|about| !about.is_dir()))
 }
 
+/// The bytes of a regular file, unless it is binary or has more than 4 MB.
+pub fn small_text(file: &Path) -> Option<Vec<u8>> {
+    file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= 4 << 20)?;
+    std::fs::read(file).ok().filter(|bytes| !bytes.contains(&0))
+}
+
 /// Whether files in this folder have the executable bit that they are given.
 pub fn keeps_executable_bit(folder: &Path) -> bool {
     let Ok(file) = tempfile::NamedTempFile::new_in(folder) else { return false };

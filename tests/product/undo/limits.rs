@@ -57,6 +57,16 @@ fn a_large_file_that_the_run_built_and_removed_does_not_come_back() {
 }
 
 #[test]
+fn a_large_file_that_one_slow_command_makes_and_removes_is_no_loss() {
+    let project = Project::new(&[(".gitignore", "*.log\n")]);
+    let is_recorded =
+        format!("grep -qa scratch.log {}/trees/*/checkpoints/store.db-wal", project.home.display());
+    let command = "truncate -s 11M scratch.log; sh ../wait.sh; find . -name '*.log' -delete";
+    project.write("../wait.sh", format!("until {is_recorded}; do sleep 0.05; done"));
+    assert_eq!(ran(&project, &[command]).warnings(), "");
+}
+
+#[test]
 fn a_cache_that_ignores_itself_is_not_listed() {
     let project = project(&[]);
     let cache = "mkdir .pytest_cache; cd .pytest_cache; echo '*' > .gitignore; touch CACHEDIR.TAG nodeids";
