@@ -9,6 +9,7 @@ use super::tree::Tree;
 use super::{Batch, BatchEvent, Record};
 use crate::protocol::{RunSpec, SnapshotId, Usage};
 use crate::run::regressions::CheckedTests;
+use crate::sys::lock;
 use crate::sys::text::{names, tail};
 use futures::StreamExt;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -37,7 +38,7 @@ pub struct MergeQueue<'a> {
     pub landed: Vec<usize>,
     /// The tree whose tests count: the user's, until a tester accepts changes to them.
     pub tests_from: SnapshotId,
-    /// On the changes to tests that the tip or the task being taken has, by their digest.
+    /// On the changes to tests by the task that is being taken alone, by their digest.
     pub(super) rulings: Mutex<HashMap<String, Ruling>>,
     /// The last run of each of the batch's own checks, on the tip and on the tree that may become it.
     pub(super) own_checks: Mutex<HashMap<CheckKey, Arc<CheckedTests>>>,
@@ -47,10 +48,7 @@ pub struct MergeQueue<'a> {
 pub(super) struct Ruling {
     /// What it said, or why it said nothing, unless it accepted them.
     pub refusal: Option<String>,
-    /// What no task's record has been charged yet.
     pub usage: Usage,
-    /// A check was seen to fail more without the changes.
-    pub is_relied_on: bool,
 }
 
 /// All that a run of one of the batch's checks depends on.
@@ -176,10 +174,12 @@ impl MergeQueue<'_> {
         task: usize,
         records: &[Record],
     ) -> Result<Option<Obstacle>, Failure> {
-        match self.obstacle(candidate, &[task], records).await? {
-            Some(_) => self.obstacle(candidate, &[task], records).await,
-            None => Ok(None),
+        if self.obstacle(candidate, &[task], records).await?.is_none() {
+            return Ok(None);
         }
+        // The tip may have passed by luck, or before something that the check needs went down.
+        lock(&self.own_checks).clear();
+        self.obstacle(candidate, &[task], records).await
     }
 
     /// Runs the checks of these tasks and of those that have landed, and then the batch's own.

@@ -60,11 +60,10 @@ impl MergeQueue<'_> {
             }
             let Some(original) = &original else { continue };
             let files = names(&original.files);
-            let is_relied_on = fails_more(as_written, &after.run, None);
             // Later, the patch that mends the last failure would get the blame for these changes.
             let is_inconclusive =
                 after.results.is_none() && after.run.has_failure() && as_written.run.has_failure();
-            let why = if is_relied_on {
+            let why = if fails_more(as_written, &after.run, None) {
                 format!("With `{id}`, `{command}` fails without the batch's changes to {files}.")
             } else if is_inconclusive && !self.restorations(&self.tip, candidate).await?.is_empty() {
                 format!(
@@ -79,11 +78,7 @@ impl MergeQueue<'_> {
             if group.len() > 1 {
                 return Ok(Some(obstacle));
             }
-            let key = self.seek_ruling(task, candidate, original, &obstacle, records).await?;
-            let mut rulings = lock(&self.rulings);
-            let Some(ruling) = rulings.get_mut(&key) else { continue };
-            ruling.is_relied_on |= is_relied_on;
-            if let Some(refusal) = &ruling.refusal {
+            if let Some(refusal) = self.refusal(task, candidate, original, &obstacle, records).await? {
                 obstacle.why += &format!(" No tester found that a task asked for this: {refusal}");
                 return Ok(Some(obstacle));
             }
@@ -159,20 +154,20 @@ impl MergeQueue<'_> {
     }
 
     /// Has a fresh tester rule on the changes to the tests. Its ruling on one set of changes stands.
-    /// Returns its key in `rulings`.
-    async fn seek_ruling(
+    /// `None` if it accepts them.
+    async fn refusal(
         &self,
         task: usize,
         candidate: &SnapshotId,
         original: &OriginalTests,
         obstacle: &Obstacle,
         records: &[Record],
-    ) -> Result<String, Failure> {
+    ) -> Result<Option<String>, Failure> {
         let prepared = &self.batch.jobs[task];
         let patch = self.tree.workspace.patch(&original.tree, candidate).await?;
         let key = digest(&patch);
-        if lock(&self.rulings).contains_key(&key) {
-            return Ok(key);
+        if let Some(ruling) = lock(&self.rulings).get(&key) {
+            return Ok(ruling.refusal.clone());
         }
         let own = &prepared.task.run_spec;
         let patch = String::from_utf8_lossy(&patch);
@@ -208,18 +203,15 @@ impl MergeQueue<'_> {
             }
             Err(why) => (Some(why), Usage::default()),
         };
-        lock(&self.rulings).insert(key.clone(), Ruling { refusal, usage, is_relied_on: false });
-        Ok(key)
+        lock(&self.rulings).insert(key, Ruling { refusal: refusal.clone(), usage });
+        Ok(refusal)
     }
 
-    /// Enters the rulings so far in the record of the task that has just been taken alone. An acceptance that no
-    /// check has relied on yet is kept for when one does.
+    /// Moves the rulings so far to the record of the task that has just been taken alone.
     pub(super) fn enter_rulings(&mut self, record: &mut Record) {
-        let mut rulings = lock(&self.rulings);
-        rulings.values_mut().for_each(|ruling| record.result.usage += mem::take(&mut ruling.usage));
-        rulings.retain(|_, ruling| record.left_out.is_none() && ruling.refusal.is_none());
-        if rulings.values().any(|ruling| ruling.is_relied_on) {
-            rulings.clear();
+        let rulings = mem::take(&mut *lock(&self.rulings));
+        rulings.values().for_each(|ruling| record.result.usage += ruling.usage);
+        if record.left_out.is_none() && rulings.values().any(|ruling| ruling.refusal.is_none()) {
             self.tests_from = self.tip.clone();
             record.result.verified = false;
             if !mem::replace(&mut record.changed_tests, true) {

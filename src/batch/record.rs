@@ -27,7 +27,7 @@ pub struct Record {
     /// Why `--apply` left it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
-    /// The batch's check passes only by changes to the tests, which a tester accepted when this patch went in.
+    /// A tester accepted changes to the tests of the batch's check when this patch went in.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub changed_tests: bool,
     pub fingerprint: String,

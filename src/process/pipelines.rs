@@ -14,20 +14,9 @@ const WATCH: &str = r#"__failed=; __look() { while (($# > 2)); do case $1 in 0|1
 /// Ends what is put before a line. Both share the first line, so that bash's line numbers stay right.
 const WATCH_END: &str = ": watched; ";
 
-/// For a line that may set an EXIT trap, which would replace the report. Its trap runs first, unwatched and with the `$?`
-/// that it would have had, which a bare `exit` in it passes on.
-const CHAIN_EXIT_TRAP: &str = concat!(
-    r#"__status() { return $__code; }; "#,
-    r#"__keep() { __code=$?; [[ $__code = 0 ]] || __failed=; __status; }; "#,
-    r#"shopt -oq posix || trap() { builtin trap "$@" || return; "#,
-    r#"[[ $BASH_SUBSHELL = 0 && " ${*:2} " =~ \ (EXIT|exit|0)\  ]] || return 0; "#,
-    r#"[[ $1 != -- ]] || shift; [[ $1 != -[lp]* ]] || return 0; "#,
-    r#"builtin trap '{ __keep && :; builtin trap - DEBUG ERR; __status && :; } 2>/dev/null; "#,
-    r#"'"${1#-}"$'\n{ :; } 2>/dev/null; '"$__report" EXIT; }; "#,
-);
-
-/// A line's own traps of these kinds would be disturbed by [`CHAIN_EXIT_TRAP`].
-const SHARED_TRAPS: [&str; 3] = ["DEBUG", "ERR", "RETURN"];
+/// Ends the watch once a sourced script has set an EXIT trap, in which a DEBUG trap would change what `exit` passes on.
+/// It costs a fork for each command.
+const YIELD_TO_EXIT_TRAP: &str = "[[ $(trap -p EXIT) = *__failed* ]] || trap - DEBUG; ";
 
 /// What programs that ignore SIGPIPE say when `head` has had enough.
 const CLOSED_PIPE: [&str; 3] = ["Broken pipe", "broken pipe", "EPIPE"];
@@ -80,29 +69,28 @@ pub fn with_hidden_failure_report(check: &str, env: &Env) -> String {
 }
 
 fn with_report(line: &str, env: &Env, of_pipelines: bool, of_commands: bool) -> String {
-    let has_word = |word: &str| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == word);
-    let sources = has_word("source") || line.split([' ', '\n', ';']).any(|word| word == ".");
-    let may_set_trap = has_word("trap") || sources;
-    let shares_trap = has_word("trap") && SHARED_TRAPS.into_iter().any(has_word);
-    let replaces_report = shares_trap && has_word("EXIT");
-    if !(of_pipelines || of_commands) || replaces_report || !ShellProgram::of(env).is_bash() {
+    let words: Vec<&str> = line.split(|c: char| c.is_whitespace() || ";&|({".contains(c)).collect();
+    // The line's own traps and ours would disturb each other.
+    let sets_trap = words.contains(&"trap");
+    if !(of_pipelines || of_commands) || sets_trap || !ShellProgram::of(env).is_bash() {
         return line.into();
     }
     let doubt = if readers(line).iter().any(|words| may_close_early(words)) { MAY_CLOSE } else { "" };
     let report = format!(
         r#"{{ [[ $? = 0 && $__failed && ( -p /dev/fd/1 || -t 1 ) ]] && printf "\n{REPORT}%s{doubt}]\n" "$__failed" || :; }} 2>/dev/null"#
     );
-    let mut traps = format!(r#"__report='{report}'; trap "$__report" EXIT"#);
+    let mut traps = format!("trap '{report}' EXIT");
     if of_commands {
         // `wait` gives the code of a server that the check has stopped.
         traps +=
             r#"; trap '{ __code=$?; [[ $BASH_COMMAND = wait* ]] || __failed=$__code; } 2>/dev/null' ERR"#;
     }
     if of_pipelines {
-        traps += r#"; trap '{ __look "${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG"#;
+        let runs_script = ["source", ".", "eval"].iter().any(|word| words.contains(word));
+        let then = if runs_script { YIELD_TO_EXIT_TRAP } else { "" };
+        traps += &format!(r#"; trap '{{ __look "${{PIPESTATUS[@]}}" "$_"; {then}}} 2>/dev/null' DEBUG"#);
     }
-    let chain = if may_set_trap && !shares_trap { CHAIN_EXIT_TRAP } else { "" };
-    format!("{WATCH}{traps}; {chain}{WATCH_END}{line}")
+    format!("{WATCH}{traps}; {WATCH_END}{line}")
 }
 
 /// Bash quotes a line that it cannot parse, with what was put before it.

@@ -244,10 +244,24 @@ fn an_accepted_change_to_a_failing_check_is_ruled_on_once_and_stays_unverified_i
 }
 
 #[test]
-fn apply_runs_the_batchs_check_once_on_the_tree_that_it_compares_with() {
-    let project = Project::new(&[("good", "")]);
-    let check = format!("echo tree: * >> {}/log; test -f good", project.scratch.display());
-    let tasks = "- {id: a, task: 'Do: mv good a'}\n- {id: b, task: 'Do: touch b'}";
-    batch(&project, &repairing("true"), tasks, &["--apply", "--check", &check]).exits(1);
-    assert_eq!(project.read("../log").matches("tree: good\n").count(), 1);
+fn a_rerun_remembers_a_change_to_a_check_that_failed_either_way() {
+    let project = with_an_unknown_runner();
+    let model = ruling("success", "true");
+    batch(&project, &model, DROP_THEN_MEND.lines().next().unwrap(), &UNKNOWN_RUNNER).exits(1);
+    let ran = batch(&project, &model, DROP_THEN_MEND, &UNKNOWN_RUNNER).exits(0);
+    assert_has(&ran.stderr, "The combined tree is not verified.");
+}
+
+#[test]
+fn apply_blames_no_patch_for_a_check_that_passed_only_once_without_it() {
+    let project = Project::new(&[]);
+    let check = format!("test ! -f a && mkdir {}/passed", project.scratch.display());
+    let ran = batch(
+        &project,
+        &repairing("true"),
+        "- {id: a, task: 'Do: touch a'}",
+        &["--apply", "--check", &check],
+    );
+    ran.exits(1);
+    assert!(project.has("../passed") && project.has("a"));
 }

@@ -95,7 +95,7 @@ fn a_failure_that_a_viewer_or_a_later_line_hides_is_not_verified() {
         "sh runner.sh 2>&1 | tail -3",
         "sh runner.sh | tee /dev/null | cat",
         "sh runner.sh\necho checked\n",
-        "trap 'echo cleaned' EXIT; sh runner.sh | tail -3",
+        ". /dev/null; sh runner.sh | tail -3",
     ] {
         let project = || Project::new(&[("runner.sh", "test -f mended || exit 3")]);
         let args = ["--check", check];
@@ -123,10 +123,14 @@ fn a_failure_that_the_check_expects_is_no_doubt() {
 
 #[test]
 fn a_check_keeps_the_exit_code_that_its_own_trap_passes_on() {
-    let check = ["--check", "trap 'echo cleaned; exit' EXIT\necho a | cat\nexit 3", "--no-baseline"];
-    let model = doing("touch a");
-    assert_unverified(Project::new(&[]).run_coder(&model, &check), 1, "exited 3");
-    assert_has(&model.last_of("coder").news(), "a\ncleaned");
+    let trap = "trap 'echo cleaned; exit' EXIT";
+    for start in [trap, ". ./trap.sh"] {
+        let check = format!("{start}\necho a | cat\nexit 3");
+        let model = doing("touch a");
+        let ran = Project::new(&[("trap.sh", trap)]).run_coder(&model, &["--check", &check, "--no-baseline"]);
+        assert_unverified(ran, 1, "exited 3");
+        assert_has(&model.last_of("coder").news(), "a\ncleaned");
+    }
 }
 
 #[test]
