@@ -1,7 +1,7 @@
 //! Noticing a failure inside a pipeline, such as that of `pytest | tail`, without changing what the line does.
 //!
 //! `pipefail` would stop `yes | head -1 && next`. So bash is asked to look at each pipeline's exit codes, and to print
-//! a failure among them as it exits. Pipelines inside a subshell are not seen.
+//! a failure among them as it exits. Pipelines inside a subshell, or in a line that sets a trap, are not seen.
 
 use super::ShellProgram;
 use crate::sys::Env;
